@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(ckpt-train VERSION 0.1.0 LANGUAGES CXX)
+
+option(CKPT_BUILD_TESTS "Build the unit tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/Targets.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+
+# A folder may include only the folders before it.
+set(CKPT_FOLDERS base config hub tokenizer data weights checkpoint)
+foreach(folder IN LISTS CKPT_FOLDERS)
+  add_subdirectory(lib/${folder})
+endforeach()
+
+if(CKPT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "weights/tensor_spec.h"
+
+namespace ckpt {
+
+/// A Hugging Face model folder, not yet written.
+struct ModelExport {
+  std::string config_json;  ///< Written as config.json, with its `dtype` set to `type`.
+  std::vector<TensorSpec> tensors;
+  FloatSource source;
+  StoredType type = StoredType::kFp32;
+  std::vector<std::filesystem::path> extra_files;  ///< Tokenizer files and the like, copied under their own names.
+};
+
+/// Streams the model into a staged folder and renames that to `folder`, so it is whole or absent. A folder that is
+/// already there is replaced only if `replace` is set; otherwise it must be empty (InputError).
+void write_model_folder(const ModelExport& model, const std::filesystem::path& folder, bool replace);
+
+}  // namespace ckpt

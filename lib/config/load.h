@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+
+namespace ckpt {
+
+/// Reads a config file, applies `overrides` ("a.b=VALUE") in order and validates the result.
+Settings load_settings(const std::filesystem::path& file, const std::vector<std::string>& overrides);
+
+/// The same for text that `settings_to_json` wrote. `origin` names it in errors.
+Settings parse_settings(const std::string& json_text, const std::string& origin,
+                        const std::vector<std::string>& overrides);
+
+/// Every key with its value, indented; usable as a config file.
+std::string settings_to_json(const Settings& settings);
+
+struct SettingChange {
+  std::string key;  ///< Dotted.
+  std::string before, after;  ///< As JSON.
+};
+
+/// The keys that differ and would alter a resumed run's weights. Where files lie is not among them: data,
+/// tokenizer and base weights are compared by content elsewhere.
+std::vector<SettingChange> result_changing_differences(const Settings& before, const Settings& after);
+
+/// InputError, with the nearest known key, unless `key` is a dotted config key. `origin` names it in the error.
+void require_known_key(const std::string& key, const std::string& origin);
+
+}  // namespace ckpt

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ckpt {
+
+// One struct a config section, with its defaults. Paths are absolute. An empty optional is a key that was left
+// out or set to "auto".
+
+struct ModelSettings {
+  std::string from;          ///< A Hub id or an absolute folder. Exactly one of this and `architecture` is set.
+  std::string architecture;  ///< A Hugging Face config as JSON text.
+  std::string revision = "main";
+  std::string tokenizer;  ///< A Hub id or an absolute folder; empty for the model's own.
+  std::optional<double> dropout;
+  std::vector<std::string> freeze;
+};
+
+struct DataSettings {
+  std::vector<std::filesystem::path> train;  ///< Files or globs.
+  std::vector<std::filesystem::path> eval;
+  std::string source_field = "source";
+  std::string target_field = "target";
+  std::string text_field = "text";
+  std::string source_prefix;
+  int64_t max_source_length = 512;
+  int64_t max_target_length = 128;
+  std::optional<int64_t> max_length;
+  bool shuffle = true;
+};
+
+enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda };
+enum class Precision : uint8_t { kAuto, kFp32, kBf16 };
+
+struct TrainSettings {
+  std::optional<int64_t> steps;  ///< At most one of this and `epochs` is set; neither means one epoch.
+  std::optional<double> epochs;
+  int64_t batch_size = 8;
+  std::optional<int64_t> micro_batch_size;
+  int64_t seed = 0;
+  DeviceChoice device = DeviceChoice::kAuto;
+  Precision precision = Precision::kAuto;
+  std::optional<int64_t> threads;
+};
+
+enum class OptimizerName : uint8_t { kAdamW };
+enum class Schedule : uint8_t { kLinear, kCosine, kConstant, kInverseSqrt };
+
+struct OptimizerSettings {
+  OptimizerName name = OptimizerName::kAdamW;
+  double learning_rate = 5e-5;
+  std::array<double, 2> betas = {0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = 0;
+  double max_grad_norm = 1;  ///< 0 turns clipping off.
+  Schedule schedule = Schedule::kLinear;
+  std::optional<int64_t> warmup_steps;  ///< At most one of this and `warmup_ratio` is set.
+  std::optional<double> warmup_ratio;
+  double min_learning_rate = 0;
+};
+
+enum class Recompute : uint8_t { kAuto, kNone, kSelective, kBlock };
+
+struct MemorySettings {
+  Recompute recompute = Recompute::kAuto;
+};
+
+struct CheckpointSettings {
+  std::optional<int64_t> every_steps;
+  double every_minutes = 30;
+  int64_t keep = 2;
+};
+
+struct EvalSettings {
+  std::optional<int64_t> every_steps;
+};
+
+struct Settings {
+  ModelSettings model;
+  DataSettings data;
+  TrainSettings train;
+  OptimizerSettings optimizer;
+  MemorySettings memory;
+  CheckpointSettings checkpoint;
+  EvalSettings eval;
+  std::filesystem::path output_dir;  ///< Empty if left out; only training needs it.
+};
+
+}  // namespace ckpt

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "data/dataset.h"
+
+namespace ckpt {
+
+/// Sequences end to end, with no padding.
+struct PackedSequences {
+  std::vector<int32_t> ids;      ///< [tokens]
+  std::vector<int32_t> offsets;  ///< [sequences + 1], from 0. No sequence is empty.
+};
+
+/// One micro-batch. This is the only place where labels are shifted.
+struct PackedBatch {
+  PackedSequences encoder;               ///< Both vectors are empty for a decoder-only model.
+  PackedSequences decoder;               ///< The decoder's input.
+  std::vector<int32_t> label_positions;  ///< [labels], ascending: the decoder tokens whose output is scored.
+  std::vector<int32_t> label_ids;        ///< [labels]: what each must predict. Ignored labels are left out.
+
+  int64_t tokens() const { return static_cast<int64_t>(encoder.ids.size() + decoder.ids.size()); }
+};
+
+PackedBatch pack(const Dataset& dataset, std::span<const int64_t> rows, const ModelInputs& model);
+
+}  // namespace ckpt

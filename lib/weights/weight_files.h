@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hub/model_folder.h"
+#include "weights/tensor_spec.h"
+
+namespace ckpt {
+
+/// A pretrained model's safetensors files, one or sharded, as one set of named tensors.
+class WeightFiles {
+ public:
+  /// Reads and validates the headers only.
+  explicit WeightFiles(const ModelFolder& folder);
+
+  /// Sorted by name. Tensors that are not floating point are listed too, but cannot be read.
+  const std::vector<TensorSpec>& tensors() const;
+
+  /// Null if there is no such tensor.
+  const TensorSpec* find(const std::string& name) const;
+
+  /// Elements from `first` on, widened exactly from fp16 or bf16.
+  void read(const std::string& name, int64_t first, std::span<float> out) const;
+
+  /// Whether two tensors have the same shape and values. Stops at the first difference.
+  bool equal(const std::string& first_name, const std::string& second_name) const;
+};
+
+}  // namespace ckpt
