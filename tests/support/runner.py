@@ -1,0 +1,89 @@
+"""Runs the ckpt-train binary as a user would, and reads what it leaves behind."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file
+from torch import Tensor
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("CKPT_TRAIN", REPOSITORY / "build/bin/ckpt-train")).resolve()
+HANG_SECONDS = 900
+
+Row = dict[str, Any]
+
+
+def ckpt_train(*args: object, expect: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Runs the binary to its end and checks its exit code. `options` go to subprocess.run."""
+    command = [BINARY, *map(str, args)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=HANG_SECONDS, **options)
+    assert result.returncode == expect, f"{args} exited with {result.returncode}, not {expect}:\n{result.stderr}"
+    return result
+
+
+def error_line(result: subprocess.CompletedProcess[str]) -> str:
+    """The one message of a failed command, which must come with no stack trace."""
+    errors = [line for line in result.stderr.splitlines() if "error:" in line]
+    assert len(errors) == 1, result.stderr
+    assert not any(sign in result.stderr for sign in ("frame #", "terminate called", "Exception raised from"))
+    return errors[0]
+
+
+def parse_jsonl(text: str) -> list[Row]:
+    # Not splitlines(), which also breaks at the Unicode separators that JSON strings may hold.
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def write_jsonl(path: Path, rows: Iterable[Row]) -> Path:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+class Run:
+    """A folder that holds one config file and the output of training with it.
+
+    Settings are given by dotted key: `Run(tmp_path, {"model.from": "gpt2", "data.train": path})`. A key whose
+    value is None is left out.
+    """
+
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        self.config = folder / "run.json"
+        self.output = folder / "output"
+        self.model = self.output / "model"
+        nested: dict[str, Any] = {}
+        for key, value in {"output_dir": self.output, **settings}.items():
+            section, _, name = key.rpartition(".")
+            if value is not None:
+                (nested.setdefault(section, {}) if section else nested)[name] = value
+        folder.mkdir(parents=True, exist_ok=True)
+        self.config.write_text(json.dumps(nested, indent=2, default=str))
+
+    def train(self, *args: object, **options: Any) -> subprocess.CompletedProcess[str]:
+        return ckpt_train("--config", self.config, *args, **options)
+
+    def preview(self, rows: int) -> list[Row]:
+        """The first rows of data.train as {"input_ids", "labels"}."""
+        return parse_jsonl(ckpt_train("preview", "--config", self.config, "--rows", rows, "--json").stdout)
+
+    def evaluate(self, *args: object) -> Row:
+        (result,) = parse_jsonl(ckpt_train("eval", "--config", self.config, *args).stdout)
+        return result
+
+    def steps(self) -> list[Row]:
+        return [line for line in self._metrics() if "loss" in line]
+
+    def evaluations(self) -> list[Row]:
+        return [line for line in self._metrics() if "eval_loss" in line]
+
+    def checkpoints(self) -> list[Path]:
+        return sorted((self.output / "checkpoints").glob("step-" + "[0-9]" * 6))
+
+    def weights(self) -> dict[str, Tensor]:
+        return load_file(self.model / "model.safetensors")
+
+    def _metrics(self) -> list[Row]:
+        return parse_jsonl((self.output / "metrics.jsonl").read_text())
