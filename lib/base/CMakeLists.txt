@@ -1,7 +1,8 @@
 find_package(spdlog REQUIRED)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8.0)
 
 # spdlog stays private: it is built on another version of fmt than the one in LibTorch's headers.
 ckpt_library(base
-  SOURCES json_file.cpp log.cpp text.cpp
+  SOURCES durable_file.cpp folder_lock.cpp hash.cpp json_file.cpp log.cpp staged_folder.cpp text.cpp
   PUBLIC nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE spdlog::spdlog)
+  PRIVATE spdlog::spdlog PkgConfig::XXHASH)

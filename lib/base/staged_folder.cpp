@@ -1,0 +1,39 @@
+#include "base/staged_folder.h"
+
+#include "base/durable_file.h"
+
+namespace ckpt {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path discarded_path(const fs::path& folder) {
+  return staging_path(folder).replace_extension(".old");
+}
+
+}  // namespace
+
+StagedFolder::StagedFolder(fs::path target) : target_(std::move(target)), path_(staging_path(target_)) {
+  remove_tree(path_);
+  remove_tree(discarded_path(target_));
+  make_folders(path_);
+}
+
+StagedFolder::~StagedFolder() {
+  std::error_code left_for_next_time;
+  fs::remove_all(path_, left_for_next_time);
+}
+
+void StagedFolder::commit() {
+  sync_folder(path_);
+  if (fs::exists(target_)) rename_durably(target_, discarded_path(target_));
+  rename_durably(path_, target_);
+  remove_tree(discarded_path(target_));
+}
+
+void discard_folder(const fs::path& folder) {
+  rename_durably(folder, discarded_path(folder));
+  remove_tree(discarded_path(folder));
+}
+
+}  // namespace ckpt
