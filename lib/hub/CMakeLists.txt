@@ -1,0 +1,6 @@
+find_package(CURL 7.61 REQUIRED)
+
+ckpt_library(hub
+  SOURCES cache.cpp client.cpp environment.cpp http.cpp hub_model.cpp model_folder.cpp
+  PUBLIC ckpt_base
+  PRIVATE CURL::libcurl)

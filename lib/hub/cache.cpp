@@ -1,0 +1,131 @@
+#include "hub/cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace ckpt::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_written(const fs::path& path, const std::error_code& error) {
+  if (!error) return;
+  throw RunError("cannot write ", path, ": ", error.message(), "; set HF_HUB_CACHE to a writable folder with room");
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  check_written(folder, error);
+}
+
+}  // namespace
+
+CacheFile::CacheFile(fs::path path) : path_(std::move(path)) {
+  make_folder(path_.parent_path());
+  descriptor_ = ::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  check(descriptor_ >= 0);
+}
+
+CacheFile::~CacheFile() {
+  ::close(descriptor_);
+}
+
+int64_t CacheFile::size() const {
+  return ::lseek(descriptor_, 0, SEEK_END);
+}
+
+void CacheFile::clear() {
+  check(::ftruncate(descriptor_, 0) == 0);
+}
+
+void CacheFile::write(int64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    check(written > 0);
+    bytes.remove_prefix(static_cast<size_t>(written));
+    offset += written;
+  }
+}
+
+void CacheFile::lock() {
+  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return;
+  check(errno == EWOULDBLOCK);
+  log::info("waiting for another process to release ", path_);
+  check(::flock(descriptor_, LOCK_EX) == 0);
+}
+
+void CacheFile::publish(const fs::path& target) {
+  make_folder(target.parent_path());
+  check(::fsync(descriptor_) == 0 && ::rename(path_.c_str(), target.c_str()) == 0);
+  path_ = target;
+}
+
+void CacheFile::check(bool succeeded) const {
+  if (!succeeded) check_written(path_, {errno, std::generic_category()});
+}
+
+RepositoryCache::RepositoryCache(const fs::path& cache, std::string id) {
+  if (const size_t slash = id.find('/'); slash != std::string::npos) id.replace(slash, 1, "--");
+  root_ = cache / ("models--" + id);
+  locks_ = cache / ".locks" / root_.filename();
+}
+
+std::string RepositoryCache::read_ref(const std::string& revision) const {
+  std::string commit;
+  std::ifstream(root_ / "refs" / revision) >> commit;
+  return commit;
+}
+
+void RepositoryCache::write_ref(const std::string& revision, const std::string& commit) const {
+  if (read_ref(revision) == commit) return;  // A cache that is up to date may be read-only.
+  make_folder(snapshot(commit));             // To huggingface_hub, a ref without its snapshot is corruption.
+  CacheFile guard(locks_ / "refs.lock");
+  guard.lock();
+  CacheFile staged(root_ / "ref.incomplete");
+  staged.write(0, commit);
+  staged.publish(root_ / "refs" / revision);
+}
+
+bool RepositoryCache::has_snapshot(const std::string& commit) const {
+  return fs::is_directory(snapshot(commit)) && !fs::is_empty(snapshot(commit));
+}
+
+bool RepositoryCache::is_marked_missing(const std::string& commit, const std::string& name) const {
+  return fs::is_regular_file(root_ / ".no_exist" / commit / name);
+}
+
+void RepositoryCache::mark_missing(const std::string& commit, const std::string& name) const {
+  // A mark only saves a request, so a read-only cache does without.
+  const fs::path mark = root_ / ".no_exist" / commit / name;
+  std::error_code ignored;
+  fs::create_directories(mark.parent_path(), ignored);
+  const std::ofstream empty(mark);
+}
+
+void RepositoryCache::add(const std::string& commit, const std::string& name, const std::string& etag,
+                          const std::function<void(CacheFile&)>& complete) const {
+  CacheFile guard(locks_ / (etag + ".lock"));
+  guard.lock();
+  const fs::path blob = root_ / "blobs" / etag;
+  if (!fs::exists(blob)) {
+    CacheFile partial(root_ / "blobs" / (etag + ".incomplete"));
+    complete(partial);
+    partial.publish(blob);
+  }
+  const fs::path link = snapshot(commit) / name;
+  if (fs::exists(link)) return;
+  make_folder(link.parent_path());
+  std::error_code error;
+  fs::remove(link, error);  // It may dangle.
+  fs::create_symlink(blob.lexically_relative(link.parent_path()), link, error);
+  check_written(link, error);
+}
+
+}  // namespace ckpt::hub

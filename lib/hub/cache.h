@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace ckpt::hub {
+
+/// An open file, made with its parents if need be. Every failure is a RunError with the path.
+class CacheFile {
+ public:
+  explicit CacheFile(std::filesystem::path path);
+  ~CacheFile();
+  CacheFile(const CacheFile&) = delete;
+  CacheFile& operator=(const CacheFile&) = delete;
+
+  int64_t size() const;
+  void clear();
+  void write(int64_t offset, std::string_view bytes);
+
+  /// Waits for an exclusive lock, which lasts as long as this object.
+  void lock();
+
+  /// Makes the content durable, then renames the file.
+  void publish(const std::filesystem::path& target);
+
+ private:
+  void check(bool succeeded) const;
+
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+};
+
+/// One model's part of the cache, laid out and locked as huggingface_hub does it:
+///
+///     models--ORG--NAME/refs/REVISION           holds a commit hash
+///                      /blobs/ETAG              a file's content
+///                      /snapshots/COMMIT/NAME   a relative link to a blob
+///                      /.no_exist/COMMIT/NAME   says that the commit has no such file
+///     .locks/models--ORG--NAME/ETAG.lock
+class RepositoryCache {
+ public:
+  RepositoryCache(const std::filesystem::path& cache, std::string id);
+
+  /// Empty if the revision was never resolved.
+  std::string read_ref(const std::string& revision) const;
+  void write_ref(const std::string& revision, const std::string& commit) const;
+
+  std::filesystem::path snapshot(const std::string& commit) const { return root_ / "snapshots" / commit; }
+  bool has_snapshot(const std::string& commit) const;
+
+  bool is_marked_missing(const std::string& commit, const std::string& name) const;
+  void mark_missing(const std::string& commit, const std::string& name) const;
+
+  /// Puts a file in a snapshot. Unless its blob is there already, `complete` gets whatever an earlier attempt left,
+  /// and either completes it or throws. Of several processes that want a blob, one fetches it and the rest wait.
+  void add(const std::string& commit, const std::string& name, const std::string& etag,
+           const std::function<void(CacheFile&)>& complete) const;
+
+ private:
+  std::filesystem::path root_;
+  std::filesystem::path locks_;
+};
+
+}  // namespace ckpt::hub

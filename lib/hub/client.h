@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "hub/cache.h"
+#include "hub/environment.h"
+
+namespace ckpt::hub {
+
+/// What the Hub says about one file at one revision.
+struct RemoteFile {
+  enum class Status : uint8_t {
+    kFound,
+    kNoSuchFile,
+    kNoSuchRevision,
+    kNotFound,  ///< A 404 with no reason, as mirrors give: the file, the revision or the model is missing.
+    kRefused,   ///< The Hub does not tell a private model from one that does not exist.
+    kGated,
+    kUnreachable,
+  };
+
+  Status status = Status::kUnreachable;
+  std::string answer;  ///< For messages.
+  std::string url;
+  std::string commit;  ///< A commit hash, or empty.
+  std::string etag;    ///< Safe as a file name.
+  std::optional<int64_t> size;
+};
+
+bool is_commit_hash(std::string_view text);
+
+RemoteFile look_up(const Environment& environment, const std::string& id, const std::string& revision,
+                   const std::string& name);
+
+/// Completes `partial`, going on from the bytes that it holds. RunError if the transfer stops making progress.
+void download(const Environment& environment, const RemoteFile& file, const std::string& title, CacheFile& partial);
+
+}  // namespace ckpt::hub

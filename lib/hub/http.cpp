@@ -1,0 +1,148 @@
+#include "hub/http.h"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <exception>
+#include <memory>
+
+#include "base/error.h"
+
+namespace ckpt::http {
+namespace {
+
+// libcurl takes its numbers as `long` through varargs.
+using CurlNumber = long;  // NOLINT(google-runtime-int)
+
+constexpr CurlNumber kConnectSeconds = 10;
+constexpr CurlNumber kSilentSeconds = 120;
+constexpr CurlNumber kMaxRedirects = 10;
+constexpr CurlNumber kPartialContent = 206;
+
+class Transfer {
+ public:
+  Transfer(const std::string& url, const std::string& token) {
+    static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+    handle_.reset(curl_easy_init());
+    if (started != CURLE_OK || !handle_) throw RunError("cannot start libcurl");
+    set(CURLOPT_URL, url.c_str());
+    set(CURLOPT_USERAGENT, "ckpt-train");
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    set(CURLOPT_LOW_SPEED_TIME, kSilentSeconds);
+    set(CURLOPT_HEADERFUNCTION, &Transfer::on_header);
+    set(CURLOPT_HEADERDATA, this);
+    if (!token.empty()) {
+      set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+      set(CURLOPT_XOAUTH2_BEARER, token.c_str());
+    }
+  }
+
+  Response head() {
+    set(CURLOPT_NOBODY, 1L);
+    return perform();
+  }
+
+  Response get(int64_t first_byte, const BodySink& sink) {
+    first_byte_ = first_byte;
+    sink_ = &sink;
+    if (first_byte > 0) set(CURLOPT_RANGE, concat(first_byte, '-').c_str());
+    set(CURLOPT_FOLLOWLOCATION, 1L);
+    set(CURLOPT_MAXREDIRS, kMaxRedirects);
+    set(CURLOPT_FAILONERROR, 1L);
+    set(CURLOPT_WRITEFUNCTION, &Transfer::on_body);
+    set(CURLOPT_WRITEDATA, this);
+    return perform();
+  }
+
+ private:
+  template <typename Value>
+  void set(CURLoption option, Value value) {
+    curl_easy_setopt(handle_.get(), option, value);
+  }
+
+  template <typename Value>
+  Value info(CURLINFO name) const {
+    Value value{};
+    curl_easy_getinfo(handle_.get(), name, &value);
+    return value;
+  }
+
+  Response perform() {
+    const CURLcode result = curl_easy_perform(handle_.get());
+    if (sink_error_) std::rethrow_exception(sink_error_);
+    if (result != CURLE_OK && result != CURLE_HTTP_RETURNED_ERROR) response_.failure = curl_easy_strerror(result);
+    response_.status = info<CurlNumber>(CURLINFO_RESPONSE_CODE);
+    if (const char* target = info<char*>(CURLINFO_REDIRECT_URL)) response_.redirect = target;
+    return response_;
+  }
+
+  static size_t on_header(const char* data, size_t /*one*/, size_t size, Transfer* self) {
+    const std::string_view line(data, size);
+    const size_t colon = line.find(':');
+    const size_t first = line.find_first_not_of(": \t\r\n", colon);
+    if (first != std::string_view::npos) {
+      std::string name(line.substr(0, colon));
+      std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+      self->response_.headers[name] = line.substr(first, line.find_last_not_of(" \t\r\n") + 1 - first);
+    }
+    return size;
+  }
+
+  static size_t on_body(const char* data, size_t /*one*/, size_t size, Transfer* self) {
+    const int64_t start = self->info<CurlNumber>(CURLINFO_RESPONSE_CODE) == kPartialContent ? self->first_byte_ : 0;
+    try {
+      (*self->sink_)(start + self->received_, {data, size});
+    } catch (...) {
+      self->sink_error_ = std::current_exception();  // It must not unwind through C.
+      return 0;
+    }
+    self->received_ += static_cast<int64_t>(size);
+    return size;
+  }
+
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{nullptr, &curl_easy_cleanup};
+  Response response_;
+  const BodySink* sink_ = nullptr;
+  std::exception_ptr sink_error_;
+  int64_t first_byte_ = 0;
+  int64_t received_ = 0;
+};
+
+}  // namespace
+
+std::string Response::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+std::string Response::describe() const {
+  return failure.empty() ? concat("HTTP ", status) : failure;
+}
+
+Response head(const std::string& url, const std::string& token) {
+  return Transfer(url, token).head();
+}
+
+Response get(const std::string& url, const std::string& token, int64_t first_byte, const BodySink& sink) {
+  return Transfer(url, token).get(first_byte, sink);
+}
+
+std::string escape(std::string_view text, std::string_view keep) {
+  constexpr std::string_view kUnreserved = "-._~";
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string escaped;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (std::isalnum(byte) != 0 || kUnreserved.find(letter) != std::string_view::npos ||
+        keep.find(letter) != std::string_view::npos) {
+      escaped += letter;
+    } else {
+      escaped += {'%', kDigits[byte / 16], kDigits[byte % 16]};
+    }
+  }
+  return escaped;
+}
+
+}  // namespace ckpt::http
