@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+/// UTF-8 text. Functions that read one character need a valid, non-empty text.
+namespace ckpt::unicode {
+
+struct Character {
+  int32_t code = 0;
+  size_t size = 0;  ///< In bytes.
+};
+
+Character first_character(std::string_view text);
+Character last_character(std::string_view text);
+
+/// The bytes in the first extended grapheme cluster.
+size_t first_grapheme_size(std::string_view text);
+
+std::string to_utf8(int32_t code);
+
+/// Unicode's White_Space property.
+bool is_space(int32_t code);
+
+/// A letter, mark, digit, joiner or connector such as the underscore.
+bool is_word_character(int32_t code);
+
+bool is_valid(std::string_view bytes);
+
+/// Puts one U+FFFD for each stray byte and each unfinished character, as Python and Rust do.
+std::string replace_invalid(std::string_view bytes);
+
+}  // namespace ckpt::unicode
