@@ -1,0 +1,3 @@
+ckpt_library(config
+  SOURCES keys.cpp load.cpp spelling.cpp value_types.cpp
+  PUBLIC ckpt_base)

@@ -19,7 +19,7 @@ Settings parse_settings(const std::string& json_text, const std::string& origin,
 std::string settings_to_json(const Settings& settings);
 
 struct SettingChange {
-  std::string key;  ///< Dotted.
+  std::string key;            ///< Dotted.
   std::string before, after;  ///< As JSON.
 };
 

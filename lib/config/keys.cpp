@@ -1,0 +1,102 @@
+#include "config/keys.h"
+
+#include <optional>
+
+#include "config/value_types.h"
+
+namespace ckpt::config {
+namespace {
+
+constexpr int64_t kMaxSeed = int64_t{1} << 62;
+constexpr int64_t kMaxThreads = 4096;
+
+/// `field` finds the key's member in a Settings, const or not.
+template <typename Field, typename Type>
+Key key(std::string_view name, Field field, const Type& type, Effect effect = Effect::kChangesResult) {
+  return {
+      name,
+      type.describe(),
+      effect,
+      [type](const std::string& text, const Place& place) { return type.parse_argument(text, place); },
+      [type, field](const Json& value, const Place& place, Settings& into) { field(into) = type.read(value, place); },
+      [type, field](const Settings& from) { return type.write(field(from)); }};
+}
+
+template <typename Type>
+auto or_null(const Type& type) {
+  using Value = decltype(type.read(Json(), Place()));
+  return Unsettable<Type, std::conditional_t<std::is_arithmetic_v<Value>, std::optional<Value>, Value>>{type, nullptr};
+}
+
+auto or_auto(const Integer& type) {
+  return Unsettable<Integer, std::optional<int64_t>>{type, "auto"};
+}
+
+// A key's name is its member's path in Settings, so the two cannot drift apart.
+#define CKPT_KEY(path, ...) key(#path, [](auto& settings) -> auto& { return settings.path; }, __VA_ARGS__)
+
+std::vector<Key> define_keys() {
+  using enum Effect;
+  using enum Number::Range;
+  const ChoiceNames::Refusal fp16{"fp16", "its range is too narrow, and T5's activations overflow it; use \"bf16\""};
+  return {
+      CKPT_KEY(model.from, or_null(FolderOrHubId()), kChangesResultUnlessFolder),
+      CKPT_KEY(model.architecture, or_null(InlineOrFile())),
+      CKPT_KEY(model.revision, Name()),
+      CKPT_KEY(model.tokenizer, or_null(FolderOrHubId()), kNone),
+      CKPT_KEY(model.dropout, or_null(Number(kBelowOne))),
+      CKPT_KEY(model.freeze, ListOf<Name>()),
+
+      CKPT_KEY(data.train, ListOf<Path>(), kNone),
+      CKPT_KEY(data.eval, ListOf<Path>(), kNone),
+      CKPT_KEY(data.source_field, Name()),
+      CKPT_KEY(data.target_field, Name()),
+      CKPT_KEY(data.text_field, Name()),
+      CKPT_KEY(data.source_prefix, Text()),
+      CKPT_KEY(data.max_source_length, Integer(1)),
+      CKPT_KEY(data.max_target_length, Integer(1)),
+      CKPT_KEY(data.max_length, or_null(Integer(2))),
+      CKPT_KEY(data.shuffle, Flag()),
+
+      CKPT_KEY(train.steps, or_null(Integer(1))),
+      CKPT_KEY(train.epochs, or_null(Number(kPositive))),
+      CKPT_KEY(train.batch_size, Integer(1)),
+      CKPT_KEY(train.micro_batch_size, or_auto(Integer(1))),
+      CKPT_KEY(train.seed, Integer(0, kMaxSeed)),
+      CKPT_KEY(train.device, Choice<DeviceChoice>({"auto", "cpu", "cuda"})),
+      CKPT_KEY(train.precision, Choice<Precision>({"auto", "fp32", "bf16"}, fp16)),
+      CKPT_KEY(train.threads, or_auto(Integer(1, kMaxThreads))),
+
+      CKPT_KEY(optimizer.name, Choice<OptimizerName>({"adamw"})),
+      CKPT_KEY(optimizer.learning_rate, Number(kNonNegative)),
+      CKPT_KEY(optimizer.betas, Betas()),
+      CKPT_KEY(optimizer.eps, Number(kPositive)),
+      CKPT_KEY(optimizer.weight_decay, Number(kNonNegative)),
+      CKPT_KEY(optimizer.max_grad_norm, Number(kNonNegative)),
+      CKPT_KEY(optimizer.schedule, Choice<Schedule>({"linear", "cosine", "constant", "inverse_sqrt"})),
+      CKPT_KEY(optimizer.warmup_steps, or_null(Integer(0))),
+      CKPT_KEY(optimizer.warmup_ratio, or_null(Number(kUpToOne))),
+      CKPT_KEY(optimizer.min_learning_rate, Number(kNonNegative)),
+
+      CKPT_KEY(memory.recompute, Choice<Recompute>({"auto", "none", "selective", "block"}), kNone),
+
+      CKPT_KEY(checkpoint.every_steps, or_null(Integer(1)), kNone),
+      CKPT_KEY(checkpoint.every_minutes, Number(kPositive), kNone),
+      CKPT_KEY(checkpoint.keep, Integer(1), kNone),
+
+      CKPT_KEY(eval.every_steps, or_null(Integer(1)), kNone),
+
+      CKPT_KEY(output_dir, or_null(Path()), kNone),
+  };
+}
+
+#undef CKPT_KEY
+
+}  // namespace
+
+std::span<const Key> keys() {
+  static const std::vector<Key> table = define_keys();
+  return table;
+}
+
+}  // namespace ckpt::config

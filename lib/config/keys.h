@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/json_file.h"
+#include "config/settings.h"
+
+namespace ckpt::config {
+
+/// Where a value was given.
+struct Place {
+  std::string origin;  ///< A file or "--set", for messages.
+  std::string key;
+  /// What relative paths start from. Empty for a recorded config, whose locations are taken as they stand: it must
+  /// still be readable after its files have moved.
+  std::filesystem::path folder;
+};
+
+/// What changing a key does to a resumed run.
+enum class Effect : uint8_t {
+  kChangesResult,
+  kChangesResultUnlessFolder,  ///< A folder is only a location; a Hub id names the weights.
+  kNone,
+};
+
+/// One config key. Parsing, --set, writing, comparing and the reference all follow from these definitions.
+struct Key {
+  std::string_view name;  ///< Dotted.
+  std::string type;       ///< What it takes, in words.
+  Effect effect;
+  std::function<Json(const std::string& text, const Place&)> parse_argument;  ///< The VALUE of a --set.
+  std::function<void(const Json& value, const Place&, Settings&)> read;       ///< InputError for a bad value.
+  std::function<Json(const Settings&)> write;
+};
+
+/// Every key, in the order in which a config is written.
+std::span<const Key> keys();
+
+}  // namespace ckpt::config

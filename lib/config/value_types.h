@@ -1,0 +1,160 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "config/keys.h"
+
+/// The types that a key can have. Each has `describe()`, `parse_argument(text, place)`, which turns a --set value
+/// into the JSON that a file would hold, `read(json, place)`, which validates, and its inverse `write(value)`.
+namespace ckpt::config {
+
+/// Parses JSON with comments, refusing a key that is given twice. `origin` names the text in errors.
+Json parse_strictly(const std::string& text, const std::string& origin);
+
+/// InputError that says what the key takes and what came.
+[[noreturn]] void refuse(const Json& value, const Place& place, const std::string& expected);
+
+/// A value that is typed as in a file and needs no conversion on the way out.
+struct Literal {
+  static Json parse_argument(const std::string& text, const Place& place);
+  static Json write(const auto& value) { return Json(value); }
+};
+
+/// A value that --set takes without quotes.
+struct Unquoted : Literal {
+  static Json parse_argument(const std::string& text, const Place& /*place*/) { return text; }
+};
+
+struct Flag : Literal {
+  static std::string describe() { return "true or false"; }
+  static bool read(const Json& value, const Place& place);
+};
+
+struct Integer : Literal {
+  explicit Integer(int64_t low, int64_t high = std::numeric_limits<int32_t>::max()) : least(low), most(high) {}
+  std::string describe() const;
+  int64_t read(const Json& value, const Place& place) const;
+
+  int64_t least, most;
+};
+
+struct Number : Literal {
+  enum class Range : uint8_t { kPositive, kNonNegative, kBelowOne, kUpToOne };
+
+  static constexpr double kLargest = 1e9;  ///< Keeps what is derived, such as epochs times rows, in range.
+
+  explicit Number(Range allowed) : range(allowed) {}
+  std::string describe() const;
+  double read(const Json& value, const Place& place) const;
+
+  Range range;
+};
+
+struct Betas : Literal {
+  static std::string describe() { return "a list of two numbers from 0 to below 1"; }
+  static std::array<double, 2> read(const Json& value, const Place& place);
+};
+
+struct Text : Unquoted {
+  static std::string describe() { return "a string"; }
+  static std::string read(const Json& value, const Place& place);
+};
+
+struct Name : Unquoted {
+  static std::string describe() { return "a name"; }
+  static std::string read(const Json& value, const Place& place);
+};
+
+/// Made absolute; it need not exist.
+struct Path : Unquoted {
+  static std::string describe() { return "a path"; }
+  static std::filesystem::path read(const Json& value, const Place& place);
+};
+
+struct FolderOrHubId : Unquoted {
+  static std::string describe() { return "a folder or a Hub id"; }
+  static std::string read(const Json& value, const Place& place);
+};
+
+/// Held as JSON text, and always written inline.
+struct InlineOrFile {
+  static std::string describe() { return "an object or the path of a JSON file"; }
+  static Json parse_argument(const std::string& text, const Place& place);
+  static std::string read(const Json& value, const Place& place);
+  static Json write(const std::string& text) { return Json::parse(text); }
+};
+
+/// The part of Choice that does not depend on the enum.
+struct ChoiceNames : Unquoted {
+  /// A name that people will try, and why it is not offered.
+  struct Refusal {
+    std::string name, reason;
+  };
+
+  explicit ChoiceNames(std::vector<std::string> offered, Refusal known = {})
+      : names(std::move(offered)), refusal(std::move(known)) {}
+  std::string describe() const;
+  size_t index_of(const Json& value, const Place& place) const;
+
+  std::vector<std::string> names;  ///< In the order of the enumerators.
+  Refusal refusal;
+};
+
+template <typename Enum>
+struct Choice : ChoiceNames {
+  using ChoiceNames::ChoiceNames;
+  Enum read(const Json& value, const Place& place) const { return static_cast<Enum>(index_of(value, place)); }
+  Json write(Enum value) const { return names.at(static_cast<size_t>(value)); }
+};
+
+/// One item stands for a list of one, and null for an empty list.
+template <typename Item>
+struct ListOf : Literal {
+  static std::string describe() { return Item::describe() + " or a list of them"; }
+
+  static Json parse_argument(const std::string& text, const Place& place) {
+    const bool is_json = text == "null" || (text.starts_with('[') && text.ends_with(']'));
+    return is_json ? parse_strictly(text, place.origin + ' ' + place.key) : Json(text);
+  }
+
+  static auto read(const Json& value, const Place& place) {
+    std::vector<decltype(Item::read(value, place))> items;
+    if (value.is_object()) refuse(value, place, describe());
+    // A JSON scalar iterates as one item, and null as none.
+    for (const Json& item : value) items.push_back(Item::read(item, place));
+    return items;
+  }
+};
+
+/// Lets a key be unset, which its field shows by being empty. `unset` is the word that is written for that.
+template <typename Type, typename Field>
+struct Unsettable {
+  std::string describe() const { return type.describe() + ", or " + unset.dump(); }
+
+  Json parse_argument(const std::string& text, const Place& place) const {
+    return text == "null" ? Json() : type.parse_argument(text, place);
+  }
+
+  Field read(const Json& value, const Place& place) const {
+    return value.is_null() || value == unset ? Field() : Field(type.read(value, place));
+  }
+
+  Json write(const Field& field) const {
+    if constexpr (requires { field.has_value(); }) {
+      return field.has_value() ? type.write(*field) : unset;
+    } else {
+      return field.empty() ? unset : type.write(field);
+    }
+  }
+
+  Type type;
+  Json unset;
+};
+
+}  // namespace ckpt::config
