@@ -29,6 +29,9 @@ struct Example {
   std::span<const int32_t> labels;
 };
 
+/// What a row's decoder positions must predict, from position 0. Nothing predicts a decoder-only row's first label.
+std::span<const int32_t> predicted_labels(std::span<const int32_t> labels, const ModelInputs& model);
+
 /// Tokenised, truncated and validated rows, in file order.
 class Dataset {
  public:
@@ -49,6 +52,26 @@ class Dataset {
 
   /// A hash of every row's ids and labels, which so covers files, tokenizer and truncation.
   std::string fingerprint() const;
+
+  /// What `load` logged about truncated and dropped rows.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  /// Ranges of `tokens_`. Labels that equal the input share its range.
+  struct StoredRow {
+    size_t input_start, label_start;
+    uint32_t input_count, label_count;
+    uint32_t file, line;
+  };
+
+  void append(const Example& example, uint32_t file, uint32_t line);
+
+  std::vector<int32_t> tokens_;
+  std::vector<StoredRow> rows_;
+  std::vector<std::filesystem::path> files_;
+  std::vector<std::string> warnings_;
+  int64_t longest_row_tokens_ = 0;
+  bool encoder_decoder_ = false;
 };
 
 }  // namespace ckpt

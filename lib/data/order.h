@@ -19,6 +19,11 @@ class RowOrder {
   /// The next batch's row numbers, moving `position` past them. An epoch ends in a short batch, after which
   /// `position` is the start of the next.
   std::vector<int64_t> take(DataPosition& position, int64_t batch_size) const;
+
+ private:
+  int64_t rows_;
+  int64_t seed_;
+  bool shuffle_;
 };
 
 }  // namespace ckpt
