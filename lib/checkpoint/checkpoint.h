@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,7 +22,7 @@ struct RunRecord {
   std::string data_fingerprint;    ///< Of the training rows.
 };
 
-/// One committed checkpoint folder, open for reading.
+/// One committed checkpoint folder, open for reading. It keeps no file open, so it may outlive the folder.
 class Checkpoint {
  public:
   /// Reads and verifies the manifest and the files' headers and sizes. InputError if they are damaged or of a
@@ -39,6 +40,10 @@ class Checkpoint {
 
   /// Reads every chunk. InputError on the first that is damaged.
   void verify() const;
+
+ private:
+  struct Contents;
+  std::shared_ptr<const Contents> contents_;
 };
 
 /// The `checkpoints` folder of one run.
@@ -52,9 +57,14 @@ class CheckpointFolder {
   std::optional<Checkpoint> newest_whole() const;
 
   /// Streams the fp32 tensors into a staged folder, commits it durably, and only then prunes to the newest `keep`.
-  /// RunError on an I/O failure, with every older checkpoint intact. Returns the checkpoint's folder.
+  /// RunError on an I/O failure, with every older checkpoint intact. Returns the checkpoint's folder. A damaged
+  /// checkpoint of the same step is replaced. A whole one never is: with an equal record it stands for this save,
+  /// and with another record it is a RunError.
   std::filesystem::path save(const RunRecord& record, const std::vector<TensorSpec>& tensors, const FloatSource& source,
                              int64_t keep) const;
+
+ private:
+  std::filesystem::path folder_;
 };
 
 /// What `--resume` and `export` are given: a checkpoint folder, a run's output folder or its `checkpoints` folder.

@@ -15,10 +15,12 @@ struct ModelExport {
   FloatSource source;
   StoredType type = StoredType::kFp32;
   std::vector<std::filesystem::path> extra_files;  ///< Tokenizer files and the like, copied under their own names.
+  int64_t max_shard_bytes = 5'000'000'000;         ///< A larger model is split between tensors, and gets an index.
 };
 
 /// Streams the model into a staged folder and renames that to `folder`, so it is whole or absent. A folder that is
-/// already there is replaced only if `replace` is set; otherwise it must be empty (InputError).
+/// already there is replaced only if `replace` is set; otherwise it must be empty (InputError). A weight that is too
+/// large for fp16 is an InputError too, if that is the type.
 void write_model_folder(const ModelExport& model, const std::filesystem::path& folder, bool replace);
 
 }  // namespace ckpt

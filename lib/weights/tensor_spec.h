@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,11 @@ struct TensorSpec {
   std::vector<int64_t> shape;
 
   int64_t elements() const { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()); }
+
+  /// A range outside the tensor is the caller's bug, and would otherwise read a neighbour's bytes.
+  void check_range(int64_t first, int64_t count) const {
+    if (first < 0 || count > elements() - first) throw std::out_of_range("elements outside the tensor " + name);
+  }
 };
 
 /// How floats are stored in a file.

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "hub/model_folder.h"
+#include "weights/safetensors_format.h"
 #include "weights/tensor_spec.h"
 
 namespace ckpt {
@@ -25,6 +28,19 @@ class WeightFiles {
 
   /// Whether two tensors have the same shape and values. Stops at the first difference.
   bool equal(const std::string& first_name, const std::string& second_name) const;
+
+ private:
+  struct Location {
+    std::filesystem::path file;
+    HeaderEntry entry;
+  };
+
+  void add_shards(const ModelFolder& folder, const std::filesystem::path& index);
+  const Location& locate(const std::string& name) const;
+
+  std::string model_name_;
+  std::map<std::string, Location> locations_;
+  std::vector<TensorSpec> tensors_;
 };
 
 }  // namespace ckpt

@@ -1,0 +1,164 @@
+#include "checkpoint/manifest.h"
+
+#include <algorithm>
+
+#include "base/durable_file.h"
+#include "base/hash.h"
+#include "weights/float_codec.h"
+#include "weights/safetensors_format.h"
+#include "weights/strict_json.h"
+
+namespace ckpt {
+namespace {
+
+using strict_json::count;
+using strict_json::Malformed;
+using strict_json::object;
+using strict_json::quote;
+using strict_json::text;
+using strict_json::Value;
+
+constexpr const char* kFormatName = "ckpt-train";
+constexpr int64_t kMaxManifestBytes = int64_t{256} << 20;
+constexpr int64_t kMaxChunkElements = int64_t{16} << 20;
+
+/// The first line opens the JSON object and holds the hash of all later bytes, so that checking it needs no parser
+/// and no canonical form of JSON. Every format version must keep this line.
+std::string first_line(std::string_view rest) {
+  return concat(R"({"checksum": ")", hash_hex(bytes_of(rest)), "\",\n");
+}
+
+Value encode_record(const RunRecord& record) {
+  return {{"step", record.step},
+          {"data_position", {{"epoch", record.data_position.epoch}, {"index", record.data_position.index}}},
+          {"settings", record.settings_json},
+          {"model_config", record.model_config_json},
+          {"base_commit", record.base_commit},
+          {"frozen_fingerprint", record.frozen_fingerprint},
+          {"data_fingerprint", record.data_fingerprint}};
+}
+
+RunRecord parse_record(const Value& run) {
+  const Value& position = object(run, "data_position");
+  return {.step = count(run, "step"),
+          .data_position = {.epoch = count(position, "epoch"), .index = count(position, "index")},
+          .settings_json = text(run, "settings"),
+          .model_config_json = text(run, "model_config"),
+          .base_commit = text(run, "base_commit"),
+          .frozen_fingerprint = text(run, "frozen_fingerprint"),
+          .data_fingerprint = text(run, "data_fingerprint")};
+}
+
+Value encode_tensor(const ManifestTensor& tensor) {
+  Value slices = Value::array();
+  for (const Slice& slice : tensor.slices) {
+    slices.push_back(
+        {{"file", slice.file}, {"offset", slice.offset}, {"elements", slice.elements}, {"checksums", slice.checksums}});
+  }
+  return {{"dtype", dtype_name(tensor.type)}, {"shape", tensor.spec.shape}, {"slices", slices}};
+}
+
+Slice parse_slice(const Value& fields, const Manifest& manifest) {
+  Slice slice{text(fields, "file"), count(fields, "offset"), count(fields, "elements"), text(fields, "checksums")};
+  if (!manifest.files.contains(slice.file)) throw Malformed("the file ", quote(slice.file), " is not listed");
+  const size_t chunks = (slice.elements + manifest.chunk_elements - 1) / manifest.chunk_elements;
+  if (slice.checksums.size() != chunks * kHashDigits) throw Malformed("a slice has the wrong number of checksums");
+  return slice;
+}
+
+ManifestTensor parse_tensor(const std::string& name, const Value& fields, const Manifest& manifest) try {
+  const std::optional<StoredType> type = stored_type(text(fields, "dtype"));
+  if (!type) throw Malformed("the dtype is unknown");
+  ManifestTensor tensor{{name, strict_json::shape(fields)}, *type, {}};
+  for (const Value& slice : strict_json::array(fields, "slices")) tensor.slices.push_back(parse_slice(slice, manifest));
+
+  std::ranges::sort(tensor.slices, {}, [](const Slice& slice) { return std::pair(slice.offset, slice.elements); });
+  int64_t end = 0;
+  for (const Slice& slice : tensor.slices) {
+    if (slice.offset != end) throw Malformed(slice.offset < end ? "slices overlap" : "slices leave a gap");
+    end += slice.elements;
+  }
+  if (end != tensor.spec.elements()) throw Malformed("slices hold ", end, " of ", tensor.spec.elements(), " elements");
+  return tensor;
+} catch (const Malformed& fault) {
+  throw Malformed("in tensor ", quote(name), ", ", fault.what());
+}
+
+ManifestFile parse_file(const std::string& name, const Value& fields) {
+  if (!stays_in_folder(name)) throw Malformed("the file ", quote(name), " is outside the checkpoint");
+  ManifestFile file{count(fields, "bytes"), count(fields, "header_bytes"), text(fields, "header_checksum")};
+  if (file.header_bytes > std::min(file.bytes, kMaxHeaderBytes)) throw Malformed("a header is impossibly large");
+  return file;
+}
+
+Manifest parse_version_1(const Value& root) {
+  Manifest manifest{parse_record(object(root, "run")), count(root, "chunk_elements"), {}, {}};
+  if (manifest.chunk_elements < 1 || manifest.chunk_elements > kMaxChunkElements) {
+    throw Malformed("\"chunk_elements\" is out of range");
+  }
+  for (const auto& [name, fields] : object(root, "files").items()) manifest.files[name] = parse_file(name, fields);
+  for (const auto& [name, fields] : object(root, "tensors").items()) {
+    manifest.tensors[name] = parse_tensor(name, fields, manifest);
+  }
+  return manifest;
+}
+
+Value read_checksummed_json(const std::filesystem::path& path) {
+  if (std::error_code unknown; !std::filesystem::exists(path, unknown) && !unknown) throw Malformed("it is missing");
+  const InputFile file(path);
+  if (file.size() > kMaxManifestBytes) throw Malformed("it is impossibly large");
+  const std::string content = file.read_string(0, file.size());
+  const size_t rest = content.find('\n') + 1;
+  if (content.substr(0, rest) != first_line(std::string_view(content).substr(rest))) {
+    throw Malformed("its checksum is wrong");
+  }
+  return strict_json::parse(content);
+}
+
+}  // namespace
+
+TensorSpec ManifestTensor::stored_as(const Slice& slice) const {
+  if (slice.elements == spec.elements()) return spec;
+  return {concat(spec.name, '@', slice.offset), {slice.elements}};
+}
+
+void refuse_damaged(const std::filesystem::path& folder, const std::string& fault) {
+  throw InputError("the checkpoint ", folder, " is damaged (", fault, "); restore it from a copy or use another");
+}
+
+std::string encode_manifest(const Manifest& manifest) {
+  Value files = Value::object();
+  for (const auto& [name, file] : manifest.files) {
+    files[name] = {
+        {"bytes", file.bytes}, {"header_bytes", file.header_bytes}, {"header_checksum", file.header_checksum}};
+  }
+  // A tensor takes one line, which keeps the file small and lets grep find it.
+  std::string tensors;
+  for (const auto& [name, tensor] : manifest.tensors) {
+    tensors += concat(tensors.empty() ? "\n  " : ",\n  ", Value(name), ": ", encode_tensor(tensor));
+  }
+  const auto line = [](const char* key, const auto& value) { return concat(' ', Value(key), ": ", value, ",\n"); };
+  const std::string rest = concat(
+      line("format", Value(kFormatName)), line("version", kFormatVersion), line("run", encode_record(manifest.record)),
+      line("chunk_elements", manifest.chunk_elements), line("files", files), " \"tensors\": {", tensors, "\n }\n}\n");
+  return first_line(rest) + rest;
+}
+
+Manifest read_manifest(const std::filesystem::path& folder) try {
+  const Value root = read_checksummed_json(folder / kManifestFile);
+  const int64_t version = count(root, "version");
+  if (text(root, "format") != kFormatName || version < 1) throw Malformed("its format is unknown");
+  if (version > kFormatVersion) {
+    throw NewerFormatError("the checkpoint ", folder, " has format version ", version, " and this build reads up to ",
+                           kFormatVersion, "; update ckpt-train");
+  }
+  return parse_version_1(root);
+} catch (const Malformed& fault) {
+  refuse_damaged(folder, concat(kManifestFile, ": ", fault.what()));
+}
+
+bool same_record(const RunRecord& first, const RunRecord& second) {
+  return encode_record(first) == encode_record(second);
+}
+
+}  // namespace ckpt

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "checkpoint/manifest.h"
+#include "weights/tensor_spec.h"
+
+namespace ckpt {
+
+/// Consecutive elements of tensor number `tensor` in a list of TensorSpec.
+struct TensorRange {
+  size_t tensor = 0;
+  int64_t first = 0;
+  int64_t elements = 0;
+};
+
+/// Writes one safetensors file of a checkpoint durably, and adds it and its slices to `manifest`. A shard needs
+/// nothing from any other: the checkpoint is complete once their ranges cover every tensor.
+void write_shard(const std::filesystem::path& path, const std::vector<TensorSpec>& tensors, StoredType type,
+                 const std::vector<TensorRange>& ranges, const FloatSource& source, Manifest& manifest);
+
+}  // namespace ckpt
