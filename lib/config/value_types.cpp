@@ -34,7 +34,7 @@ std::string read_name(const Json& value, const Place& place, const std::string& 
 
 fs::path resolve(const std::string& text, const Place& place) {
   // Neither a file nor the shell, after "a.b=", expands the tilde.
-  const char* home = std::getenv("HOME");  // NOLINT(concurrency-mt-unsafe): nothing sets the environment meanwhile
+  const char* home = std::getenv("HOME");
   const bool from_home = text.starts_with("~/") && home != nullptr;
   const fs::path path = (from_home ? fs::path(home + text.substr(1)) : place.folder / text).lexically_normal();
   return path.has_filename() ? path : path.parent_path();

@@ -29,14 +29,14 @@ std::string escape_existing_part(const fs::path& pattern) {
   return escaped;
 }
 
-std::vector<std::string> sorted_matches(const fs::path& pattern) {
+std::vector<fs::path> sorted_matches(const fs::path& pattern) {
   glob_t found{};
   // The order is part of a run's result, so it must not follow the locale, as glob's own does.
-  glob(escape_existing_part(pattern).c_str(), GLOB_NOSORT, nullptr, &found);  // NOLINT(concurrency-mt-unsafe)
+  glob(escape_existing_part(pattern).c_str(), GLOB_NOSORT, nullptr, &found);
   std::vector<std::string> matches(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   std::ranges::sort(matches);
-  return matches;
+  return {matches.begin(), matches.end()};
 }
 
 }  // namespace
@@ -45,12 +45,12 @@ std::vector<fs::path> expand_patterns(const std::vector<fs::path>& patterns, con
   if (patterns.empty()) throw InputError(config_key, " is not set; give it the path of a JSONL file");
   std::vector<fs::path> files;
   for (const fs::path& pattern : patterns) {
-    const std::vector<std::string> matches = sorted_matches(pattern);
+    const std::vector<fs::path> matches = sorted_matches(pattern);
     if (matches.empty()) {
       throw InputError(config_key, ": no file matches ", pattern, "; correct the path (in a config file it is ",
                        "relative to that file, and in --set to the working directory)");
     }
-    for (const fs::path file : matches) {
+    for (const fs::path& file : matches) {
       std::error_code ignored;
       if (fs::is_directory(file, ignored)) {
         throw InputError(config_key, ": ", file, " is a folder; name its files, as in ", file / "*.jsonl");

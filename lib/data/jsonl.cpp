@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -16,9 +17,11 @@ using RowJson = nlohmann::json;
 
 constexpr int64_t kBlockLines = 4096;
 constexpr size_t kBlockBytes = size_t{16} << 20;
+constexpr double kLargestExactInteger = 0x1p53;
 constexpr size_t kMaxListedFields = 10;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::string_view kFormatRemedy = "a data file is UTF-8 text with one whole JSON object on each line";
+constexpr std::string_view kFormatRemedy =
+    "a data file is UTF-8 text with one whole JSON object on each line, and lines end in LF or CRLF";
 
 RowJson parse_object(std::string_view line) {
   // The parser would stop at a zero byte and lose what follows.
@@ -84,12 +87,19 @@ std::string read_text(const RowJson& row, const std::string& name, std::string_v
   return field->get<std::string>();
 }
 
+/// Data frames write whole numbers as 7.0.
+bool is_integer(const RowJson& value) {
+  if (!value.is_number()) return false;
+  const auto number = value.get<double>();
+  return number == std::floor(number) && std::abs(number) < kLargestExactInteger;
+}
+
 std::vector<int64_t> read_integers(const RowJson& field, std::string_view name) {
   if (!field.is_array()) throw InputError(name, " is a JSON ", field.type_name(), "; make it a list of integers");
   std::vector<int64_t> numbers;
   numbers.reserve(field.size());
   for (const RowJson& item : field) {
-    if (!item.is_number_integer() || (item.is_number_unsigned() && item.get<int64_t>() < 0)) {
+    if (!is_integer(item)) {
       throw InputError(name, '[', numbers.size(), "] is ",
                        item.is_number() ? item.dump() : concat("a JSON ", item.type_name()), "; make ", name,
                        " a flat list of integers");

@@ -1,0 +1,2 @@
+ckpt_test(config SOURCES load_test.cpp shipped_files_test.cpp LINK ckpt_config)
+target_compile_definitions(test_config PRIVATE CKPT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
