@@ -13,7 +13,10 @@ fs::path discarded_path(const fs::path& folder) {
 
 }  // namespace
 
-StagedFolder::StagedFolder(fs::path target) : target_(std::move(target)), path_(staging_path(target_)) {
+StagedFolder::StagedFolder(fs::path target, fs::path path) : target_(std::move(target)), path_(std::move(path)) {}
+
+// It delegates so that the destructor runs even if this body throws.
+StagedFolder::StagedFolder(const fs::path& target) : StagedFolder(target, staging_path(target)) {
   remove_tree(path_);
   remove_tree(discarded_path(target_));
   make_folders(path_);

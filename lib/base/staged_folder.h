@@ -8,7 +8,7 @@ namespace ckpt {
 /// it is removed; if the process is killed, the next StagedFolder for that target removes it.
 class StagedFolder {
  public:
-  explicit StagedFolder(std::filesystem::path target);
+  explicit StagedFolder(const std::filesystem::path& target);
   ~StagedFolder();
   StagedFolder(const StagedFolder&) = delete;
   StagedFolder& operator=(const StagedFolder&) = delete;
@@ -20,6 +20,8 @@ class StagedFolder {
   void commit();
 
  private:
+  StagedFolder(std::filesystem::path target, std::filesystem::path path);
+
   std::filesystem::path target_;
   std::filesystem::path path_;
 };
