@@ -25,29 +25,28 @@ void make_folder(const fs::path& folder) {
   check_written(folder, error);
 }
 
-}  // namespace
-
-CacheFile::CacheFile(fs::path path) : path_(std::move(path)) {
-  make_folder(path_.parent_path());
-  descriptor_ = ::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  check(descriptor_ >= 0);
+int open_or_create(const fs::path& path) {
+  make_folder(path.parent_path());
+  return ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
 }
 
-CacheFile::~CacheFile() {
-  ::close(descriptor_);
+}  // namespace
+
+CacheFile::CacheFile(fs::path path) : path_(std::move(path)), descriptor_(open_or_create(path_)) {
+  check(descriptor_.number() >= 0);
 }
 
 int64_t CacheFile::size() const {
-  return ::lseek(descriptor_, 0, SEEK_END);
+  return ::lseek(descriptor_.number(), 0, SEEK_END);
 }
 
 void CacheFile::clear() {
-  check(::ftruncate(descriptor_, 0) == 0);
+  check(::ftruncate(descriptor_.number(), 0) == 0);
 }
 
 void CacheFile::write(int64_t offset, std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = ::pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    const ssize_t written = ::pwrite(descriptor_.number(), bytes.data(), bytes.size(), offset);
     check(written > 0);
     bytes.remove_prefix(static_cast<size_t>(written));
     offset += written;
@@ -55,15 +54,15 @@ void CacheFile::write(int64_t offset, std::string_view bytes) {
 }
 
 void CacheFile::lock() {
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return;
+  if (::flock(descriptor_.number(), LOCK_EX | LOCK_NB) == 0) return;
   check(errno == EWOULDBLOCK);
   log::info("waiting for another process to release ", path_);
-  check(::flock(descriptor_, LOCK_EX) == 0);
+  check(::flock(descriptor_.number(), LOCK_EX) == 0);
 }
 
 void CacheFile::publish(const fs::path& target) {
   make_folder(target.parent_path());
-  check(::fsync(descriptor_) == 0 && ::rename(path_.c_str(), target.c_str()) == 0);
+  check(::fsync(descriptor_.number()) == 0 && ::rename(path_.c_str(), target.c_str()) == 0);
   path_ = target;
 }
 

@@ -6,15 +6,15 @@
 #include <string>
 #include <string_view>
 
+#include "base/durable_file.h"
+
 namespace ckpt::hub {
 
-/// An open file, made with its parents if need be. Every failure is a RunError with the path.
+/// A file that keeps its content when opened, and is made with its parents if need be. Every failure is a RunError with
+/// the path.
 class CacheFile {
  public:
   explicit CacheFile(std::filesystem::path path);
-  ~CacheFile();
-  CacheFile(const CacheFile&) = delete;
-  CacheFile& operator=(const CacheFile&) = delete;
 
   int64_t size() const;
   void clear();
@@ -30,7 +30,7 @@ class CacheFile {
   void check(bool succeeded) const;
 
   std::filesystem::path path_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 /// One model's part of the cache, laid out and locked as huggingface_hub does it:

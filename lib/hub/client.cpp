@@ -96,11 +96,15 @@ void download(const Environment& environment, const RemoteFile& file, const std:
   while (partial.size() != file.size) {
     const int64_t before = partial.size();
     const http::Response response = http::get(file.url, environment.token, before, store);
-    const bool succeeded = response.failure.empty() && response.status < 300;
-    if (succeeded && (!file.size || partial.size() == total)) return;
-    if (succeeded || partial.size() == before) {
-      throw RunError("cannot download ", file.url, ": ",
-                     succeeded ? concat("expected ", total, " bytes but got ", partial.size()) : response.describe(),
+    if (response.failure.empty() && response.status < 300) {
+      const int64_t received = partial.size();
+      if (received == file.size.value_or(received)) return;
+      partial.clear();  // It is some other file, such as a proxy's error page.
+      throw RunError("cannot download ", file.url, ": expected ", total, " bytes but got ", received,
+                     "; check the network and run the command again");
+    }
+    if (partial.size() == before) {
+      throw RunError("cannot download ", file.url, ": ", response.describe(),
                      "; run the command again to go on from where it stopped");
     }
   }

@@ -100,6 +100,10 @@ std::optional<RemoteFile> HubModel::ask_for(const std::string& name) const {
       if (file.status == Status::kNoSuchFile || contact_ == Contact::kAnswered) cache_.mark_missing(commit_, name);
       return std::nullopt;
     }
+    if (file.status == Status::kRefused) {
+      throw InputError(config_key_, ": ", file.url, " is refused (", file.answer,
+                       "); set HF_TOKEN to a token that may read it");
+    }
     if (file.status != Status::kUnreachable) refuse(file, commit_);
     if (contact_ == Contact::kAnswered) {
       throw RunError("cannot look up ", file.url, ": ", file.answer, "; run the command again");

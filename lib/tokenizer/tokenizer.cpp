@@ -14,6 +14,10 @@ using tokenizer::AddedToken;
 using tokenizer::AddedTokenSplitter;
 using tokenizer::Definition;
 
+std::string spelling_of(const AddedToken& token, const Definition& definition) {
+  return token.normalized ? definition.model->normalize(token.content) : token.content;
+}
+
 /// Gives each distinct added token its id: that of the piece spelt the same, or else the next free one. Returns every
 /// token's spelling, by id.
 std::vector<std::string> number_added_tokens(Definition& definition) {
@@ -33,7 +37,8 @@ std::vector<std::string> number_added_tokens(Definition& definition) {
   for (AddedToken& token : definition.added_tokens) {
     const auto [entry, is_new] = id_of_piece.try_emplace(token.content, static_cast<int32_t>(spellings.size()));
     token.id = entry->second;
-    if (is_new) spellings.push_back(token.content);
+    if (is_new) spellings.emplace_back();
+    spellings[token.id] = spelling_of(token, definition);
   }
   return spellings;
 }
@@ -43,7 +48,7 @@ AddedTokenSplitter make_splitter(const Definition& definition, bool normalized) 
   for (const AddedToken& token : definition.added_tokens) {
     if (token.normalized != normalized) continue;
     tokens.push_back(token);
-    if (normalized) tokens.back().content = definition.model->normalize(token.content);
+    tokens.back().content = spelling_of(token, definition);
   }
   return AddedTokenSplitter(std::move(tokens));
 }

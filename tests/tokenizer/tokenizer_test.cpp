@@ -1,0 +1,189 @@
+// Tiny vocabularies whose ids can be worked out by eye. tests/parity compares the real ones with Transformers.
+#include "tokenizer/tokenizer.h"
+
+#include <map>
+#include <protozero/pbf_writer.hpp>
+
+#include "base/error.h"
+#include "support/catch.h"
+#include "support/scratch_folder.h"
+#include "tokenizer/char_map.h"
+#include "tokenizer/unicode.h"
+
+namespace ckpt::testing {
+namespace {
+
+using Ids = std::vector<int32_t>;
+using Files = std::map<std::string, std::string>;
+
+std::unique_ptr<Tokenizer> load(const Files& files) {
+  const ScratchFolder scratch;
+  for (const auto& [name, content] : files) scratch.write(name, content);
+  return Tokenizer::load(*ModelFolder::open(scratch.path(), "main", "model.from"));
+}
+
+std::string refusal(const Files& files) {
+  try {
+    load(files);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "(accepted)";
+}
+
+/// Ids 0 to 8, then <extra_id_99> to <extra_id_0> as 9 to 108.
+const std::vector<std::pair<std::string, float>> kUnigramPieces = {
+    {"<pad>", 0}, {"</s>", 0}, {"<unk>", 0}, {"▁", -1}, {"a", -2}, {"b", -2}, {"aa", -3}, {"▁b", -4}, {".", -2}};
+
+std::string spiece_model(int32_t model_type = 1) {
+  std::string bytes;
+  protozero::pbf_writer model(bytes);
+  for (const auto& [text, score] : kUnigramPieces) {
+    protozero::pbf_writer piece(model, 1);
+    piece.add_string(1, text);
+    piece.add_float(2, score);
+  }
+  protozero::pbf_writer(model, 2).add_enum(3, model_type);
+  return bytes;
+}
+
+std::string unigram_json() {
+  std::string vocab;
+  for (const auto& [text, score] : kUnigramPieces) vocab += concat("[\"", text, "\",", score, "],");
+  for (int index = 99; index >= 0; --index) vocab += concat("[\"<extra_id_", index, ">\",0]", index > 0 ? "," : "");
+  return concat(R"({"pre_tokenizer": {"type": "Metaspace"}, "model": {"vocab": [)", vocab, "]}}");
+}
+
+/// "Ġ" spells a space, and "Ã©" the two bytes of "é". <|endoftext|> follows as 9.
+constexpr const char* kBpeVocab = R"({"a":0, "b":1, "Ġ":2, "aa":3, "ab":4, "Ġab":5, "Ã":6, "©":7, "aaaa":8})";
+constexpr const char* kBpeMerges = R"(["a b", "a a", "Ġ ab", "aa aa"])";
+
+std::string bpe_json(const std::string& more_keys = "", const std::string& merges = kBpeMerges) {
+  return concat('{', more_keys, R"("model": {"vocab": )", kBpeVocab, R"(, "merges": )", merges, "}}");
+}
+
+/// A character map with one rule, from "x" to "ab".
+std::string one_rule_table() {
+  std::vector<uint32_t> words(257);
+  words[0] = 1024;                              // The trie's size in bytes; its root's children start at 0.
+  words[1 + 'x'] = 'x' | 1U << 8U | 1U << 10U;  // A key ends here, and its value is in the next unit.
+  words[1 + 'y'] = 1U << 31U;                   // Offset 0.
+  return std::string(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t)) + "ab" + '\0';
+}
+
+}  // namespace
+
+TEST_CASE("a folder without tokenizer files has no tokenizer") {
+  CHECK(load({{"config.json", "{}"}, {"tokenizer_config.json", "{}"}}) == nullptr);
+}
+
+TEST_CASE("T5's tokenizer is the same from either file") {
+  const auto t5 = load(GENERATE(Files{{"spiece.model", spiece_model()}}, Files{{"tokenizer.json", unigram_json()}}));
+  CHECK_FALSE(t5->start_id());
+  CHECK(t5->end_id() == 1);
+  CHECK(t5->encode(" \t\n").empty());
+  CHECK(t5->encode("b") == Ids{3, 5});       // The best score, not the longest piece.
+  CHECK(t5->encode("aaa") == Ids{3, 4, 6});  // A tie.
+  CHECK(t5->encode(" a\u3000\n b ") == Ids{3, 4, 3, 5});
+  CHECK(t5->encode("a▁▁b") == Ids{3, 4, 3, 3, 5});
+  CHECK(t5->encode("a中文b") == Ids{3, 4, 2, 5});
+  CHECK(t5->encode("a<extra_id_0>b </s> <extra_id_99>") == Ids{3, 4, 108, 3, 5, 1, 9});
+  CHECK(t5->decode(Ids{3, 4, 7, 3, 8, 108, 1, 500, -100}) == "a b .<extra_id_0></s>");
+}
+
+TEST_CASE("T5's settings are honoured") {
+  const auto t5 = load({{"spiece.model", spiece_model()},
+                        {"tokenizer_config.json", R"({"extra_ids": 2, "clean_up_tokenization_spaces": true})"}});
+  CHECK(t5->encode("<extra_id_0><extra_id_1><extra_id_2>") == Ids{10, 9, 3, 2, 4, 2});
+  CHECK(t5->decode(Ids{4, 3, 8}) == "a.");
+}
+
+TEST_CASE("a character map works on short clusters whole and on long ones by character") {
+  const tokenizer::CharMap map(one_rule_table());
+  CHECK(map.apply("xyx") == "abyab");
+  CHECK(map.apply("x\u0301") == "ab");
+  CHECK(map.apply("x\u0301\u0302\u0303") == "ab\u0301\u0302\u0303");
+  CHECK_THROWS_AS(tokenizer::CharMap(one_rule_table().substr(0, 100)), std::invalid_argument);
+}
+
+TEST_CASE("GPT-2's tokenizer is the same in every layout") {
+  const auto gpt2 =
+      load(GENERATE(Files{{"tokenizer.json", bpe_json()}},
+                    Files{{"tokenizer.json", bpe_json("", R"([["a","b"], ["a","a"], ["Ġ","ab"], ["aa","aa"]])")}},
+                    Files{{"vocab.json", kBpeVocab}, {"merges.txt", "#version: 0.2\na b\na a\nĠ ab\naa aa\n"}}));
+  CHECK_FALSE(gpt2->start_id());
+  CHECK(gpt2->end_id() == 9);
+  CHECK(gpt2->encode("").empty());
+  CHECK(gpt2->encode("aab") == Ids{0, 4});  // By rank,
+  CHECK(gpt2->encode("aaa") == Ids{3, 0});  // then from the left.
+  CHECK(gpt2->encode("ab   ab ") == Ids{4, 2, 2, 5, 2});
+  CHECK(gpt2->encode("é <|endoftext|> ab") == Ids{6, 7, 2, 9, 5});
+  CHECK(gpt2->encode(std::string(400'000, 'a')) == Ids(100'000, 8));
+  CHECK(gpt2->decode(Ids{6, 7, 5, 9, 6}) == "é ab<|endoftext|>\uFFFD");
+  CHECK_THROWS_AS(gpt2->encode("a\xFF"), InputError);
+}
+
+TEST_CASE("GPT-2 can add a start token and a prefix space") {
+  const auto gpt2 = load({{"tokenizer.json", bpe_json(R"("post_processor": {"type": "TemplateProcessing",
+                             "single": [{"SpecialToken": {"id": "<|endoftext|>"}}, {"Sequence": {"id": "A"}}]},)")},
+                          {"tokenizer_config.json", R"({"add_prefix_space": true})"}});
+  CHECK(gpt2->start_id() == 9);
+  CHECK(gpt2->encode("ab<|endoftext|> ab") == Ids{5, 9, 5});
+}
+
+TEST_CASE("added tokens follow their options") {
+  const auto gpt2 = load({{"tokenizer.json", bpe_json(R"("added_tokens": [
+      {"id": 9, "content": "<l>", "lstrip": true}, {"id": 10, "content": "<r>", "rstrip": true},
+      {"id": 11, "content": "bb", "single_word": true}, {"id": 12, "content": "<r>>"}],)")},
+                          {"special_tokens_map.json", R"({"eos_token": {"content": "<end>"}})"}});
+  CHECK(gpt2->encode("a  <l> ") == Ids{0, 9, 2});
+  CHECK(gpt2->encode(" <r>  a<r> <l>") == Ids{2, 10, 0, 10, 9});
+  CHECK(gpt2->encode("bb bba") == Ids{11, 2, 1, 1, 0});
+  CHECK(gpt2->encode("<r>>") == Ids{12});
+  CHECK(gpt2->end_id() == 14);
+}
+
+TEST_CASE("files() lists what was read") {
+  const auto t5 = load({{"tokenizer.json", unigram_json()}, {"tokenizer_config.json", "{}"}, {"config.json", "{}"}});
+  std::vector<std::string> names;
+  for (const auto& path : t5->files()) names.push_back(path.filename());
+  CHECK(names == std::vector<std::string>{"tokenizer_config.json", "tokenizer.json"});
+}
+
+TEST_CASE("what is not supported is refused by name") {
+  const auto [files, message] = GENERATE(table<Files, std::string>({
+      {Files{{"tokenizer.json", bpe_json(R"("normalizer": {"type": "NFC"},)")}}, "normalizer \"NFC\""},
+      {Files{{"tokenizer.json",
+              bpe_json(R"("pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Digits"}]},)")}},
+       "pre_tokenizer \"Digits\""},
+      {Files{{"tokenizer.json", R"({"model": {"type": "WordPiece", "vocab": {}}})"}}, "model \"WordPiece\""},
+      {Files{{"tokenizer.json", R"({"model": {"byte_fallback": true, "merges": []}})"}}, "\"byte_fallback\""},
+      {Files{{"tokenizer.json", bpe_json()}, {"tokenizer_config.json", R"({"tokenizer_class": "BartTokenizer"})"}},
+       "tokenizer_class \"BartTokenizer\""},
+      {Files{{"spiece.model", spiece_model(2)}}, "not Unigram"},
+  }));
+  CHECK_THAT(refusal(files), ContainsSubstring(message) && ContainsSubstring("set model.tokenizer"));
+}
+
+TEST_CASE("a damaged file is named") {
+  const auto [name, content] = GENERATE(table<std::string, std::string>({
+      {"spiece.model", ""},
+      {"spiece.model", spiece_model().substr(0, 20)},
+      {"spiece.model", "version https://git-lfs.github.com/spec/v1\n"},
+      {"tokenizer.json", bpe_json().substr(0, 20)},
+      {"tokenizer.json", "[]"},
+      {"tokenizer.json", R"({"model": {"vocab": []}})"},
+      {"tokenizer.json", R"({"model": {"vocab": {"a": -1}, "merges": []}})"},
+      {"tokenizer.json", bpe_json("", R"(["b a"])")},
+  }));
+  CHECK_THAT(refusal({{name, content}}), ContainsSubstring("cannot use " + name));
+}
+
+TEST_CASE("broken UTF-8 is replaced as Python does it") {
+  CHECK(unicode::replace_invalid("\xF0\x9F\x98!") == "\uFFFD!");
+  CHECK(unicode::replace_invalid("\xE0\x80") == "\uFFFD\uFFFD");
+  CHECK(unicode::replace_invalid("\xED\xA0\x80") == "\uFFFD\uFFFD\uFFFD");
+  CHECK(unicode::replace_invalid("\xE4\xB8\xE4\xB8\xAD") == "\uFFFD中");
+}
+
+}  // namespace ckpt::testing
