@@ -119,7 +119,8 @@ std::vector<int32_t> RowEncoder::checked_ids(const std::vector<int64_t>& numbers
   std::vector<int32_t> ids;
   ids.reserve(numbers.size());
   for (const int64_t number : numbers) {
-    if ((number < 0 || number >= model_.vocab_size) && !(are_labels && number == kIgnoredLabel)) {
+    const bool ignored = are_labels && number == kIgnoredLabel;
+    if (!ignored && (number < 0 || number >= model_.vocab_size)) {
       throw InputError(are_labels ? "labels[" : "input_ids[", ids.size(), "] is ", number,
                        ", outside the model's vocabulary; use ids from 0 to ", model_.vocab_size - 1,
                        are_labels ? ", or -100 for no loss" : "");
