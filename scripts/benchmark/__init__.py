@@ -1,0 +1,1 @@
+"""Times a training step of ckpt-train beside one of Transformers, the peer."""

@@ -1,0 +1,91 @@
+"""Measures ckpt-train beside Transformers (the peer), and prints Markdown tables."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from datetime import datetime, timezone
+from pathlib import Path
+
+from benchmark.bench import OUT_OF_MEMORY, Bench
+from benchmark.measurement import OURS, PEER, Measurement, Trial, load, save
+from benchmark.table import figures, report
+from benchmark.workload import WORKLOADS, Workload
+
+OUR_POLICIES = ["none", "selective", "block"]
+PEER_POLICIES = ["none", "block"]
+UNCOMPILED_VARIANTS = ["sdpa", "eager"]
+PEER_VARIANTS = [*UNCOMPILED_VARIANTS, "compiled-sdpa", "compiled-eager"]
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    add = parser.add_argument
+    add("--binary", type=Path, required=True, help=argparse.SUPPRESS)
+    add("--workloads", nargs="+", choices=WORKLOADS, help="default: all that are sized for the device")
+    add("--device", choices=["cuda", "cpu"], help="default: cuda if there is a GPU")
+    add("--side", choices=["both", "ours", "peer"], default="both")
+    add("--recompute", nargs="+", choices=[*OUR_POLICIES, "auto"], default=OUR_POLICIES, help="ckpt-train's policies")
+    add("--peer-recompute", nargs="+", choices=PEER_POLICIES, default=PEER_POLICIES, help="the peer's policies")
+    add(
+        "--peer",
+        nargs="+",
+        choices=[*PEER_VARIANTS, "fastest", "fastest-uncompiled"],
+        help="the peer's variants; the last two are looked up in workloads.json (default: all, uncompiled on a CPU)",
+    )
+    add("--threads", type=positive, default=2, help="for both sides, on a CPU (default: 2)")
+    add("--warmup", type=positive, default=3, help="steps that are not timed (default: 3)")
+    add("--steps", type=positive, default=10, help="steps whose median is reported (default: 10)")
+    add("--json", type=Path, metavar="FILE", help="keep every raw row here, written after each trial")
+    add("--table", type=Path, nargs="+", metavar="FILE", help="measure nothing: print the tables of these JSON files")
+    return parser.parse_args()
+
+
+def make_bench(args: argparse.Namespace) -> Bench:
+    import torch  # Slow to import, and --table can do without it.
+
+    device = args.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    hardware = torch.cuda.get_device_name() if device == "cuda" else f"CPU, {args.threads} threads"
+    started = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    return Bench(args.binary, device, hardware, started, args.threads, args.warmup, args.steps)
+
+
+def trials(workload: Workload, device: str, args: argparse.Namespace) -> Iterator[Trial]:
+    if args.side != "peer":
+        yield from (Trial(workload.name, OURS, policy) for policy in args.recompute)
+    if args.side != "ours":
+        asked = args.peer or (PEER_VARIANTS if device == "cuda" else UNCOMPILED_VARIANTS)
+        for policy in args.peer_recompute:
+            ranking = workload.peer_ranking.get(policy, [])
+            uncompiled = [variant for variant in ranking if variant in UNCOMPILED_VARIANTS]
+            known = {"fastest": ranking[:1], "fastest-uncompiled": uncompiled[:1]}
+            variants = dict.fromkeys(variant for name in asked for variant in known.get(name, [name]))
+            yield from (Trial(workload.name, PEER, policy, variant) for variant in variants)
+
+
+def main() -> int:
+    args = parse_arguments()
+    if args.table:
+        print(report([measurement for path in args.table for measurement in load(path)]))
+        return 0
+
+    bench = make_bench(args)
+    measurements: list[Measurement] = []
+    for name in args.workloads or [name for name, workload in WORKLOADS.items() if workload.device == bench.device]:
+        for trial in trials(WORKLOADS[name], bench.device, args):
+            measurements.append(bench.measure(trial))
+            outcome = ", ".join(filter(None, figures(measurements[-1])))
+            print(f"{name}, {trial.trainer}, {trial.setting()}: {outcome}", file=sys.stderr)
+            if args.json:
+                save(measurements, args.json)
+    print(report(measurements))
+    return int(any(measurement.failure not in ("", OUT_OF_MEMORY) for measurement in measurements))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

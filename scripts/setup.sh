@@ -1,0 +1,143 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Each function does only what is still missing, and talks on standard error only.
+#
+#   CKPT_TORCH_DIR   an existing LibTorch, to build with instead of the torch wheel's
+#   CKPT_BUILD_DIR   where to build (default: build/)
+
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+build=$(realpath -m "${CKPT_BUILD_DIR:-$root/build}")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/ckpt-train
+venv=$cache/venv
+
+# In apt's syntax for dependencies: any one of "a | b" will do.
+build_packages=(
+  g++ cmake ninja-build pkg-config ccache
+  libcli11-dev nlohmann-json3-dev libspdlog-dev libsentencepiece-dev libxxhash-dev libpcre2-dev
+  "libcurl4-openssl-dev | libcurl4-gnutls-dev"
+)
+
+say() { echo "==> $*" >&2; }
+
+# One job a core, but no more than fit in memory: a compiler that reads LibTorch's headers takes about 2 GiB.
+parallel_jobs() {
+  local kib limit jobs
+  kib=$(awk '/^MemAvailable/ {print $2}' /proc/meminfo)
+  limit=$(cat /sys/fs/cgroup/memory.max 2>/dev/null || true)
+  if [[ $limit =~ ^[0-9]+$ ]] && ((limit / 1024 < kib)); then kib=$((limit / 1024)); fi
+  jobs=$((kib / (2 * 1024 * 1024)))
+  jobs=$((jobs < $(nproc) ? jobs : $(nproc)))
+  echo $((jobs > 0 ? jobs : 1))
+}
+
+# Runs in a subshell that holds a lock on the folder, so that scripts started together take turns.
+with_lock() (
+  mkdir -p "$1"
+  exec 9<"$1"
+  flock 9
+  "${@:2}" >&2 </dev/null
+)
+
+apt_get() {
+  local sudo=()
+  if ((EUID != 0)); then
+    say "Using sudo for: apt-get $*"
+    sudo=(sudo)
+  fi
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300 "$@" >&2 </dev/null
+}
+
+need_packages() {
+  local installed package names name missing=()
+  installed=$(dpkg-query -W -f ' ${Package}=${db:Status-Status} ')
+  for package; do
+    read -ra names <<<"${package//|/ }"
+    for name in "${names[@]}"; do
+      [[ $installed == *" $name=installed "* ]] && continue 2
+    done
+    missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  say "Installing missing packages: ${missing[*]}"
+  apt_get update
+  apt_get satisfy --no-install-recommends "${missing[@]}"
+}
+
+# need_python NAME installs scripts/requirements/NAME.txt. The venv keeps a copy of each list that it satisfies.
+need_python() {
+  local list=$root/scripts/requirements/$1.txt
+  cmp -s "$list" "$venv/$1.txt" || with_lock "$cache" pip_install "$list"
+}
+
+pip_install() {
+  if [[ ! -x $venv/bin/pip ]]; then
+    need_packages python3-venv
+    python3 -m venv "$venv"
+  fi
+  say "Installing $(basename "$1") into $venv"
+  "$venv/bin/pip" install --disable-pip-version-check --quiet -r "$1"
+  cp "$1" "$venv/"
+}
+
+# Transformers and PyTorch, with the venv's python3 first on the PATH.
+need_reference() {
+  need_python libtorch
+  need_python reference
+  PATH=$venv/bin:$PATH
+}
+
+need_test_tools() {
+  need_packages "libcatch2-dev | catch2"
+  need_reference
+  need_python checks
+  configure CKPT_BUILD_TESTS=ON
+}
+
+# Sets CLANG_FORMAT and CLANG_TIDY. Versions disagree about both style and findings, so it is always 22.
+need_lint_tools() {
+  need_packages git shellcheck
+  if [[ ! -x $venv/bin/clang-tidy ]] && ! hash clang-format-22 clang-tidy-22 2>/dev/null; then
+    say "Looking for packages of clang-format and clang-tidy 22"
+    apt_get update
+    if [[ $(apt-cache policy clang-tidy-22) == *"Candidate: "[0-9]* ]]; then
+      need_packages clang-format-22 clang-tidy-22
+    fi
+  fi
+  if hash clang-format-22 clang-tidy-22 2>/dev/null; then
+    export CLANG_FORMAT=clang-format-22 CLANG_TIDY=clang-tidy-22
+  else
+    need_python clang
+    export CLANG_FORMAT=$venv/bin/clang-format CLANG_TIDY=$venv/bin/clang-tidy
+  fi
+}
+
+# configure [NAME=VALUE]... runs CMake unless the build folder already has those values.
+configure() {
+  local setting torch=${CKPT_TORCH_DIR:-}
+  need_packages "${build_packages[@]}"
+  if [[ -z $torch ]]; then
+    need_python libtorch
+    torch=$(echo "$venv"/lib/python3*/site-packages/torch)
+  fi
+  local settings=("CKPT_TORCH_DIR=$(realpath -s "$torch")" "$@")
+  # A new build folder leaves the tests out until they are asked for, so that training needs no Catch2.
+  local defaults=()
+  [[ -f $build/build.ninja ]] || defaults=(-DCKPT_BUILD_TESTS=OFF)
+  for setting in "${settings[@]}"; do
+    if [[ ! -f $build/build.ninja ]] || ! grep -qxF "$setting" <(sed 's/:[A-Z]*=/=/' "$build/CMakeCache.txt"); then
+      with_lock "$build" cmake -S "$root" -B "$build" -G Ninja "${defaults[@]}" "${settings[@]/#/-D}"
+      return
+    fi
+  done
+}
+
+# compile TARGET... is silent when they are up to date.
+compile() { with_lock "$build" ninja_if_stale "$@"; }
+
+ninja_if_stale() {
+  [[ $(ninja -C "$build" -n "$@") != *"no work to do"* ]] || return 0
+  # Relative paths let clones in other folders share results; precompiled headers need the sloppiness.
+  CCACHE_BASEDIR=$root CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime \
+    ninja -C "$build" -j "$(parallel_jobs)" "$@"
+}
