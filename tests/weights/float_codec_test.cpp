@@ -48,7 +48,8 @@ TEST_CASE("every 16-bit float widens exactly, and every boundary between two rou
                         narrow(std::nextafter(tie, kInfinity), type) == bits + 1;
     if (!widens || !returns || !rounds) wrong.push_back(bits);
   }
-  CHECK(wrong == std::vector<int>{});
+  CAPTURE(wrong);
+  CHECK(wrong.empty());
 }
 
 TEST_CASE("infinities and NaNs stay what they are") {
