@@ -14,7 +14,7 @@ venv=$cache/venv
 # In apt's syntax for dependencies: any one of "a | b" will do.
 build_packages=(
   g++ cmake ninja-build pkg-config ccache
-  libcli11-dev nlohmann-json3-dev libspdlog-dev libsentencepiece-dev libxxhash-dev libpcre2-dev
+  libcli11-dev nlohmann-json3-dev libspdlog-dev libxxhash-dev libpcre2-dev libutf8proc-dev libprotozero-dev
   "libcurl4-openssl-dev | libcurl4-gnutls-dev"
 )
 

@@ -1,6 +1,7 @@
 """Runs clang-tidy on the sources that cover the given files, except those that have passed before as they are."""
 
 import argparse
+import functools
 import hashlib
 import json
 import re
@@ -16,7 +17,7 @@ QUOTED_INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 
 # Only what changes the meaning of the code is passed on. That leaves out the precompiled header and every flag
 # that only GCC or nvcc understands.
-KEPT_FLAGS = ("-D", "-U", "-I", "-isystem", "-std=", "-march=", "-mavx", "-mfma", "-mf16c")
+KEPT_FLAGS = ("-D", "-U", "-I", "-isystem", "-std=", "-fopenmp", "-march=", "-mavx", "-mfma", "-mf16c")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,12 @@ class Source:
     path: Path
     flags: list[str]
     files: set[Path]  # Itself and every project header that it reaches.
+
+
+@functools.cache
+def compiler_headers(compiler: str) -> str:
+    """The folder with the compiler's omp.h, since clang-tidy comes without one."""
+    return subprocess.check_output([compiler, "-print-file-name=include"], text=True).strip()
 
 
 def cuda_flags(nvcc: str) -> list[str]:
@@ -35,7 +42,6 @@ def cuda_flags(nvcc: str) -> list[str]:
         "--cuda-gpu-arch=sm_90a",
         f"--cuda-path={toolkit}",
         f"-isystem{toolkit}/include/cccl",
-        "-nocudalib",
         "-Wno-unknown-cuda-version",
     ]
 
@@ -43,7 +49,9 @@ def cuda_flags(nvcc: str) -> list[str]:
 def clang_flags(command: str, source: Path) -> list[str]:
     words = shlex.split(re.sub(r" -isystem[ =]", " -isystem", command))
     flags = [word for word in words if word.startswith(KEPT_FLAGS)]
-    return flags + cuda_flags(words[0]) if source.suffix == ".cu" else flags
+    if source.suffix == ".cu":
+        return flags + cuda_flags(words[0])
+    return [*flags, f"-idirafter{compiler_headers(words[0])}"] if "-fopenmp" in flags else flags
 
 
 def reachable_files(source: Path, flags: list[str]) -> set[Path]:
