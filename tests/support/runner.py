@@ -2,11 +2,14 @@
 
 import json
 import os
+import signal
 import subprocess
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -51,6 +54,7 @@ class Run:
     """
 
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        self.settings = settings
         self.config = folder / "run.json"
         self.output = folder / "output"
         self.model = self.output / "model"
@@ -64,6 +68,20 @@ class Run:
 
     def train(self, *args: object, **options: Any) -> subprocess.CompletedProcess[str]:
         return ckpt_train("--config", self.config, *args, **options)
+
+    def interrupt(self, after_step: int, sent: signal.Signals) -> int:
+        """Trains until the log shows that step, sends the signal, and returns the exit code."""
+        deadline = time.monotonic() + HANG_SECONDS
+        with subprocess.Popen([BINARY, "--config", self.config]) as trainer:
+            try:
+                while len(self.steps()) < after_step:
+                    assert trainer.poll() is None, f"training ended by itself, with {trainer.returncode}"
+                    assert time.monotonic() < deadline, "training hangs"
+                    time.sleep(0.005)
+                trainer.send_signal(sent)
+                return trainer.wait(HANG_SECONDS)
+            finally:
+                trainer.kill()
 
     def preview(self, rows: int) -> list[Row]:
         """The first rows of data.train as {"input_ids", "labels"}."""
@@ -82,8 +100,45 @@ class Run:
     def checkpoints(self) -> list[Path]:
         return sorted((self.output / "checkpoints").glob("step-" + "[0-9]" * 6))
 
+    def checkpoint_steps(self) -> list[int]:
+        return [int(folder.name.removeprefix("step-")) for folder in self.checkpoints()]
+
+    def saved_state(self) -> dict[str, Tensor]:
+        """The newest checkpoint's weights and optimizer moments."""
+        files = self.checkpoints()[-1].glob("*.safetensors")
+        return {name: tensor for file in files for name, tensor in load_file(file).items()}
+
+    def files(self) -> dict[Path, bytes]:
+        return {path: path.read_bytes() for path in self.output.rglob("*") if path.is_file()}
+
     def weights(self) -> dict[str, Tensor]:
         return load_file(self.model / "model.safetensors")
 
     def _metrics(self) -> list[Row]:
-        return parse_jsonl((self.output / "metrics.jsonl").read_text())
+        path = self.output / "metrics.jsonl"
+        # A run that is under way, or was killed, may be part-way through a line.
+        return parse_jsonl(path.read_text().rpartition("\n")[0]) if path.exists() else []
+
+
+def assert_identical(run: Run, reference: Run) -> None:
+    """Every logged figure that is not a cost, and every saved bit, is the same."""
+
+    def figures(of: Run) -> list[Row]:
+        keys = ("step", "epoch", "loss", "grad_norm", "learning_rate", "tokens", "label_tokens")
+        return [{key: line[key] for key in keys} for line in of.steps()]
+
+    assert reference.steps()
+    assert figures(run) == figures(reference)
+    assert_same_bytes(run.saved_state(), reference.saved_state())
+    if reference.model.exists():
+        assert_same_bytes(run.weights(), reference.weights())
+
+
+def assert_same_bytes(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> None:
+    def raw(tensor: Tensor) -> bytes:
+        return tensor.flatten().view(torch.uint8).numpy().tobytes()
+
+    assert expected
+    assert tensors.keys() == expected.keys()
+    differing = [name for name in expected if raw(tensors[name]) != raw(expected[name])]
+    assert differing == []

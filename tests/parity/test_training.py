@@ -1,0 +1,133 @@
+"""Loss, gradient norm and weights follow Transformers over several AdamW steps."""
+
+import math
+import shutil
+
+import pytest
+import torch
+
+from support import reference
+from support.devices import CPU, CPU_BF16, CUDA, CUDA_BF16, cases
+from support.runner import Run, parse_jsonl, write_jsonl
+from support.tiny_models import TINY_MODELS, tiny_run
+
+SETTINGS = {
+    "model.dropout": 0,
+    "data.shuffle": False,
+    "train.epochs": 2,
+    "train.micro_batch_size": 4,
+    "optimizer.max_grad_norm": 0.25,
+    "optimizer.betas": [0.8, 0.95],
+    # With an eps as large as the gradients, an update shows each gradient's size and not just its sign. A wrongly
+    # scaled gradient then fails, and rounding noise in a gradient that is truly zero does not.
+    "optimizer.eps": 1e-3,
+}
+
+
+def column(lines, key):
+    return [line[key] for line in lines]
+
+
+def assert_trains_like_transformers(run: Run):
+    model = reference.load(run.settings["model.from"])
+    start = reference.weights(model)
+    expected_steps = reference.train(model, parse_jsonl(run.settings["data.train"].read_text()), run.settings)
+    expected = reference.weights(model)
+    assert min(column(expected_steps, "grad_norm")) > run.settings["optimizer.max_grad_norm"], "clipping is idle"
+
+    run.train()
+    steps, trained = run.steps(), run.weights()
+    exact = run.settings["train.precision"] == "fp32"
+    assert column(steps, "label_tokens") == column(expected_steps, "label_tokens")
+    assert column(steps, "loss") == pytest.approx(column(expected_steps, "loss"), rel=1e-4 if exact else 1e-2)
+    assert column(steps, "grad_norm") == pytest.approx(column(expected_steps, "grad_norm"), rel=1e-4 if exact else 5e-2)
+    assert trained.keys() == expected.keys()
+    if exact:
+        torch.testing.assert_close(trained, expected, rtol=1e-4, atol=1e-5)
+    # Weights move little, so each tensor's error is also held against how far it moved. A frozen one must be equal.
+    for name in expected:
+        error, moved = (trained[name] - expected[name]).norm(), (expected[name] - start[name]).norm()
+        assert error <= (1e-2 if exact else 0.25) * moved, name
+
+
+@pytest.mark.parametrize(
+    ("device", "model"), cases([CPU, CUDA, CUDA_BF16], *TINY_MODELS) + cases([CPU_BF16], "t5", "flan", "gpt2")
+)
+def test_steps(tmp_path, device, model):
+    assert_trains_like_transformers(tiny_run(tmp_path, model, device, SETTINGS))
+
+
+@pytest.mark.parametrize("micro_batch_size", [1, 3])
+@pytest.mark.parametrize(("device", "model"), cases([CPU], "t5", "gpt2") + cases([CUDA_BF16], "flan-head64"))
+def test_accumulation_weighs_every_label_alike(tmp_path, device, model, micro_batch_size):
+    settings = SETTINGS | {"train.micro_batch_size": micro_batch_size}
+    assert_trains_like_transformers(tiny_run(tmp_path, model, device, settings))
+
+
+@pytest.mark.parametrize(
+    ("device", "model", "frozen"),
+    [
+        (CPU, "t5", ["shared.weight"]),
+        (CPU, "t5", ["encoder.*", "shared.weight"]),
+        (CPU, "flan", ["decoder.*", "lm_head.weight"]),
+        (CPU, "flan", ["*relative_attention_bias*", "*.wi_0.weight", "*.k.weight"]),
+        (CPU, "gpt2", ["transformer.w?e.weight", "transformer.h.0.*", "*.c_fc.bias"]),
+        pytest.param(CUDA_BF16, "flan-head64", ["*relative_attention_bias*", "*.k.weight"], marks=pytest.mark.gpu),
+    ],
+    ids=str,
+)
+def test_frozen_tensors(tmp_path, device, model, frozen):
+    assert_trains_like_transformers(tiny_run(tmp_path, model, device, SETTINGS | {"model.freeze": frozen}))
+
+
+def test_default_betas_and_eps_with_no_clipping(tmp_path):
+    settings = SETTINGS | {"optimizer.max_grad_norm": 0, "optimizer.learning_rate": 3e-4}
+    del settings["optimizer.betas"], settings["optimizer.eps"]
+    assert_trains_like_transformers(tiny_run(tmp_path, "flan", CPU, settings))
+
+
+@pytest.mark.parametrize(
+    ("model", "dtype", "shard_size"),
+    [("flan", torch.float32, "20KB"), ("t5", torch.bfloat16, "1GB"), ("gpt2", torch.float16, "10KB")],
+    ids=["sharded", "bf16", "sharded-fp16"],
+)
+def test_ways_to_store_a_model(tmp_path, model, dtype, shard_size):
+    run = tiny_run(tmp_path, model, CPU, SETTINGS)
+    base = run.settings["model.from"]
+    shutil.rmtree(base)
+    TINY_MODELS[model].build().to(dtype).save_pretrained(base, max_shard_size=shard_size)
+    assert (base / "model.safetensors.index.json").exists() == shard_size.endswith("KB")
+    assert_trains_like_transformers(run)
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "warmup_steps", "options"),
+    [
+        ({"schedule": "linear", "warmup_steps": 0}, "linear", 0, {}),
+        ({"schedule": "linear", "warmup_steps": None, "warmup_ratio": 0.25}, "linear", math.ceil(0.25 * 9), {}),
+        ({"schedule": "cosine"}, "cosine", 2, {}),
+        ({"schedule": "cosine", "min_learning_rate": 1e-3}, "cosine_with_min_lr", 2, {"min_lr": 1e-3}),
+        ({"schedule": "constant"}, "constant_with_warmup", 2, {}),
+        ({"schedule": "inverse_sqrt"}, "inverse_sqrt", 2, {}),
+        ({"schedule": "inverse_sqrt", "warmup_steps": 0}, "inverse_sqrt", 0, {}),
+    ],
+)
+def test_schedules(tmp_path, settings, name, warmup_steps, options):
+    run = tiny_run(tmp_path, "gpt2", CPU, {f"optimizer.{key}": value for key, value in settings.items()})
+    expected = reference.learning_rates(name, run.settings["optimizer.learning_rate"], warmup_steps, 9, **options)
+    run.train()
+    assert column(run.steps(), "learning_rate") == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize(("device", "model"), cases([CPU], "t5", "gpt2") + cases([CUDA_BF16], "t5-head128"))
+def test_evaluation_before_and_after_training(tmp_path, device, model):
+    rows = TINY_MODELS[model].rows(7, seed=1)
+    run = tiny_run(tmp_path, model, device, {"data.eval": write_jsonl(tmp_path / "eval.jsonl", rows)})
+    before = reference.evaluate(reference.load(run.settings["model.from"]), rows)
+    run.train()
+    after = reference.evaluate(reference.load(run.model), rows)
+    evaluations, tolerance = run.evaluations(), 1e-5 if device == CPU else 1e-2
+    assert column(evaluations, "step") == [0, 3, 6, 9]
+    assert evaluations[0]["eval_loss"] == pytest.approx(before["eval_loss"], rel=tolerance)
+    assert evaluations[-1]["eval_loss"] == pytest.approx(after["eval_loss"], rel=tolerance)
+    assert run.evaluate("--model", run.model) == pytest.approx(after, rel=tolerance)

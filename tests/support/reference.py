@@ -1,0 +1,98 @@
+"""What Transformers computes, in fp32 on the CPU with no dropout: the judge of every parity test."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedModel
+from transformers.optimization import get_scheduler
+
+from support.runner import Row
+
+IGNORED = -100
+
+
+def model_class(config: PreTrainedConfig) -> Any:
+    return AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+
+
+def load(source: str | Path) -> PreTrainedModel:
+    model, report = model_class(AutoConfig.from_pretrained(source)).from_pretrained(
+        source, dtype=torch.float32, output_loading_info=True
+    )
+    assert not report["missing_keys"]
+    return model.eval()
+
+
+def weights(model: PreTrainedModel) -> dict[str, torch.Tensor]:
+    """A copy of every parameter; tied ones come once."""
+    return {name: parameter.detach().clone() for name, parameter in model.named_parameters()}
+
+
+def label_count(model: PreTrainedModel, rows: list[Row]) -> int:
+    first_scored = 0 if model.config.is_encoder_decoder else 1
+    return sum(label != IGNORED for row in rows for label in row["labels"][first_scored:])
+
+
+def batch_loss(model: PreTrainedModel, rows: list[Row]) -> torch.Tensor:
+    def padded(sequences: list[list[int]], padding: int) -> torch.Tensor:
+        return pad_sequence([torch.tensor(sequence) for sequence in sequences], True, padding)
+
+    return model(
+        input_ids=padded([row["input_ids"] for row in rows], 0),
+        attention_mask=padded([[1] * len(row["input_ids"]) for row in rows], 0),
+        labels=padded([row["labels"] for row in rows], IGNORED),
+    ).loss
+
+
+@torch.no_grad()
+def evaluate(model: PreTrainedModel, rows: list[Row]) -> Row:
+    """The line that `ckpt-train eval` should print."""
+    total = sum(batch_loss(model, [row]).item() * label_count(model, [row]) for row in rows)
+    return {"eval_loss": total / label_count(model, rows), "eval_label_tokens": label_count(model, rows)}
+
+
+def learning_rates(schedule: str, peak: float, warmup_steps: int, steps: int, **options: float) -> list[float]:
+    """The rate that each step uses. `schedule` is Transformers' name for it."""
+    optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], peak)
+    scheduler = get_scheduler(schedule, optimizer, warmup_steps, steps, options)
+    rates = []
+    for _ in range(steps):
+        rates.append(scheduler.get_last_lr()[0])
+        optimizer.step()
+        scheduler.step()
+    return rates
+
+
+def train(model: PreTrainedModel, rows: list[Row], settings: Mapping[str, Any]) -> list[Row]:
+    """Trains `model` in place on rows in order, under ckpt-train's settings. Returns a line of figures a step."""
+    for name, parameter in model.named_parameters():
+        parameter.requires_grad_(not any(fnmatch(name, glob) for glob in settings.get("model.freeze", [])))
+    trained = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
+    # Biases, norms and position-bias tables do not decay.
+    decaying = {name for name, parameter in trained.items() if parameter.dim() > 1 and "bias" not in name}
+    groups = [
+        {"params": [parameter], "weight_decay": settings["optimizer.weight_decay"] if name in decaying else 0}
+        for name, parameter in trained.items()
+    ]
+    optimizer = torch.optim.AdamW(
+        groups, betas=settings.get("optimizer.betas", (0.9, 0.999)), eps=settings.get("optimizer.eps", 1e-8)
+    )
+    size = settings["train.batch_size"]
+    batches = [rows[start : start + size] for start in range(0, len(rows), size)] * settings["train.epochs"]
+    peak, warmup_steps = settings["optimizer.learning_rate"], settings["optimizer.warmup_steps"]
+
+    lines = []
+    for batch, rate in zip(batches, learning_rates("linear", peak, warmup_steps, len(batches)), strict=True):
+        loss = batch_loss(model, batch)
+        loss.backward()
+        norm = torch.nn.utils.clip_grad_norm_(trained.values(), settings["optimizer.max_grad_norm"] or torch.inf)
+        for group in optimizer.param_groups:
+            group["lr"] = rate
+        optimizer.step()
+        optimizer.zero_grad()
+        lines.append({"loss": loss.item(), "grad_norm": norm.item(), "label_tokens": label_count(model, batch)})
+    return lines

@@ -1,0 +1,125 @@
+"""Tiny models that Transformers makes and saves, rows for them, and runs that train them. None needs the network."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, PreTrainedModel
+
+from support.devices import CPU, device_settings
+from support.reference import IGNORED, model_class
+from support.runner import Row, Run, write_jsonl
+
+VOCABULARY = 101
+
+# No two sizes are equal and few are even, so that a mixed-up or rounded dimension shows.
+T5 = {
+    "model_type": "t5",
+    "vocab_size": VOCABULARY,
+    "d_model": 23,
+    "d_ff": 37,
+    "num_heads": 3,
+    "d_kv": 7,
+    "num_layers": 3,
+    "num_decoder_layers": 2,
+    "relative_attention_num_buckets": 8,
+    "relative_attention_max_distance": 13,
+    "decoder_start_token_id": 0,
+}
+FLAN = T5 | {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
+GPT2 = {
+    "model_type": "gpt2",
+    "vocab_size": VOCABULARY,
+    "n_embd": 21,
+    "n_head": 3,
+    "n_layer": 3,
+    "n_positions": 211,
+    "bos_token_id": 1,
+    "eos_token_id": 1,
+    # The default suits wide models, and would leave this one's attention uniform.
+    "initializer_range": 0.1,
+}
+WIDE_T5 = {"d_model": 40, "d_ff": 56, "relative_attention_num_buckets": 32, "relative_attention_max_distance": 128}
+
+
+@dataclass(frozen=True)
+class TinyModel:
+    architecture: dict[str, Any]
+    separate_head: bool = False
+    longest_row: int = 29
+
+    @property
+    def is_t5(self) -> bool:
+        return self.architecture["model_type"] != "gpt2"
+
+    @property
+    def embeddings(self) -> list[str]:
+        return ["shared.weight"] if self.is_t5 else ["transformer.wte.weight", "transformer.wpe.*"]
+
+    def build(self) -> PreTrainedModel:
+        torch.manual_seed(0)
+        config = AutoConfig.for_model(**self.architecture)
+        model = model_class(config).from_config(config)
+        with torch.no_grad():
+            # Norms start at one and biases at zero, where leaving them out would go unnoticed.
+            for vector in (parameter for parameter in model.parameters() if parameter.dim() == 1):
+                vector += 0.1 * torch.randn_like(vector)
+        if self.separate_head:
+            # Transformers ties every new T5, whatever its config says, but keeps a head that a file stores apart.
+            model.lm_head.weight = torch.nn.Parameter(0.3 * torch.randn_like(model.lm_head.weight))
+        return model
+
+    def rows(self, count: int, seed: int = 0) -> list[Row]:
+        """Ragged rows, from the longest to the shortest that can be, with some labels ignored."""
+        draw = random.Random(seed)
+
+        def ids(length: int) -> list[int]:
+            return draw.choices(range(VOCABULARY), k=length)
+
+        shortest = 1 if self.is_t5 else 2
+        lengths = [self.longest_row, shortest] + [draw.randint(2, self.longest_row) for _ in range(count)]
+        rows = []
+        for index, length in enumerate(lengths[:count]):
+            inputs = ids(length)
+            labels = ids(length if index < 2 else draw.randint(1, self.longest_row)) if self.is_t5 else inputs
+            masked = [IGNORED if draw.random() < 0.2 else label for label in labels[:-1]]
+            rows.append({"input_ids": inputs, "labels": masked + labels[-1:]})
+        return rows
+
+
+TINY_MODELS = {
+    "t5": TinyModel(T5),
+    "flan": TinyModel(FLAN, separate_head=True),
+    # What Transformers makes of Flan's config by itself: a tied head, and yet no scaling of the output.
+    "flan-tied": TinyModel(FLAN),
+    "mt5": TinyModel(FLAN | {"model_type": "mt5"}, separate_head=True),
+    "gpt2": TinyModel(GPT2),
+    # These head sizes take the fused GPU kernels, and the rows span more than one of their tiles.
+    "flan-head64": TinyModel(FLAN | WIDE_T5 | {"d_kv": 64}, separate_head=True, longest_row=203),
+    "t5-head128": TinyModel(T5 | WIDE_T5 | {"d_kv": 128}, longest_row=203),
+    "gpt2-head64": TinyModel(GPT2 | {"n_embd": 128, "n_head": 2, "n_layer": 2}, longest_row=203),
+}
+FUSED_MODELS = ["flan-head64", "t5-head128", "gpt2-head64"]
+
+
+def tiny_run(folder: Path, model: str, device: str = CPU, settings: Mapping[str, Any] | None = None) -> Run:
+    """Three epochs of three steps, the last short, with dropout and accumulation, unless `settings` say otherwise."""
+    tiny = TINY_MODELS[model]
+    tiny.build().save_pretrained(folder / "base")
+    defaults = {
+        "model.from": folder / "base",
+        "data.train": write_jsonl(folder / "train.jsonl", tiny.rows(11)),
+        "data.max_target_length" if tiny.is_t5 else "data.max_length": tiny.longest_row,
+        "train.epochs": 3,
+        "train.batch_size": 4,
+        "train.micro_batch_size": 2,
+        "optimizer.learning_rate": 3e-3,
+        "optimizer.warmup_steps": 2,
+        "optimizer.weight_decay": 0.1,
+    }
+    if settings and "train.steps" in settings:
+        del defaults["train.epochs"]
+    return Run(folder, {**defaults, **device_settings(device), **(settings or {})})
