@@ -14,16 +14,19 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Targets.cmake)
+include(cmake/Torch.cmake)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
 # A folder may include only the folders before it.
-set(CKPT_FOLDERS base config hub tokenizer data weights checkpoint)
+set(CKPT_FOLDERS base config hub tokenizer data weights ops models engine optim checkpoint train)
 foreach(folder IN LISTS CKPT_FOLDERS)
   add_subdirectory(lib/${folder})
 endforeach()
+
+add_subdirectory(apps/ckpt-train)
 
 if(CKPT_BUILD_TESTS)
   enable_testing()

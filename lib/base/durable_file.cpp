@@ -109,14 +109,14 @@ void write_file_atomically(const fs::path& path, std::string_view content) {
   rename_durably(staged, path);
 }
 
-void sync_folder(const fs::path& folder) {
-  Descriptor descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (descriptor.number() < 0 || ::fsync(descriptor.number()) != 0 || !descriptor.close()) fail("sync", folder);
+void sync_path(const fs::path& path) {
+  Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (descriptor.number() < 0 || ::fsync(descriptor.number()) != 0 || !descriptor.close()) fail("sync", path);
 }
 
 void rename_durably(const fs::path& from, const fs::path& to) {
   if (::rename(from.c_str(), to.c_str()) != 0) fail("rename to", to);
-  sync_folder(parent_of(to));
+  sync_path(parent_of(to));
 }
 
 void make_folders(const fs::path& folder) {
@@ -128,7 +128,7 @@ void make_folders(const fs::path& folder) {
     const int cause = errno;
     if (!fs::is_directory(folder, unknown)) fail("create the folder", folder, cause);
   }
-  sync_folder(parent);
+  sync_path(parent);
 }
 
 void remove_tree(const fs::path& path) {

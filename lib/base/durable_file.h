@@ -77,8 +77,8 @@ void copy_content(const std::filesystem::path& from, const std::filesystem::path
 /// After a crash at any moment the file has its old content or its new content.
 void write_file_atomically(const std::filesystem::path& path, std::string_view content);
 
-/// Makes the names in a folder durable.
-void sync_folder(const std::filesystem::path& folder);
+/// Makes a file's content, or the names in a folder, durable.
+void sync_path(const std::filesystem::path& path);
 
 /// Renames within one folder and syncs that folder.
 void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to);

@@ -28,7 +28,7 @@ StagedFolder::~StagedFolder() {
 }
 
 void StagedFolder::commit() {
-  sync_folder(path_);
+  sync_path(path_);
   if (fs::exists(target_)) rename_durably(target_, discarded_path(target_));
   rename_durably(path_, target_);
   remove_tree(discarded_path(target_));

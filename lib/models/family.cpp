@@ -1,0 +1,66 @@
+#include "models/family.h"
+
+#include <array>
+#include <string_view>
+
+#include "base/text.h"
+
+namespace ckpt {
+namespace {
+
+using kernels::Activation;
+
+template <typename Entry>
+using Named = std::pair<std::string_view, Entry>;
+
+constexpr auto kFamilies = std::to_array<Named<Model (*)(ModelRequest&)>>({
+    {"t5", describe_t5},
+    {"mt5", describe_t5},
+    {"gpt2", describe_gpt2},
+});
+
+constexpr auto kActivations = std::to_array<Named<Activation>>({
+    {"relu", Activation::kRelu},
+    {"gelu", Activation::kGelu},
+    {"gelu_new", Activation::kGeluTanh},
+    {"gelu_fast", Activation::kGeluTanh},
+    {"gelu_pytorch_tanh", Activation::kGeluTanh},
+    {"silu", Activation::kSilu},
+    {"swish", Activation::kSilu},
+});
+
+template <typename Entry, size_t kCount>
+Entry look_up(const std::array<Named<Entry>, kCount>& table, const std::string& name, const ModelConfig& config,
+              const char* key) {
+  std::string known;
+  for (const auto& [candidate, entry] : table) {
+    if (candidate == name) return entry;
+    known += concat(known.empty() ? "" : ", ", candidate);
+  }
+  config.refuse(key, concat("that is not supported; use a model with one of: ", known));
+}
+
+}  // namespace
+
+bool ModelRequest::settle_tied_head(const std::vector<std::string>& embedding_names) {
+  bool tied = config.flag("tie_word_embeddings", true);
+  if (tied && files != nullptr && files->find(kHeadName) != nullptr) {
+    for (const std::string& name : embedding_names) {
+      if (files->find(name) != nullptr) tied = tied && files->equal(name, kHeadName);
+    }
+  }
+  config.set_flag("tie_word_embeddings", tied);
+  return tied;
+}
+
+Activation ModelRequest::activation(const std::string& name, const char* key) const {
+  return look_up(kActivations, name, config, key);
+}
+
+Model describe_model(ModelRequest request) {
+  Model model = look_up(kFamilies, request.config.text("model_type", ""), request.config, "model_type")(request);
+  model.config_json = request.config.to_json();
+  return model;
+}
+
+}  // namespace ckpt

@@ -1,0 +1,109 @@
+#include "models/initial_weights.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <set>
+
+#include "base/error.h"
+#include "base/random.h"
+
+namespace ckpt {
+namespace {
+
+/// Two standard normal numbers from two random words, by Box and Muller's transform.
+std::array<float, 2> normal_pair(uint32_t first, uint32_t second) {
+  constexpr float kUnit = 0x1p-24F;
+  const float radius = std::sqrt(-2 * std::log(static_cast<float>((first >> 8) + 1) * kUnit));
+  const float angle = 2 * std::numbers::pi_v<float> * static_cast<float>(second >> 8) * kUnit;
+  return {radius * std::cos(angle), radius * std::sin(angle)};
+}
+
+void draw(RandomKey key, Initial initial, int64_t first, std::span<float> out) {
+  const int64_t end = first + std::ssize(out);
+#pragma omp parallel for
+  for (int64_t group = first / 4; group < (end + 3) / 4; ++group) {
+    const RandomWords words = key.bits(group);
+    const std::array pairs{normal_pair(words.x, words.y), normal_pair(words.z, words.w)};
+    for (int64_t element = std::max(first, group * 4); element < std::min(end, group * 4 + 4); ++element) {
+      out[element - first] = static_cast<float>(initial.mean + initial.deviation * pairs[element % 4 / 2][element % 2]);
+    }
+  }
+}
+
+bool matches(const std::string& glob, const std::string& name) {
+  return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+}
+
+std::string format_shape(const std::vector<int64_t>& shape) {
+  std::string text;
+  for (const int64_t size : shape) text += concat(text.empty() ? "" : ", ", size);
+  return concat('[', text, ']');
+}
+
+const TensorSpec& find_stored(const Parameter& parameter, const WeightFiles& files, const std::string& origin) {
+  const TensorSpec* stored = files.find(parameter.tensor.name);
+  for (const std::string& alias : parameter.aliases) stored = stored != nullptr ? stored : files.find(alias);
+  if (stored == nullptr) {
+    throw InputError(origin, " lacks the tensor ", parameter.tensor.name,
+                     "; save or download the whole model again, with the config.json that belongs to it");
+  }
+  if (stored->shape != parameter.tensor.shape) {
+    throw InputError(origin, ": tensor ", stored->name, " has shape ", format_shape(stored->shape),
+                     ", but config.json implies ", format_shape(parameter.tensor.shape),
+                     "; use the config.json that belongs to these weights");
+  }
+  return *stored;
+}
+
+}  // namespace
+
+FloatSource random_weights(const Model& model, int64_t seed) {
+  const RandomKey root = RandomKey::root(seed, RandomPurpose::kInitialWeights);
+  return [root, parameters = model.parameters](ParameterId id, int64_t first, std::span<float> out) {
+    draw(root.child(id), parameters[id].initial, first, out);
+  };
+}
+
+FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightFiles> files, const std::string& origin) {
+  std::vector<std::string> stored_names;
+  std::set<std::string> known;
+  for (const Parameter& parameter : model.parameters) {
+    stored_names.push_back(find_stored(parameter, *files, origin).name);
+    known.insert(parameter.tensor.name);
+    known.insert(parameter.aliases.begin(), parameter.aliases.end());
+  }
+  for (const TensorSpec& stored : files->tensors()) {
+    if (known.contains(stored.name)) continue;
+    if (std::ranges::any_of(model.leftovers, [&](const std::string& glob) { return matches(glob, stored.name); })) continue;
+    throw InputError(origin, " holds the tensor ", stored.name,
+                     ", which its config.json has no place for; use a language model's weights with their own config");
+  }
+  return [files = std::move(files), stored_names](ParameterId id, int64_t first, std::span<float> out) {
+    files->read(stored_names[id], first, out);
+  };
+}
+
+std::vector<bool> trainable_parameters(const Model& model, const std::vector<std::string>& frozen_globs) {
+  std::vector<bool> trainable(model.parameters.size(), true);
+  for (const std::string& glob : frozen_globs) {
+    bool matched = false;
+    for (ParameterId id = 0; id < trainable.size(); ++id) {
+      if (!matches(glob, model.parameters[id].tensor.name)) continue;
+      matched = true;
+      trainable[id] = false;
+    }
+    if (!matched) {
+      throw InputError("model.freeze: \"", glob, "\" matches no tensor; names look like ",
+                       model.parameters.front().tensor.name, " and ", model.parameters[trainable.size() / 2].tensor.name,
+                       ", and * stands for any text");
+    }
+  }
+  if (std::ranges::count(trainable, true) == 0) throw InputError("model.freeze leaves nothing to train; freeze less");
+  return trainable;
+}
+
+}  // namespace ckpt

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "models/model.h"
+#include "weights/weight_files.h"
+
+namespace ckpt {
+
+// Where a model's weights start. Both sources are indexed by ParameterId.
+
+/// Random weights, each a function of seed, parameter and element: the same on any device, in pieces of any size.
+FloatSource random_weights(const Model& model, int64_t seed);
+
+/// Pretrained weights. InputError if a tensor is missing, has the wrong shape, or is neither used nor a known
+/// leftover. `origin` names the model in errors.
+FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightFiles> files, const std::string& origin);
+
+/// By ParameterId, whether it trains. InputError for a glob that matches nothing, or if nothing is left to train.
+std::vector<bool> trainable_parameters(const Model& model, const std::vector<std::string>& frozen_globs);
+
+}  // namespace ckpt

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/dataset.h"
+#include "weights/tensor_spec.h"
+
+namespace ckpt {
+
+namespace ops {
+class Tape;
+struct Value;
+struct Weight;
+}  // namespace ops
+struct DeviceBatch;
+
+/// Positions in Model::parameters and Model::blocks.
+using ParameterId = size_t;
+using BlockId = size_t;
+
+enum class Role : uint8_t {
+  kMatrix,  ///< Used once, in its own block.
+  kVector,  ///< The same without weight decay: biases, norms and position-bias tables.
+  kTable,   ///< An embedding or a head, which any block from its owner on may use.
+};
+
+/// The normal distribution that a parameter of an untrained model is drawn from.
+struct Initial {
+  double deviation = 0;
+  double mean = 0;
+};
+
+struct Parameter {
+  TensorSpec tensor;  ///< With its Hugging Face name.
+  Role role;
+  Initial initial;
+  std::vector<std::string> aliases;  ///< Other names that weight files give it.
+  BlockId owner;                     ///< The first block that uses it.
+};
+
+/// What a block computes from.
+struct BlockCall {
+  ops::Tape& tape;
+  std::span<const ops::Value> inputs;    ///< In the order of Block::inputs.
+  std::span<const ops::Weight> weights;  ///< By ParameterId.
+  const DeviceBatch& batch;
+};
+
+/// A pure function of weights, inputs and the tape's random key, with one output.
+struct Block {
+  std::vector<BlockId> inputs;  ///< Earlier blocks, whose outputs it reads.
+  std::function<ops::Value(const BlockCall&)> forward;
+  std::vector<ParameterId> borrowed = {};  ///< Tables that it uses and an earlier block owns.
+};
+
+/// A description only: it holds no tensors, and knows nothing of devices, recomputation or checkpoints.
+struct Model {
+  std::string config_json;  ///< Its Hugging Face config, which says whether the head is tied.
+  ModelInputs inputs;
+  std::vector<Parameter> parameters;
+  std::vector<Block> blocks;           ///< The last one gives the summed loss.
+  std::vector<std::string> leftovers;  ///< Globs of tensors that weight files may hold and the model does not use.
+
+  /// Declares a parameter of the block that will be added next.
+  ParameterId add_parameter(std::string name, std::vector<int64_t> shape, Role role, Initial initial,
+                            std::vector<std::string> aliases = {}) {
+    parameters.push_back({{std::move(name), std::move(shape)}, role, initial, std::move(aliases), blocks.size()});
+    return parameters.size() - 1;
+  }
+
+  BlockId add_block(Block block) {
+    blocks.push_back(std::move(block));
+    return blocks.size() - 1;
+  }
+};
+
+}  // namespace ckpt

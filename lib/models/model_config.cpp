@@ -1,0 +1,96 @@
+#include "models/model_config.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+
+namespace ckpt {
+
+ModelConfig ModelConfig::read(const std::filesystem::path& file) {
+  return {read_json_file(file), concat(file)};
+}
+
+ModelConfig::ModelConfig(const std::string& json_text, std::string origin)
+    : ModelConfig(Json::parse(json_text), std::move(origin)) {}
+
+ModelConfig::ModelConfig(Json json, std::string origin)
+    : json_(std::make_unique<Json>(std::move(json))), origin_(std::move(origin)) {
+  if (!json_->is_object()) throw InputError(origin_, " is not a JSON object; give a Hugging Face model config");
+}
+
+ModelConfig::ModelConfig(ModelConfig&&) noexcept = default;
+ModelConfig::~ModelConfig() = default;
+
+const Json* ModelConfig::find(const char* key) const {
+  const auto found = json_->find(key);
+  return found == json_->end() || found->is_null() ? nullptr : &*found;
+}
+
+int64_t ModelConfig::size(const char* key, int64_t fallback) const {
+  constexpr int64_t kLargest = 1 << 24;
+  const Json* value = find(key);
+  if (value == nullptr) return fallback;
+  if (!value->is_number_integer() || *value < 1 || *value > kLargest) {
+    refuse(key, concat("it must be a whole number from 1 to ", kLargest));
+  }
+  return *value;
+}
+
+int32_t ModelConfig::token_id(const char* key, int32_t fallback, int64_t vocab_size) const {
+  const Json* value = find(key);
+  if (value == nullptr) return fallback;
+  if (!value->is_number_integer() || *value < 0 || *value >= vocab_size) {
+    refuse(key, concat("it must be a token id from 0 to ", vocab_size - 1));
+  }
+  return *value;
+}
+
+double ModelConfig::number(const char* key, double fallback) const {
+  const Json* value = find(key);
+  if (value == nullptr) return fallback;
+  if (!value->is_number() || *value < 0) refuse(key, "it must be a number, 0 or more");
+  return *value;
+}
+
+double ModelConfig::dropout_rate(const char* key, double fallback) const {
+  const double rate = number(key, fallback);
+  if (rate >= 1) refuse(key, "it must be below 1");
+  return rate;
+}
+
+bool ModelConfig::flag(const char* key, bool fallback) const {
+  const Json* value = find(key);
+  if (value == nullptr) return fallback;
+  if (!value->is_boolean()) refuse(key, "it must be true or false");
+  return *value;
+}
+
+std::string ModelConfig::text(const char* key, const std::string& fallback) const {
+  const Json* value = find(key);
+  if (value == nullptr) return fallback;
+  if (!value->is_string()) refuse(key, "it must be a string");
+  return *value;
+}
+
+void ModelConfig::set_flag(const char* key, bool value) {
+  (*json_)[key] = value;
+}
+
+void ModelConfig::set_number(const char* key, int64_t value) {
+  (*json_)[key] = value;
+}
+
+void ModelConfig::suggest_class(const std::string& name) {
+  if (find("architectures") == nullptr) (*json_)["architectures"] = Json::array({name});
+}
+
+void ModelConfig::refuse(const char* key, const std::string& complaint) const {
+  const Json* value = find(key);
+  throw InputError(origin_, ": ", key, " is ", value != nullptr ? value->dump() : "not set", ", but ", complaint);
+}
+
+std::string ModelConfig::to_json() const {
+  return json_->dump(2);
+}
+
+}  // namespace ckpt

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/json_file.h"
+
+namespace ckpt {
+
+/// A Hugging Face config.json. Getters check types and ranges, and their InputErrors name the file and the key. A
+/// key that is missing or null gives the fallback.
+class ModelConfig {
+ public:
+  static ModelConfig read(const std::filesystem::path& file);
+  ModelConfig(const std::string& json_text, std::string origin);
+  ModelConfig(ModelConfig&&) noexcept;
+  ~ModelConfig();
+
+  /// A positive integer.
+  int64_t size(const char* key, int64_t fallback) const;
+  int32_t token_id(const char* key, int32_t fallback, int64_t vocab_size) const;
+  double number(const char* key, double fallback) const;
+  double dropout_rate(const char* key, double fallback) const;
+  bool flag(const char* key, bool fallback) const;
+  std::string text(const char* key, const std::string& fallback) const;
+
+  void set_flag(const char* key, bool value);
+  void set_number(const char* key, int64_t value);
+
+  /// Names the class that Transformers' pipelines should load it with, unless the config names one.
+  void suggest_class(const std::string& name);
+
+  /// "`key` is VALUE, but " + `complaint`.
+  [[noreturn]] void refuse(const char* key, const std::string& complaint) const;
+
+  std::string to_json() const;
+
+ private:
+  ModelConfig(Json json, std::string origin);
+  const Json* find(const char* key) const;
+
+  std::unique_ptr<Json> json_;
+  std::string origin_;
+};
+
+}  // namespace ckpt

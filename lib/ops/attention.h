@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/tape.h"
+
+namespace ckpt::ops {
+
+/// Where packed sequences start and end.
+struct Sequences {
+  std::vector<int32_t> offsets;  ///< [sequences + 1]
+  at::Tensor device_offsets;     ///< The same, as int32 on the device.
+  int longest = 0;
+};
+
+struct AttentionSpec {
+  const Sequences* queries;  ///< Both must outlive the backward pass.
+  const Sequences* keys;
+  int64_t heads;
+  bool causal;
+  double scale;
+  double dropout_rate;
+  bool portable = false;  ///< See kernels::AttentionForward.
+};
+
+/// Attention within each packed sequence; the result is [query tokens, heads * head size].
+///
+/// Queries, keys and values come side by side from merged projections: all three in `projected`, or, for attention
+/// to another sequence, the queries there and the other two in `other_projected`. `bias` is empty or comes from
+/// `bias_by_distance`.
+Value attention(Tape& tape, const Value& projected, const Value& other_projected, const Value& bias,
+                const AttentionSpec& spec);
+
+/// How far, in both directions, a bias table must reach if the bias is constant beyond `flat_distance`.
+int64_t bias_reach(int64_t flat_distance);
+
+/// Spreads a learned [buckets, heads] table to fp32 [heads, distances]. `buckets` is int32 on the device, and names
+/// the bucket of each distance (key position minus query position) from -reach to reach.
+Value bias_by_distance(Tape& tape, const Weight& table, const at::Tensor& buckets);
+
+}  // namespace ckpt::ops

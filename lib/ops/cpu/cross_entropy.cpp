@@ -1,0 +1,56 @@
+#include "ops/kernels/cross_entropy.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/cpu/vectorized.h"
+
+namespace ckpt::kernels {
+namespace {
+
+/// exp(x) for x <= 0, to about 2e-7, in a form that the compiler can vectorise: 2^n * exp(rest) with |rest| <= 0.35.
+/// It levels off at exp(-60), which keeps gradients clear of denormal numbers and their slow products.
+CKPT_HOST_DEVICE float exp_of_negative(float x) {
+  x = x < -60.0F ? -60.0F : x;
+  constexpr float kRounder = 12582912.0F;  // 1.5 * 2^23: adding it leaves the nearest integer in the low bits.
+  const float shifted = x * 1.44269504F + kRounder;
+  const float n = shifted - kRounder;
+  const float rest = x - n * 0.693359375F + n * 2.12194440e-4F;  // ln 2 in two parts, the first exact.
+  float series = 1.0F / 720;
+  for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
+    series = series * rest + coefficient;
+  }
+  return series * float_from_bits((bits_of(shifted) + 127) << 23);
+}
+
+CKPT_VECTORIZED float row_loss(float* logits, int classes, int stride, int label, float gradient_scale) {
+  float largest = logits[0];
+#pragma omp simd reduction(max : largest)
+  for (int index = 0; index < classes; ++index) largest = logits[index] > largest ? logits[index] : largest;
+  const float label_logit = logits[label] - largest;
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (int index = 0; index < classes; ++index) {
+    logits[index] = exp_of_negative(logits[index] - largest);
+    sum += logits[index];
+  }
+  if (gradient_scale != 0) {
+    const auto factor = static_cast<float>(gradient_scale / sum);
+    for (int index = 0; index < classes; ++index) logits[index] *= factor;
+    logits[label] -= gradient_scale;
+    std::fill(logits + classes, logits + stride, 0.0F);
+  }
+  return static_cast<float>(std::log(sum)) - label_logit;
+}
+
+}  // namespace
+
+void run(const CrossEntropy<float>& args) {
+#pragma omp parallel for
+  for (int64_t row = 0; row < args.rows; ++row) {
+    args.losses[row] =
+        row_loss(args.logits + row * args.stride, args.classes, args.stride, args.labels[row], args.gradient_scale);
+  }
+}
+
+}  // namespace ckpt::kernels

@@ -1,0 +1,61 @@
+#include "ops/kernels/cross_entropy.h"
+
+#include <cfloat>
+
+#include "ops/cuda/common.cuh"
+
+namespace ckpt::kernels {
+namespace {
+
+constexpr int kThreads = 1024;
+
+/// Logits in units of log 2, with padding columns at minus infinity.
+__device__ Vector load_logits(const Bf16* row, int column, int classes) {
+  Vector logits = Vector::load(row + column);
+#pragma unroll
+  for (int index = 0; index < kVectorWidth; ++index) {
+    logits[index] = column + index < classes ? logits[index] * kLog2E : -INFINITY;
+  }
+  return logits;
+}
+
+/// One block a row. The first pass finds the softmax's denominator; the second finds the row still in the L2 cache.
+__global__ void __launch_bounds__(kThreads, 2) cross_entropy(CrossEntropy<Bf16> args) {
+  __shared__ float max_slots[kWarpSize];
+  __shared__ float sum_slots[kWarpSize];
+  Bf16* row = args.logits + int64_t{blockIdx.x} * args.stride;
+  const int label = args.labels[blockIdx.x];
+  const float label_logit = widen(row[label]);
+
+  float largest = -FLT_MAX;
+  float sum = 0;
+  for (int column = threadIdx.x * kVectorWidth; column < args.classes; column += kThreads * kVectorWidth) {
+    const Vector logits = load_logits(row, column, args.classes);
+    const float previous = largest;
+    for (const float logit : logits.at) largest = fmaxf(largest, logit);
+    sum *= quick_exp2(previous - largest);
+    for (const float logit : logits.at) sum += quick_exp2(logit - largest);
+  }
+  const float row_largest = lane_max(exchange_between_warps(lane_max(largest), -FLT_MAX, max_slots));
+  const float log_sum = row_largest + log2f(block_sum(sum * quick_exp2(largest - row_largest), sum_slots));
+  if (threadIdx.x == 0) args.losses[blockIdx.x] = log_sum / kLog2E - label_logit;
+  if (args.gradient_scale == 0) return;
+
+  for (int column = threadIdx.x * kVectorWidth; column < args.stride; column += kThreads * kVectorWidth) {
+    Vector gradient = load_logits(row, column, args.classes);
+#pragma unroll
+    for (int index = 0; index < kVectorWidth; ++index) {
+      const float probability = quick_exp2(gradient[index] - log_sum);
+      gradient[index] = (column + index == label ? probability - 1 : probability) * args.gradient_scale;
+    }
+    gradient.store(row + column);
+  }
+}
+
+}  // namespace
+
+void launch(const CrossEntropy<Bf16>& args, Stream stream) {
+  launch_kernel(cross_entropy, args.rows, kThreads, stream, args);
+}
+
+}  // namespace ckpt::kernels

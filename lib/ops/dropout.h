@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ops/tape.h"
+
+namespace ckpt::ops {
+
+/// residual + dropout(branch). The residual may be empty.
+Value dropout_add(Tape& tape, const Value& branch, const Value& residual, double rate);
+
+inline Value dropout(Tape& tape, const Value& input, double rate) {
+  return dropout_add(tape, input, {}, rate);
+}
+
+}  // namespace ckpt::ops

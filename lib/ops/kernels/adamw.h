@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cmath>
+
+#include "ops/kernels/types.h"
+
+namespace ckpt::kernels {
+
+/// Flat buffers are whole chunks, and the gradient norm is summed chunk by chunk. Its bits therefore do not depend
+/// on who holds which chunk.
+inline constexpr int64_t kChunkElements = 4096;
+
+/// An fp32 master is kept as the nearest bf16 value, which the model computes with, and a signed remainder. Ties
+/// round away from zero: rounding them to even would need a 17th bit of remainder.
+struct SplitMaster {
+  Bf16 value;
+  int16_t remainder;
+
+  CKPT_HOST_DEVICE static SplitMaster of(float master) {
+    const uint32_t bits = bits_of(master);
+    return {{static_cast<uint16_t>((bits + 0x8000) >> 16)}, static_cast<int16_t>(bits)};
+  }
+
+  CKPT_HOST_DEVICE float master() const {
+    return float_from_bits((uint32_t{value.bits} << 16) + static_cast<uint32_t>(int32_t{remainder}));
+  }
+};
+
+/// The constants of one step, worked out in double precision on the host.
+struct AdamWRule {
+  float decay_factor;      ///< 1 - learning rate * weight decay
+  float first_rate;        ///< 1 - beta1
+  float second_beta;       ///< beta2
+  float second_rate;       ///< 1 - beta2
+  float step_size;         ///< learning rate / (1 - beta1 ^ step)
+  float second_unbiasing;  ///< 1 / sqrt(1 - beta2 ^ step)
+  float epsilon;
+  float max_norm;  ///< 0 for no clipping.
+
+  CKPT_HOST_DEVICE float clip_factor(float norm) const {
+    return max_norm > 0 ? fminf(1.0F, max_norm / (norm + 1e-6F)) : 1.0F;
+  }
+
+  /// Updates the moments and returns the new weight.
+  CKPT_HOST_DEVICE float apply(float weight, float gradient, float& first, float& second, bool decays) const {
+    first += first_rate * (gradient - first);
+    second = second_beta * second + second_rate * gradient * gradient;
+    return weight * (decays ? decay_factor : 1.0F) - step_size * first / (sqrtf(second) * second_unbiasing + epsilon);
+  }
+};
+
+/// A flat gradient: exactly one of the two pointers is set.
+struct FlatGradient {
+  const Bf16* bf16;
+  const float* fp32;
+  int64_t chunks;
+};
+
+struct ChunkSquares {
+  FlatGradient gradient;
+  float* sums;  ///< [chunks]
+};
+
+/// Clips and updates in one pass. Changes nothing if the norm is not finite.
+struct AdamWUpdate {
+  AdamWRule rule;
+  FlatGradient gradient;
+  const float* norm;  ///< Of the whole model's gradient, on the device.
+  float* weights;     ///< fp32 training; or null, with the next two set.
+  Bf16* values;
+  int16_t* remainders;
+  float* first_moments;
+  float* second_moments;
+  int64_t decaying_elements;  ///< Weight decay applies to the elements before this one.
+};
+
+void run(const ChunkSquares& args);
+void run(const AdamWUpdate& args);
+
+void launch(const ChunkSquares& args, Stream stream);
+void launch(const AdamWUpdate& args, Stream stream);
+
+}  // namespace ckpt::kernels

@@ -1,0 +1,93 @@
+#include "ops/norm.h"
+
+#include <ATen/ATen.h>
+
+#include "ops/dispatch.h"
+#include "ops/kernels/column_sum.h"
+#include "ops/kernels/norm.h"
+#include "ops/twin/twins.h"
+
+namespace ckpt::ops {
+namespace {
+
+bool fused(const at::Tensor& stream) {
+  return fused_on_gpu(stream) && stream.size(1) <= kernels::kWidestNorm;
+}
+
+/// As many thread blocks as an H100 holds at once. It is the same on every card, and so is the order of the sums.
+int backward_parts(int rows, int width) {
+  constexpr int kMultiprocessors = 132;
+  constexpr int kResidentWarps = 24;
+  const int warps = kernels::ceil_div(width, 32 * kernels::kVectorWidth);
+  return std::min(rows, kMultiprocessors * std::max(1, kResidentWarps / warps));
+}
+
+struct Backward {
+  Norm norm;
+  Dropout mask;
+  at::Tensor sum, statistics;
+  Slot stream, branch, later_stream;
+
+  void operator()(Tape& tape, const at::Tensor& gradient) const {
+    const at::Tensor later_gradient = tape.take_gradient(later_stream);
+    const auto [stream_gradient, branch_gradient] =
+        fused(sum) ? with_kernel(gradient, later_gradient) : with_twin(gradient, later_gradient);
+    tape.add_gradient(stream, stream_gradient);
+    tape.add_gradient(branch, branch_gradient.defined() ? branch_gradient : stream_gradient);
+  }
+
+  bool centred() const { return norm.shift.value.defined(); }
+
+  /// Without dropout the branch shares the stream's gradient.
+  bool branch_differs() const { return branch && mask.active(); }
+
+  std::pair<at::Tensor, at::Tensor> with_kernel(const at::Tensor& gradient, const at::Tensor& later_gradient) const {
+    const int width = extent(sum, 1);
+    const int parts = backward_parts(extent(sum, 0), width);
+    const at::Tensor stream_gradient = at::empty_like(sum);
+    const at::Tensor branch_gradient = branch_differs() ? at::empty_like(sum) : at::Tensor();
+    const at::Tensor partial_sums = statistics.new_empty({centred() ? 2 : 1, parts, width});
+    run_on_gpu(kernels::NormBackward{mask, centred(), pointer(sum), pointer(norm.gain.value), pointer<float>(statistics),
+                                     pointer(gradient), pointer(later_gradient), pointer(stream_gradient),
+                                     pointer(branch_gradient), pointer<float>(partial_sums), extent(sum, 0), width,
+                                     parts});
+    run_on_gpu(kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(norm.gain.gradient),
+                                         pointer(norm.shift.gradient), width, parts});
+    return {stream_gradient, branch_gradient};
+  }
+
+  std::pair<at::Tensor, at::Tensor> with_twin(const at::Tensor& gradient, const at::Tensor& later_gradient) const {
+    const twin::NormGradients wide = twin::norm_backward(gradient, sum, norm.gain.value, statistics, centred());
+    if (norm.gain.trainable()) norm.gain.gradient.copy_(wide.gain);
+    if (norm.shift.trainable()) norm.shift.gradient.copy_(wide.shift);
+    if (later_gradient.defined()) wide.input.add_(later_gradient);
+    return {wide.input.to(sum.scalar_type()),
+            branch_differs() ? twin::dropped(wide.input, mask).to(sum.scalar_type()) : at::Tensor()};
+  }
+};
+
+}  // namespace
+
+NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, double dropout_rate, const Norm& norm) {
+  const Dropout mask = tape.dropout(dropout_rate);
+  at::Tensor sum = stream.data;
+  twin::Normed result;
+  if (fused(sum)) {
+    if (branch.data.defined()) sum = at::empty_like(sum);
+    result = {at::empty_like(sum), sum.new_empty({sum.size(0), 2}, at::kFloat)};
+    run_on_gpu(kernels::NormForward{mask, pointer(stream.data), pointer(branch.data), pointer(norm.gain.value),
+                                    pointer(norm.shift.value), pointer(sum), pointer(result.normed),
+                                    pointer<float>(result.statistics), extent(sum, 0), extent(sum, 1),
+                                    static_cast<float>(norm.epsilon)});
+  } else {
+    if (branch.data.defined()) sum = twin::dropout_add(branch.data, stream.data, mask);
+    result = twin::norm(sum, norm.gain.value, norm.shift.value, norm.epsilon);
+  }
+  const Value later_stream = tape.make_value(sum, stream.slot || branch.slot);
+  const bool differentiable = later_stream.slot || norm.gain.trainable() || norm.shift.trainable();
+  return {later_stream,
+          tape.record(result.normed, differentiable,
+                      Backward{norm, mask, sum, result.statistics, stream.slot, branch.slot, later_stream.slot})};
+}
+
+}  // namespace ckpt::ops

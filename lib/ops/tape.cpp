@@ -1,0 +1,38 @@
+#include "ops/tape.h"
+
+namespace ckpt::ops {
+
+Dropout Tape::dropout(double rate) {
+  return Dropout::at_rate(pass_ == Pass::kEvaluate ? 0 : rate, key_.child(dropouts_++));
+}
+
+Value Tape::make_value(at::Tensor data, bool differentiable) {
+  if (!records(differentiable)) return {std::move(data), {}};
+  gradients_.emplace_back();
+  return {std::move(data), {static_cast<int>(gradients_.size()) - 1}};
+}
+
+Product Tape::product(const std::function<Product()>& compute) {
+  if (skips_results()) return {};
+  if (products_ == nullptr || forming_output_) return compute();
+  if (pass_ != Pass::kReplay) return products_->emplace_back(compute());
+  Product kept = std::move(products_->front());
+  products_->pop_front();
+  return kept;
+}
+
+void Tape::add_gradient(Slot slot, const at::Tensor& gradient) {
+  if (!slot) return;
+  at::Tensor& sum = gradients_[slot.index];
+  sum = sum.defined() ? sum.add(gradient) : gradient;
+}
+
+at::Tensor Tape::take_gradient(Slot slot) {
+  return slot ? std::exchange(gradients_[slot.index], {}) : at::Tensor();
+}
+
+void Tape::backward() {
+  for (; !steps_.empty(); steps_.pop_back()) steps_.back()(*this);
+}
+
+}  // namespace ckpt::ops

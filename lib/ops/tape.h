@@ -1,0 +1,110 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "base/random.h"
+#include "ops/kernels/dropout.h"
+
+namespace ckpt::ops {
+
+using kernels::Dropout;
+
+/// Where a value's gradient collects on its tape. Backward steps hold slots, so they keep no data alive by accident.
+struct Slot {
+  int index = -1;
+  /// Whether the value needs a gradient.
+  explicit operator bool() const { return index >= 0; }
+};
+
+/// An activation. Ops never change one in place. Left empty, it stands for an optional input that is absent.
+struct Value {
+  at::Tensor data;
+  Slot slot;
+};
+
+/// A parameter as ops see it. Left empty, it stands for an optional parameter that is absent.
+struct Weight {
+  at::Tensor value;
+  /// A view of the flat buffer that the backward pass writes; undefined if frozen. A table's is fp32 and is added
+  /// to, since several blocks may use it. Any other has the value's type and is overwritten by its one use.
+  at::Tensor gradient;
+
+  bool trainable() const { return gradient.defined(); }
+};
+
+/// The result of an expensive op, which selective recomputation keeps.
+struct Product {
+  at::Tensor out;
+  at::Tensor extra = {};
+};
+
+enum class Pass : uint8_t {
+  kEvaluate,  ///< No dropout and no backward pass.
+  kForward,   ///< Computes the output only; a replay comes later.
+  kRecord,    ///< Computes the output and records the backward pass.
+  kReplay,    ///< Records the backward pass of an earlier kForward; the output is not needed again.
+};
+
+/// One run of one block. Ops record their backward steps here, and each step writes weight gradients straight into
+/// the flat buffers. An op runs the same kernels in every pass, which is why recomputation cannot change a bit.
+class Tape {
+ public:
+  /// With `products`, a kForward pass leaves the expensive results there and the kReplay pass takes them back.
+  Tape(Pass pass, RandomKey key, std::deque<Product>* products = nullptr)
+      : pass_(pass), key_(key), products_(products) {}
+
+  /// The block's next use of dropout.
+  Dropout dropout(double rate);
+
+  /// Whether a value with a differentiable origin needs a backward step in this pass.
+  bool records(bool differentiable) const { return differentiable && (pass_ == Pass::kRecord || pass_ == Pass::kReplay); }
+
+  Value make_value(at::Tensor data, bool differentiable);
+
+  /// Makes an op's result. If it needs one, `step(tape, gradient of the result)` becomes part of the backward pass.
+  template <typename Step>
+  Value record(at::Tensor data, bool differentiable, Step step) {
+    Value result = make_value(std::move(data), differentiable);
+    if (result.slot) {
+      steps_.emplace_back([slot = result.slot, step = std::move(step)](Tape& tape) {
+        const at::Tensor gradient = tape.take_gradient(slot);
+        TORCH_INTERNAL_ASSERT(gradient.defined(), "a block computed a value and did not use it");
+        step(tape, gradient);
+      });
+    }
+    return result;
+  }
+
+  /// Runs an expensive op, or takes its kept result.
+  Product product(const std::function<Product()>& compute);
+
+  /// Declares that all later results only form the block's output, so that a replay need not compute them.
+  void begin_output() { forming_output_ = true; }
+
+  /// If so, an op still records its backward step but leaves its result's data undefined.
+  bool skips_results() const { return forming_output_ && pass_ == Pass::kReplay; }
+
+  /// Does nothing for a slot that needs no gradient.
+  void add_gradient(Slot slot, const at::Tensor& gradient);
+
+  /// Undefined if nothing was added.
+  at::Tensor take_gradient(Slot slot);
+
+  /// Runs the recorded steps in reverse, freeing what each one saved as it goes.
+  void backward();
+
+ private:
+  Pass pass_;
+  RandomKey key_;
+  std::deque<Product>* products_;
+  uint64_t dropouts_ = 0;
+  bool forming_output_ = false;
+  std::vector<at::Tensor> gradients_;
+  std::vector<std::function<void(Tape&)>> steps_;
+};
+
+}  // namespace ckpt::ops

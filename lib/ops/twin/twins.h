@@ -1,0 +1,73 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <span>
+
+#include "ops/kernels/activation.h"
+#include "ops/kernels/dropout.h"
+
+/// Each fused op in plain ATen, for any device and floating type. A twin is its kernel's test reference, and runs
+/// whatever no kernel covers. Like the kernels, twins compute in at least fp32 and round results once.
+namespace ckpt::ops::twin {
+
+/// bf16 becomes fp32; wider types stay as they are.
+inline at::Tensor widened(const at::Tensor& tensor) {
+  return tensor.scalar_type() == at::kBFloat16 ? tensor.to(at::kFloat) : tensor;
+}
+
+/// A widened tensor with the mask that the kernels would draw for it.
+at::Tensor dropped(const at::Tensor& tensor, const kernels::Dropout& dropout);
+
+/// `residual` may be undefined.
+at::Tensor dropout_add(const at::Tensor& branch, const at::Tensor& residual, const kernels::Dropout& dropout);
+
+struct Normed {
+  at::Tensor normed;
+  at::Tensor statistics;  ///< [rows, 2]
+};
+
+/// Layer norm, or RMS norm if `shift` is undefined.
+Normed norm(const at::Tensor& input, const at::Tensor& gain, const at::Tensor& shift, double epsilon);
+
+struct NormGradients {
+  at::Tensor input, gain, shift;  ///< Widened.
+};
+
+NormGradients norm_backward(const at::Tensor& gradient, const at::Tensor& input, const at::Tensor& gain,
+                            const at::Tensor& statistics, bool centred);
+
+at::Tensor activation(const at::Tensor& input, kernels::Activation kind, bool gated, const kernels::Dropout& dropout);
+
+at::Tensor activation_backward(const at::Tensor& gradient, const at::Tensor& input, kernels::Activation kind,
+                               bool gated, const kernels::Dropout& dropout);
+
+/// Each is [tokens, heads, head size].
+struct Heads {
+  at::Tensor query, key, value;
+};
+
+struct Attention {
+  Heads heads;
+  std::span<const int32_t> query_offsets, key_offsets;
+  at::Tensor bias;  ///< Optional [heads, distances]
+  bool causal;
+  double scale;
+  kernels::Dropout dropout;
+};
+
+/// One sequence at a time, so only one sequence's scores exist at once.
+void attention(const Attention& problem, const at::Tensor& out);
+
+/// Fills `gradients`, and adds to `bias_gradient` if that is defined.
+void attention_backward(const Attention& problem, const at::Tensor& out_gradient, const Heads& gradients,
+                        const at::Tensor& bias_gradient);
+
+/// Adds row i of `rows` to row `indices[i]` of `table`, in the same order on every run.
+void scatter_add(const at::Tensor& table, const at::Tensor& indices, const at::Tensor& rows);
+
+/// As kernels::CrossEntropy.
+void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double gradient_scale,
+                   const at::Tensor& losses);
+
+}  // namespace ckpt::ops::twin

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "config/settings.h"
+
+namespace ckpt {
+
+/// The rate of step `step` (from 1) of `total_steps`, by Transformers' formulas. As there, a warm-up starts at 0.
+double learning_rate(const OptimizerSettings& settings, int64_t step, int64_t total_steps);
+
+}  // namespace ckpt

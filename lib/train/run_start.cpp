@@ -1,0 +1,82 @@
+#include "train/run_start.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "config/load.h"
+#include "train/auto_settings.h"
+#include "train/run_folder.h"
+
+namespace ckpt {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The run folder that holds a checkpoint, wherever it has been moved; empty for one that was copied out of its run.
+fs::path run_of(const Checkpoint& checkpoint) {
+  const fs::path parent = fs::canonical(checkpoint.folder()).parent_path();
+  return parent.filename() == "checkpoints" ? parent.parent_path() : fs::path();
+}
+
+Settings requested_settings(const RunRequest& request, const std::optional<Checkpoint>& named) {
+  if (!request.config.empty()) return load_settings(request.config, request.overrides);
+  if (!named) throw InputError("nothing to do; give --config FILE or --resume FOLDER, or see --help");
+  std::vector<std::string> overrides = request.overrides;
+  if (const fs::path run = run_of(*named); !run.empty()) overrides.insert(overrides.begin(), "output_dir=" + run.string());
+  return recorded_settings(*named, overrides);
+}
+
+void require_allowed_changes(const RunRequest& request, const Settings& recorded, const Settings& settings) {
+  std::string changes;
+  std::string flags;
+  for (const SettingChange& change : result_changing_differences(recorded, settings)) {
+    if (change.key.starts_with("model.") && change.key != "model.dropout") {
+      throw InputError(change.key, " differs from the checkpoint's, and a run cannot change its model or what it "
+                                   "freezes; restore it, or choose a new output_dir");
+    }
+    if (std::ranges::count(request.allowed_changes, change.key) > 0) continue;
+    changes += concat(changes.empty() ? "" : ", ", change.key, " was ", change.before, " and is now ", change.after);
+    flags += concat(" --allow-change ", change.key);
+  }
+  if (changes.empty()) return;
+  throw InputError("resuming would change the result: ", changes, "; restore that, choose a new output_dir, or add",
+                   flags);
+}
+
+}  // namespace
+
+Settings recorded_settings(const Checkpoint& checkpoint, const std::vector<std::string>& overrides) {
+  return parse_settings(checkpoint.record().settings_json, concat(checkpoint.folder()), overrides);
+}
+
+RunStart find_start(const RunRequest& request) {
+  for (const std::string& key : request.allowed_changes) require_known_key(key, "--allow-change");
+  RunStart start;
+  if (!request.resume.empty()) start.checkpoint = open_checkpoint_or_run(request.resume);
+  start.settings = requested_settings(request, start.checkpoint);
+
+  const fs::path& folder = start.settings.output_dir;
+  if (folder.empty()) throw InputError("output_dir is not set; name the folder for checkpoints and the final model");
+  if (fs::exists(folder)) {
+    RunFolder::require_usable(folder);
+    start.lock = std::make_unique<FolderLock>(folder);
+    // Finding the newest checkpoint reads every byte of it, so it is not done twice.
+    const bool found_already = start.checkpoint && fs::equivalent(request.resume, folder);
+    if (const auto newest = found_already ? std::nullopt : CheckpointFolder(folder).newest_whole()) {
+      if (start.checkpoint && !fs::equivalent(start.checkpoint->folder(), newest->folder())) {
+        throw InputError("output_dir already holds ", newest->folder(), "; leave out --resume to go on from that, or "
+                         "add --set output_dir=NEW_FOLDER to go on from ", start.checkpoint->folder());
+      }
+      start.checkpoint = newest;
+    }
+  }
+
+  if (start.checkpoint) {
+    const Settings recorded = recorded_settings(*start.checkpoint, {});
+    adopt_recorded(start.settings.train, recorded.train);
+    require_allowed_changes(request, recorded, start.settings);
+  }
+  return start;
+}
+
+}  // namespace ckpt

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace ckpt {
+
+/// From now on SIGTERM, SIGINT and SIGUSR1 only ask the run to stop. A second SIGINT ends the process at once.
+void catch_stop_signals();
+
+bool stop_requested();
+
+}  // namespace ckpt

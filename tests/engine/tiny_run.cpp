@@ -1,0 +1,30 @@
+#include "engine/tiny_run.h"
+
+#include "models/family.h"
+#include "models/initial_weights.h"
+#include "optim/adamw.h"
+
+namespace ckpt::testing {
+
+TinyRun::TinyRun(const char* architecture, c10::Device device, at::ScalarType type, Recompute recompute,
+                 const std::vector<std::string>& frozen)
+    : model_(describe_model({{architecture, "the test"}, std::nullopt})),
+      store_(model_, {device, type, trainable_parameters(model_, frozen), /*accumulates=*/true}),
+      executor_(model_, store_, recompute) {
+  const FloatSource source = random_weights(model_, 0);
+  for (ParameterId id = 0; id < model_.parameters.size(); ++id) {
+    std::vector<float> values(model_.parameters[id].tensor.elements());
+    source(id, 0, values);
+    store_.write(id, StatePart::kWeights, 0, values);
+  }
+}
+
+at::Tensor TinyRun::step(int64_t number) {
+  PackedBatch batch{{}, {{0, 9, 4, 9, 0, 52, 7}, {0, 4, 7}}, {0, 1, 2, 5}, {9, 4, 9, 7}};
+  if (model_.inputs.encoder_decoder) batch.encoder = {{3, 1, 4, 1, 5, 9, 2, 6}, {0, 3, 8}};
+  const RandomKey key = RandomKey::root(0, RandomPurpose::kDropout).child(number);
+  for (const int index : {0, 1}) executor_.train(upload(batch, 1.0 / 8, store_.device()), key.child(index), index == 0);
+  return adamw_step(store_.flat_states(), {}, number, 1e-2);
+}
+
+}  // namespace ckpt::testing

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engine/executor.h"
+
+namespace ckpt::testing {
+
+// Heads of 64, so that a GPU takes the fused kernels.
+inline constexpr const char* kTinyT5 = R"({"model_type": "t5", "vocab_size": 53, "d_model": 24, "d_kv": 64,
+    "num_heads": 2, "d_ff": 40, "num_layers": 2, "num_decoder_layers": 3, "dropout_rate": 0.3})";
+inline constexpr const char* kTinyGpt2 =
+    R"({"model_type": "gpt2", "vocab_size": 53, "n_embd": 64, "n_head": 1, "n_layer": 3, "n_positions": 16})";
+
+/// A random model that trains on fixed rows, two micro-batches a step.
+class TinyRun {
+ public:
+  TinyRun(const char* architecture, c10::Device device, at::ScalarType type, Recompute recompute,
+          const std::vector<std::string>& frozen);
+
+  /// Returns the gradient norm, on the device.
+  at::Tensor step(int64_t number);
+
+  const Model& model() const { return model_; }
+  const ParameterStore& store() const { return store_; }
+
+ private:
+  Model model_;
+  ParameterStore store_;
+  Executor executor_;
+};
+
+}  // namespace ckpt::testing

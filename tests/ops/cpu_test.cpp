@@ -1,0 +1,116 @@
+#include "ops/adamw.h"
+#include "ops/kernels/activation.h"
+#include "ops/op_cases.h"
+#include "ops/twin/twins.h"
+#include "support/tensor_catch.h"
+
+namespace ckpt::testing {
+namespace {
+
+using kernels::Activation;
+using kernels::Dropout;
+
+template <Activation kKind>
+void check_activation() {
+  const at::Tensor inputs = at::linspace(-9, 9, 73, at::kDouble).unsqueeze(0);
+  const at::Tensor values = ops::twin::activation(inputs, kKind, false, {});
+  const at::Tensor slopes = ops::twin::activation_backward(at::ones_like(inputs), inputs, kKind, false, {});
+  for (int64_t index = 0; index < inputs.size(1); ++index) {
+    const kernels::ValueAndSlope result = kernels::activate<kKind>(inputs[0][index].item<float>());
+    CHECK(result.value == Approx(values[0][index].item<double>()).margin(2e-6));
+    CHECK(result.slope == Approx(slopes[0][index].item<double>()).margin(5e-6));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("every twin's backward pass is the derivative of its forward pass") {
+  constexpr double kNudge = 1e-6;
+  at::manual_seed(0);
+  for (const OpCase& op : small_cases()) {
+    const std::vector<at::Tensor> operands = draw_operands(op);
+    const OpResult result = run_case(op, operands, at::kCPU, at::kDouble);
+    for (size_t operand = 0; operand < operands.size(); ++operand) {
+      CAPTURE(op.name, operand);
+      const at::Tensor direction = at::randn_like(operands[operand]);
+      const auto objective = [&](double distance) {
+        std::vector<at::Tensor> moved = operands;
+        moved[operand] = operands[operand] + distance * direction;
+        return (run_case(op, moved, at::kCPU, at::kDouble).out * result.out_gradient).sum().item<double>();
+      };
+      const double measured = (objective(kNudge) - objective(-kNudge)) / (2 * kNudge);
+      CHECK((result.gradients[operand] * direction).sum().item<double>() == Approx(measured).epsilon(1e-5));
+    }
+  }
+}
+
+TEST_CASE("fp32 and bf16 on the CPU match the float64 twins, and repeat exactly") {
+  for (const OpCase& op : small_cases()) {
+    check_against_twin(op, at::kCPU, at::kFloat, 1e-5);
+    check_against_twin(op, at::kCPU, at::kBFloat16, 1e-2);
+  }
+  for (const OpCase& op : large_cases()) check_against_twin(op, at::kCPU, at::kFloat, 1e-5);
+}
+
+TEST_CASE("the activation arithmetic that GPU kernels use matches ATen's") {
+  check_activation<Activation::kRelu>();
+  check_activation<Activation::kGeluTanh>();
+  check_activation<Activation::kGelu>();
+  check_activation<Activation::kSilu>();
+}
+
+TEST_CASE("dropout keeps the mean, drops at its rate, and is independent between keys") {
+  const at::Tensor ones = at::ones({1000003});
+  const RandomKey key{5, 6};
+  const at::Tensor first = ops::twin::dropped(ones, Dropout::at_rate(0.1, key.child(0)));
+  const at::Tensor second = ops::twin::dropped(ones, Dropout::at_rate(0.1, key.child(1)));
+  const auto share = [](const at::Tensor& mask) { return mask.to(at::kDouble).mean().item<double>(); };
+  CHECK(share(first) == Approx(1).margin(2e-3));
+  CHECK(share(first == 0) == Approx(0.1).margin(2e-3));
+  CHECK(share((first == 0) & (second == 0)) == Approx(0.01).margin(6e-4));
+  CHECK(share((first == 0) & (first.roll(1) == 0)) == Approx(0.01).margin(6e-4));
+}
+
+TEST_CASE("the CPU's attention mask is the one defined element by element") {
+  constexpr int kHeads = 2;
+  constexpr int kQueries = 37;
+  constexpr int kKeys = 21;
+  const Dropout dropout = Dropout::at_rate(0.5, {7, 8});
+  std::vector<float> factors(kHeads * kQueries * kKeys);
+  kernels::run(kernels::AttentionDropoutFactors{dropout, factors.data(), 3, kHeads, kQueries, kKeys});
+  std::vector<float> expected;
+  for (int row = 0; row < kHeads * kQueries; ++row) {
+    for (int key = 0; key < kKeys; ++key) {
+      expected.push_back(dropout.factor(dropout.attention_word(3, row / kQueries, row % kQueries, key), key % 2));
+    }
+  }
+  CHECK(factors == expected);
+  CHECK(static_cast<double>(std::ranges::count(factors, 0.0F)) / std::ssize(factors) == Approx(0.5).margin(0.06));
+}
+
+TEST_CASE("a master splits exactly into its nearest bf16 and a remainder") {
+  // Every low half, so every tie and carry, under both signs.
+  const at::Tensor positive = at::arange(0x3f7f0000, 0x3f810000, at::kInt).view(at::kFloat);
+  const at::Tensor masters = at::cat({positive, -positive, at::tensor({0.0F, -0.0F, 1e-40F})});
+  const at::Tensor values = at::empty_like(masters, at::kBFloat16);
+  const at::Tensor remainders = at::empty_like(masters, at::kShort);
+  ops::split_masters(masters, values, remainders);
+  CHECK(ops::join_masters(values, remainders).view(at::kInt).equal(masters.view(at::kInt)));
+  CHECK((values - masters).abs().equal((masters.to(at::kBFloat16) - masters).abs()));
+
+  int64_t disagreements = 0;
+  for (int64_t index = 0; index < masters.numel(); ++index) {
+    const auto split = kernels::SplitMaster::of(masters.data_ptr<float>()[index]);
+    if (split.value.bits != values.data_ptr<at::BFloat16>()[index].x ||
+        split.remainder != remainders.data_ptr<int16_t>()[index]) {
+      ++disagreements;
+    }
+  }
+  CHECK(disagreements == 0);
+}
+
+TEST_CASE("AdamW on the CPU follows the formula in every layout") {
+  check_adamw(at::kCPU);
+}
+
+}  // namespace ckpt::testing

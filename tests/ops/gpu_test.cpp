@@ -1,0 +1,32 @@
+#include "ops/op_cases.h"
+#include "support/tensor_catch.h"
+
+namespace ckpt::testing {
+namespace {
+
+/// One rounding to bf16 is up to 2^-8 of an element; attention rounds its weights and its score gradients too.
+constexpr double kBf16Tolerance = 1e-2;
+
+}  // namespace
+
+TEST_CASE("kernels match their float64 twins on small odd sizes, and repeat exactly", "[sanitize]") {
+  for (const OpCase& op : small_cases()) check_against_twin(op, at::kCUDA, at::kBFloat16, kBf16Tolerance);
+}
+
+TEST_CASE("kernels match their float64 twins on large odd sizes, and repeat exactly", "[sanitize]") {
+  for (const OpCase& op : large_cases()) check_against_twin(op, at::kCUDA, at::kBFloat16, kBf16Tolerance);
+}
+
+TEST_CASE("fused attention matches its float64 twin on ragged sequences, and repeats exactly", "[sanitize]") {
+  for (const OpCase& op : attention_kernel_cases()) check_against_twin(op, at::kCUDA, at::kBFloat16, kBf16Tolerance);
+}
+
+TEST_CASE("fp32 on the GPU matches the float64 twins, and repeats exactly") {
+  for (const OpCase& op : small_cases()) check_against_twin(op, at::kCUDA, at::kFloat, 1e-5);
+}
+
+TEST_CASE("AdamW on the GPU follows the formula in every layout", "[sanitize]") {
+  check_adamw(at::kCUDA);
+}
+
+}  // namespace ckpt::testing

@@ -1,0 +1,123 @@
+#include <ATen/ATen.h>
+#include <ATen/CPUGeneratorImpl.h>
+
+#include "ops/adamw.h"
+#include "ops/op_cases.h"
+#include "support/tensor_catch.h"
+
+namespace ckpt::testing {
+namespace {
+
+at::Tensor draw(at::IntArrayRef shape, double deviation, uint64_t seed) {
+  return at::randn(shape, at::detail::createCPUGenerator(seed)).mul_(deviation).to(at::kBFloat16).to(at::kDouble);
+}
+
+at::Tensor on_host(const at::Tensor& tensor) {
+  return tensor.to(at::kCPU, at::kDouble);
+}
+
+void check_adamw_layout(c10::Device device, at::ScalarType value_type, at::ScalarType gradient_type) {
+  constexpr int64_t kChunks = 3;
+  constexpr int64_t kElements = kChunks * kernels::kChunkElements;
+  constexpr int64_t kDecaying = 5003;
+  const at::Tensor masters = at::randn({kElements}, at::detail::createCPUGenerator(1));
+  const at::Tensor gradients = draw({kElements}, 1, 2);
+  const at::Tensor first = draw({kElements}, 1, 3);
+  const at::Tensor second = draw({kElements}, 1, 4).square();
+
+  ops::FlatState state{masters.to(device, value_type, false, /*copy=*/true),
+                       {},
+                       gradients.to(device, gradient_type),
+                       first.to(device, at::kFloat),
+                       second.to(device, at::kFloat),
+                       kDecaying};
+  if (value_type == at::kBFloat16) {
+    state.remainders = at::empty_like(state.values, at::kShort);
+    ops::split_masters(masters.to(device), state.values, state.remainders);
+  }
+  const auto current = [&] {
+    return on_host(state.remainders.defined() ? ops::join_masters(state.values, state.remainders) : state.values);
+  };
+  const at::Tensor squares = state.first_moments.new_empty({kChunks});
+  ops::sum_chunk_squares(state.gradients, squares);
+  CHECK(relative_error(on_host(squares), gradients.square().view({kChunks, -1}).sum(1)) < 1e-6);
+
+  const kernels::AdamWRule rule{0.75F, 0.125F, 0.875F, 0.125F, 0.5F, 2, 1e-3F, 1};
+  for (const float norm : {NAN, INFINITY}) {
+    ops::adamw_update(state, rule, squares.new_full({}, norm));
+    CHECK(current().equal(on_host(masters)));
+    CHECK(on_host(state.first_moments).equal(first));
+  }
+
+  ops::adamw_update(state, rule, squares.new_full({}, 4));
+  const at::Tensor clipped = gradients / 4;
+  const at::Tensor new_first = 0.875 * first + 0.125 * clipped;
+  const at::Tensor new_second = 0.875 * second + 0.125 * clipped.square();
+  const at::Tensor decayed = on_host(masters);
+  decayed.narrow(0, 0, kDecaying).mul_(0.75);
+  CHECK(at::allclose(current(), decayed - 0.5 * new_first / (2 * new_second.sqrt() + 1e-3), 1e-5, 1e-5));
+  CHECK(relative_error(on_host(state.first_moments), new_first) < 1e-6);
+  CHECK(relative_error(on_host(state.second_moments), new_second) < 1e-6);
+}
+
+}  // namespace
+
+std::vector<at::Tensor> draw_operands(const OpCase& op) {
+  std::vector<at::Tensor> operands;
+  operands.reserve(op.operands.size());
+  for (const Operand& operand : op.operands) operands.push_back(draw(operand.shape, operand.deviation, operands.size() + 1));
+  return operands;
+}
+
+OpResult run_case(const OpCase& op, const std::vector<at::Tensor>& operands, c10::Device device, at::ScalarType type) {
+  ops::Tape tape(ops::Pass::kRecord, RandomKey{12, 34});
+  OpCall call{tape, device};
+  for (size_t index = 0; index < operands.size(); ++index) {
+    const at::Tensor data = operands[index].to(device, type);
+    if (op.operands[index].kind == Operand::kInput) {
+      call.inputs.push_back(tape.make_value(data, true));
+    } else if (op.operands[index].kind == Operand::kTable) {
+      call.weights.push_back({data, at::zeros_like(data, c10::promoteTypes(type, at::kFloat))});
+    } else {
+      call.weights.push_back({data, at::full_like(data, NAN)});  // An element that is not written shows.
+    }
+  }
+  const ops::Value out = op.run(call);
+  OpResult result{on_host(out.data), out.data.dim() == 0 ? at::ones({}, at::kDouble) : draw(out.data.sizes(), 1, 99), {}};
+  tape.add_gradient(out.slot, result.out_gradient.to(device, out.data.scalar_type()));
+  tape.backward();
+  auto input = call.inputs.begin();
+  auto weight = call.weights.begin();
+  for (const Operand& operand : op.operands) {
+    result.gradients.push_back(
+        on_host(operand.kind == Operand::kInput ? tape.take_gradient((input++)->slot) : (weight++)->gradient));
+  }
+  return result;
+}
+
+double relative_error(const at::Tensor& actual, const at::Tensor& expected) {
+  return ((actual - expected).norm() / expected.norm()).item<double>();
+}
+
+void check_against_twin(const OpCase& op, c10::Device device, at::ScalarType type, double tolerance) {
+  INFO(op.name);
+  const std::vector<at::Tensor> operands = draw_operands(op);
+  const OpResult expected = run_case(op, operands, at::kCPU, at::kDouble);
+  const OpResult actual = run_case(op, operands, device, type);
+  const OpResult again = run_case(op, operands, device, type);
+  CHECK(relative_error(actual.out, expected.out) < tolerance);
+  CHECK(again.out.equal(actual.out));
+  for (size_t operand = 0; operand < operands.size(); ++operand) {
+    CAPTURE(operand);
+    CHECK(relative_error(actual.gradients[operand], expected.gradients[operand]) < tolerance);
+    CHECK(again.gradients[operand].equal(actual.gradients[operand]));
+  }
+}
+
+void check_adamw(c10::Device device) {
+  check_adamw_layout(device, at::kFloat, at::kFloat);
+  check_adamw_layout(device, at::kBFloat16, at::kBFloat16);
+  check_adamw_layout(device, at::kBFloat16, at::kFloat);
+}
+
+}  // namespace ckpt::testing
