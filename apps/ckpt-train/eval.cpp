@@ -12,7 +12,8 @@ void eval_command(Settings settings, const std::filesystem::path& model_folder) 
   if (settings.data.eval.empty()) throw InputError("data.eval is not set; name the rows to evaluate on");
   if (!model_folder.empty()) settings.model.from = std::filesystem::absolute(model_folder);
   ModelSource source(settings);
-  const Dataset data = Dataset::load(settings.data.eval, "data.eval", settings.data, source.inputs(), source.tokenizer());
+  const Dataset data =
+      Dataset::load(settings.data.eval, "data.eval", settings.data, source.inputs(), source.tokenizer());
   const Model model = source.describe();
   const FloatSource weights = source.initial_weights(model);
 

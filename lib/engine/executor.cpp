@@ -46,7 +46,8 @@ at::Tensor Executor::train(const DeviceBatch& batch, RandomKey key, bool first_m
   return loss;
 }
 
-at::Tensor Executor::forward(const DeviceBatch& batch, RandomKey key, bool training, std::vector<BlockRun>& runs) const {
+at::Tensor Executor::forward(const DeviceBatch& batch, RandomKey key, bool training,
+                             std::vector<BlockRun>& runs) const {
   std::vector<at::Tensor> outputs(runs.size());
   for (BlockId block = 0; block < runs.size(); ++block) {
     BlockRun& run = runs[block];
@@ -101,7 +102,8 @@ void Executor::backward(const DeviceBatch& batch, RandomKey key, bool first_micr
 
 at::Tensor Executor::run_block(BlockId block, ops::Pass pass, const DeviceBatch& batch, RandomKey key,
                                BlockRun& run) const {
-  const bool selective = recompute_ == Recompute::kSelective && (pass == ops::Pass::kForward || pass == ops::Pass::kReplay);
+  const bool selective =
+      recompute_ == Recompute::kSelective && (pass == ops::Pass::kForward || pass == ops::Pass::kReplay);
   ops::Tape& tape = run.tape.emplace(pass, key.child(block), selective ? &run.products : nullptr);
   std::vector<ops::Value> inputs;
   run.input_slots.clear();

@@ -94,7 +94,8 @@ void ParameterStore::bind_trainable(ParameterId id, const Parameter& parameter) 
   weight.gradient = view_of(block.micro_batch_gradients, placements_[id].offset, parameter);
   if (parameter.role != Role::kTable) return;
   const at::Tensor rounded = weight.gradient;
-  if (options_.accumulates || options_.compute_type != at::kFloat) weight.gradient = at::empty_like(rounded, at::kFloat);
+  if (options_.accumulates || options_.compute_type != at::kFloat)
+    weight.gradient = at::empty_like(rounded, at::kFloat);
   block.tables.push_back({weight.gradient, rounded});
 }
 
@@ -118,8 +119,9 @@ void ParameterStore::write(ParameterId id, StatePart part, int64_t first, std::s
     values.copy_(host_tensor(piece));
     return;
   }
-  ops::split_masters(host_tensor(piece).to(device()), values,
-                     options_.trainable[id] ? piece_of(&ops::FlatState::remainders, id, first, piece.size()) : at::Tensor());
+  ops::split_masters(
+      host_tensor(piece).to(device()), values,
+      options_.trainable[id] ? piece_of(&ops::FlatState::remainders, id, first, piece.size()) : at::Tensor());
 }
 
 void ParameterStore::read(ParameterId id, StatePart part, int64_t first, std::span<float> piece) const {

@@ -68,7 +68,8 @@ FloatSource random_weights(const Model& model, int64_t seed) {
   };
 }
 
-FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightFiles> files, const std::string& origin) {
+FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightFiles> files,
+                               const std::string& origin) {
   std::vector<std::string> stored_names;
   std::set<std::string> known;
   for (const Parameter& parameter : model.parameters) {
@@ -78,7 +79,8 @@ FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightF
   }
   for (const TensorSpec& stored : files->tensors()) {
     if (known.contains(stored.name)) continue;
-    if (std::ranges::any_of(model.leftovers, [&](const std::string& glob) { return matches(glob, stored.name); })) continue;
+    if (std::ranges::any_of(model.leftovers, [&](const std::string& glob) { return matches(glob, stored.name); }))
+      continue;
     throw InputError(origin, " holds the tensor ", stored.name,
                      ", which its config.json has no place for; use a language model's weights with their own config");
   }
@@ -98,8 +100,8 @@ std::vector<bool> trainable_parameters(const Model& model, const std::vector<std
     }
     if (!matched) {
       throw InputError("model.freeze: \"", glob, "\" matches no tensor; names look like ",
-                       model.parameters.front().tensor.name, " and ", model.parameters[trainable.size() / 2].tensor.name,
-                       ", and * stands for any text");
+                       model.parameters.front().tensor.name, " and ",
+                       model.parameters[trainable.size() / 2].tensor.name, ", and * stands for any text");
     }
   }
   if (std::ranges::count(trainable, true) == 0) throw InputError("model.freeze leaves nothing to train; freeze less");

@@ -24,7 +24,8 @@ std::vector<int32_t> position_buckets(int64_t bucket_count, int64_t max_distance
     if (bucket >= exact) {
       // In fp32, as Transformers does it: some distances fall right on a bucket's edge.
       const float share = std::log(static_cast<float>(bucket) / static_cast<float>(exact)) / log_range;
-      bucket = std::min(per_direction - 1, exact + static_cast<int64_t>(share * static_cast<float>(per_direction - exact)));
+      bucket =
+          std::min(per_direction - 1, exact + static_cast<int64_t>(share * static_cast<float>(per_direction - exact)));
     }
     buckets.push_back(static_cast<int32_t>(bidirectional && distance > 0 ? bucket + per_direction : bucket));
   }
@@ -47,7 +48,8 @@ class T5Builder {
 
   Model build() {
     // Before version 5, Transformers scaled the decoder's output exactly when the head was tied.
-    const bool scaled = !multilingual_ && config_.flag("scale_decoder_outputs", config_.flag("tie_word_embeddings", true));
+    const bool scaled =
+        !multilingual_ && config_.flag("scale_decoder_outputs", config_.flag("tie_word_embeddings", true));
     if (!multilingual_) config_.set_flag("scale_decoder_outputs", scaled);
     std::vector<std::string> aliases{"encoder.embed_tokens.weight", "decoder.embed_tokens.weight"};
     const bool tied = request_.settle_tied_head({"shared.weight", aliases[0], aliases[1]});

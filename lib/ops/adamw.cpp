@@ -21,11 +21,11 @@ void sum_chunk_squares(const at::Tensor& gradients, const at::Tensor& sums) {
 
 void adamw_update(const FlatState& state, const kernels::AdamWRule& rule, const at::Tensor& norm) {
   const bool split = state.remainders.defined();
-  run_on(norm.device(), kernels::AdamWUpdate{rule, flat_gradient(state.gradients), pointer<float>(norm),
-                                             split ? nullptr : pointer<float>(state.values),
-                                             split ? pointer(state.values) : nullptr, pointer<int16_t>(state.remainders),
-                                             pointer<float>(state.first_moments), pointer<float>(state.second_moments),
-                                             state.decaying_elements});
+  run_on(norm.device(),
+         kernels::AdamWUpdate{rule, flat_gradient(state.gradients), pointer<float>(norm),
+                              split ? nullptr : pointer<float>(state.values), split ? pointer(state.values) : nullptr,
+                              pointer<int16_t>(state.remainders), pointer<float>(state.first_moments),
+                              pointer<float>(state.second_moments), state.decaying_elements});
 }
 
 void split_masters(const at::Tensor& masters, const at::Tensor& values, const at::Tensor& remainders) {

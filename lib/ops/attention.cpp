@@ -50,7 +50,8 @@ struct Problem {
   }
 
   twin::Attention for_twin() const {
-    return {projected.views(spec.heads), spec.queries->offsets, spec.keys->offsets, bias, spec.causal, spec.scale, mask};
+    return {
+        projected.views(spec.heads), spec.queries->offsets, spec.keys->offsets, bias, spec.causal, spec.scale, mask};
   }
 
   kernels::AttentionForward for_kernel(const Product& result) const {

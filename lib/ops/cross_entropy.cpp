@@ -21,8 +21,13 @@ int64_t choose_chunk_rows(const at::Tensor& table, int64_t labels) {
 template <typename Element>
 kernels::CrossEntropy<Element> for_kernel(const at::Tensor& logits, const at::Tensor& labels, int64_t classes,
                                           double gradient_scale, const at::Tensor& losses) {
-  return {pointer<Element>(logits),  pointer<int32_t>(labels), pointer<float>(losses),            extent(logits, 0),
-          static_cast<int>(classes), extent(logits, 1),        static_cast<float>(gradient_scale)};
+  return {pointer<Element>(logits),
+          pointer<int32_t>(labels),
+          pointer<float>(losses),
+          extent(logits, 0),
+          static_cast<int>(classes),
+          extent(logits, 1),
+          static_cast<float>(gradient_scale)};
 }
 
 void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double gradient_scale,
@@ -60,9 +65,10 @@ Value head_and_loss(Tape& tape, const Value& hidden, const Head& head, const Lab
                tokens = hidden.data.size(0)](Tape& backward, const at::Tensor& /*gradient*/) {
     if (!slot) return;
     if (scale != 1) scored.mul_(scale);
-    backward.add_gradient(slot, scored.size(0) == tokens ? scored
-                                                         : scored.new_zeros({tokens, scored.size(1)})
-                                                               .index_copy_(0, positions.to(at::kLong), scored));
+    backward.add_gradient(
+        slot, scored.size(0) == tokens
+                  ? scored
+                  : scored.new_zeros({tokens, scored.size(1)}).index_copy_(0, positions.to(at::kLong), scored));
   };
   return tape.record(losses.sum(), differentiable, std::move(step));
 }

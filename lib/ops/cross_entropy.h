@@ -11,7 +11,7 @@ struct Labels {
 };
 
 struct Head {
-  Weight table;     ///< [rows, width]. Rows from `classes` on are padding.
+  Weight table;  ///< [rows, width]. Rows from `classes` on are padding.
   int64_t classes;
   double input_scale = 1;
   int64_t chunk_rows = 0;  ///< Labels scored at once; 0 to choose by the size of their logits.

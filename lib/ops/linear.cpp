@@ -65,8 +65,8 @@ void write_column_sums(const at::Tensor& out, const at::Tensor& rows) {
 }  // namespace
 
 Value linear(Tape& tape, const Value& input, Projection projection) {
-  const Product product =
-      tape.product([&] { return Product{matrix_product(input.data, whole_matrix(projection).t(), projection.bias.value)}; });
+  const Product product = tape.product(
+      [&] { return Product{matrix_product(input.data, whole_matrix(projection).t(), projection.bias.value)}; });
   const bool trains_matrix = std::ranges::any_of(projection.matrices, &Weight::trainable);
   const bool differentiable = input.slot || trains_matrix || projection.bias.trainable();
   auto step = [projection = std::move(projection), slot = input.slot,

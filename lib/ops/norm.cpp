@@ -47,10 +47,10 @@ struct Backward {
     const at::Tensor stream_gradient = at::empty_like(sum);
     const at::Tensor branch_gradient = branch_differs() ? at::empty_like(sum) : at::Tensor();
     const at::Tensor partial_sums = statistics.new_empty({centred() ? 2 : 1, parts, width});
-    run_on_gpu(kernels::NormBackward{mask, centred(), pointer(sum), pointer(norm.gain.value), pointer<float>(statistics),
-                                     pointer(gradient), pointer(later_gradient), pointer(stream_gradient),
-                                     pointer(branch_gradient), pointer<float>(partial_sums), extent(sum, 0), width,
-                                     parts});
+    run_on_gpu(kernels::NormBackward{mask, centred(), pointer(sum), pointer(norm.gain.value),
+                                     pointer<float>(statistics), pointer(gradient), pointer(later_gradient),
+                                     pointer(stream_gradient), pointer(branch_gradient), pointer<float>(partial_sums),
+                                     extent(sum, 0), width, parts});
     run_on_gpu(kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(norm.gain.gradient),
                                          pointer(norm.shift.gradient), width, parts});
     return {stream_gradient, branch_gradient};

@@ -61,7 +61,9 @@ class Tape {
   Dropout dropout(double rate);
 
   /// Whether a value with a differentiable origin needs a backward step in this pass.
-  bool records(bool differentiable) const { return differentiable && (pass_ == Pass::kRecord || pass_ == Pass::kReplay); }
+  bool records(bool differentiable) const {
+    return differentiable && (pass_ == Pass::kRecord || pass_ == Pass::kReplay);
+  }
 
   Value make_value(at::Tensor data, bool differentiable);
 

@@ -42,7 +42,8 @@ void RunFolder::require_usable(const std::filesystem::path& folder) {
   if (std::filesystem::exists(folder / kMetricsName) || std::filesystem::exists(folder / "checkpoints")) return;
   for (const char* name : {"config.json", "model", kSummaryName}) {
     if (!std::filesystem::exists(folder / name)) continue;
-    throw InputError("output_dir: a run would overwrite ", folder / name, ", which no run wrote; choose another folder");
+    throw InputError("output_dir: a run would overwrite ", folder / name,
+                     ", which no run wrote; choose another folder");
   }
 }
 

@@ -22,7 +22,8 @@ Settings requested_settings(const RunRequest& request, const std::optional<Check
   if (!request.config.empty()) return load_settings(request.config, request.overrides);
   if (!named) throw InputError("nothing to do; give --config FILE or --resume FOLDER, or see --help");
   std::vector<std::string> overrides = request.overrides;
-  if (const fs::path run = run_of(*named); !run.empty()) overrides.insert(overrides.begin(), "output_dir=" + run.string());
+  if (const fs::path run = run_of(*named); !run.empty())
+    overrides.insert(overrides.begin(), "output_dir=" + run.string());
   return recorded_settings(*named, overrides);
 }
 
@@ -31,8 +32,9 @@ void require_allowed_changes(const RunRequest& request, const Settings& recorded
   std::string flags;
   for (const SettingChange& change : result_changing_differences(recorded, settings)) {
     if (change.key.starts_with("model.") && change.key != "model.dropout") {
-      throw InputError(change.key, " differs from the checkpoint's, and a run cannot change its model or what it "
-                                   "freezes; restore it, or choose a new output_dir");
+      throw InputError(change.key,
+                       " differs from the checkpoint's, and a run cannot change its model or what it "
+                       "freezes; restore it, or choose a new output_dir");
     }
     if (std::ranges::count(request.allowed_changes, change.key) > 0) continue;
     changes += concat(changes.empty() ? "" : ", ", change.key, " was ", change.before, " and is now ", change.after);
@@ -64,8 +66,10 @@ RunStart find_start(const RunRequest& request) {
     const bool found_already = start.checkpoint && fs::equivalent(request.resume, folder);
     if (const auto newest = found_already ? std::nullopt : CheckpointFolder(folder).newest_whole()) {
       if (start.checkpoint && !fs::equivalent(start.checkpoint->folder(), newest->folder())) {
-        throw InputError("output_dir already holds ", newest->folder(), "; leave out --resume to go on from that, or "
-                         "add --set output_dir=NEW_FOLDER to go on from ", start.checkpoint->folder());
+        throw InputError("output_dir already holds ", newest->folder(),
+                         "; leave out --resume to go on from that, or "
+                         "add --set output_dir=NEW_FOLDER to go on from ",
+                         start.checkpoint->folder());
       }
       start.checkpoint = newest;
     }

@@ -15,7 +15,6 @@ struct RunRequest {
   std::vector<std::string> overrides;
   std::vector<std::string> allowed_changes;
   std::optional<int64_t> stop_after;
-
 };
 
 /// Where a run begins.

@@ -92,8 +92,9 @@ FrozenWeights frozen_weights(ModelSource& base, const Model& model, const std::v
     hasher.add(std::as_bytes(piece));
   });
   if (record != nullptr && record->frozen_fingerprint != hasher.hex()) {
-    throw InputError("model.from: the frozen weights are not those that this run began with, and checkpoints do not "
-                     "hold them; put the original base model back, or name it with --set model.from=FOLDER");
+    throw InputError(
+        "model.from: the frozen weights are not those that this run began with, and checkpoints do not "
+        "hold them; put the original base model back, or name it with --set model.from=FOLDER");
   }
   return {source, hasher.hex()};
 }

@@ -109,7 +109,8 @@ class TrainingRun {
                      ") and was not saved; lower optimizer.learning_rate, or check its rows: ", origins);
     }
     const auto [epochs, index] = record_.data_position;
-    const double epoch = static_cast<double>(epochs) + static_cast<double>(index) / static_cast<double>(train_data_.size());
+    const double epoch =
+        static_cast<double>(epochs) + static_cast<double>(index) / static_cast<double>(train_data_.size());
     return {step, epoch, result, rate, seconds_since(began), trainer.peak_device_bytes()};
   }
 
@@ -174,8 +175,9 @@ class TrainingRun {
       return key.starts_with("data.") && key != "data.shuffle" && key != "data.eval";
     });
     if (!allowed) {
-      throw InputError("resuming would change the result: the rows of data.train, or their tokens, are not those of "
-                       "the checkpoint; restore them, choose a new output_dir, or add --allow-change data.train");
+      throw InputError(
+          "resuming would change the result: the rows of data.train, or their tokens, are not those of "
+          "the checkpoint; restore them, choose a new output_dir, or add --allow-change data.train");
     }
     // The position may lie past the end of fewer rows.
     if (record_.data_position.index >= train_data_.size()) record_.data_position = {record_.data_position.epoch + 1, 0};

@@ -57,9 +57,10 @@ OpCase norm_case(int64_t rows, int64_t width, bool centred, bool branch) {
 }
 
 OpCase biased_linear_case(int64_t rows, int64_t inputs, int64_t outputs) {
-  return {concat("linear with bias ", rows, 'x', inputs, 'x', outputs),
-          {{kInput, {rows, inputs}}, {kWeight, {inputs, outputs}}, {kWeight, {outputs}}},
-          [](OpCall& call) { return ops::linear(call.tape, call.inputs[0], {{call.weights[0]}, call.weights[1], true}); }};
+  return {
+      concat("linear with bias ", rows, 'x', inputs, 'x', outputs),
+      {{kInput, {rows, inputs}}, {kWeight, {inputs, outputs}}, {kWeight, {outputs}}},
+      [](OpCall& call) { return ops::linear(call.tape, call.inputs[0], {{call.weights[0]}, call.weights[1], true}); }};
 }
 
 OpCase merged_linear_case() {

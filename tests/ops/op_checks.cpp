@@ -65,7 +65,8 @@ void check_adamw_layout(c10::Device device, at::ScalarType value_type, at::Scala
 std::vector<at::Tensor> draw_operands(const OpCase& op) {
   std::vector<at::Tensor> operands;
   operands.reserve(op.operands.size());
-  for (const Operand& operand : op.operands) operands.push_back(draw(operand.shape, operand.deviation, operands.size() + 1));
+  for (const Operand& operand : op.operands)
+    operands.push_back(draw(operand.shape, operand.deviation, operands.size() + 1));
   return operands;
 }
 
@@ -83,7 +84,8 @@ OpResult run_case(const OpCase& op, const std::vector<at::Tensor>& operands, c10
     }
   }
   const ops::Value out = op.run(call);
-  OpResult result{on_host(out.data), out.data.dim() == 0 ? at::ones({}, at::kDouble) : draw(out.data.sizes(), 1, 99), {}};
+  OpResult result{
+      on_host(out.data), out.data.dim() == 0 ? at::ones({}, at::kDouble) : draw(out.data.sizes(), 1, 99), {}};
   tape.add_gradient(out.slot, result.out_gradient.to(device, out.data.scalar_type()));
   tape.backward();
   auto input = call.inputs.begin();

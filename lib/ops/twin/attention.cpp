@@ -42,7 +42,8 @@ class Sequence {
     key_side(gradients.key).copy_(score_gradient.mT().bmm(query_).mul_(problem_.scale));
     if (!bias_gradient.defined()) return;
     const at::Tensor skewed = score_gradient.new_zeros({score_gradient.size(0), queries_, diagonals()});
-    skewed.as_strided(score_gradient.sizes(), {skewed.stride(0), diagonals() - 1, 1}, queries_ - 1).copy_(score_gradient);
+    skewed.as_strided(score_gradient.sizes(), {skewed.stride(0), diagonals() - 1, 1}, queries_ - 1)
+        .copy_(score_gradient);
     scatter_add(bias_gradient.t(), bias_columns(), skewed.sum(1).t());
   }
 

@@ -3,13 +3,13 @@
 #include "ops/cuda/attention/tiles.cuh"
 
 // The asm text and operands of a whole Fragment.
-#define CKPT_FRAGMENT_TEXT                                                                                        \
+#define CKPT_FRAGMENT_TEXT                                                                                          \
   "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, " \
   "%24, %25, %26, %27, %28, %29, %30, %31}"
 #define CKPT_FOUR(kind, f, i) kind((f)[i]), kind((f)[(i) + 1]), kind((f)[(i) + 2]), kind((f)[(i) + 3])
-#define CKPT_FRAGMENT(kind, f)                                                                  \
-  CKPT_FOUR(kind, f, 0), CKPT_FOUR(kind, f, 4), CKPT_FOUR(kind, f, 8), CKPT_FOUR(kind, f, 12), \
-      CKPT_FOUR(kind, f, 16), CKPT_FOUR(kind, f, 20), CKPT_FOUR(kind, f, 24), CKPT_FOUR(kind, f, 28)
+#define CKPT_FRAGMENT(kind, f)                                                                                         \
+  CKPT_FOUR(kind, f, 0), CKPT_FOUR(kind, f, 4), CKPT_FOUR(kind, f, 8), CKPT_FOUR(kind, f, 12), CKPT_FOUR(kind, f, 16), \
+      CKPT_FOUR(kind, f, 20), CKPT_FOUR(kind, f, 24), CKPT_FOUR(kind, f, 28)
 #define CKPT_WGMMA "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 " CKPT_FRAGMENT_TEXT
 
 namespace ckpt::kernels {

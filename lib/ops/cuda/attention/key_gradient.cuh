@@ -32,7 +32,8 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_key_g
     const auto out_gradient_tile = [&](int stage) { return query_tile(stage) + Plan::kTileBytes; };
     const auto statistics = [&](int stage) { return floats + 2 * stage * kTile; };  // Log sums, then row dots.
     const auto start_copies = [&](int tile, int stage) {
-      start_tile_copy<Plan::kHeadSize, Plan::kThreads>(query_tile(stage), place.query_side(forward.query), tile * kTile);
+      start_tile_copy<Plan::kHeadSize, Plan::kThreads>(query_tile(stage), place.query_side(forward.query),
+                                                       tile * kTile);
       start_tile_copy<Plan::kHeadSize, Plan::kThreads>(out_gradient_tile(stage), place.query_side(args.out_gradient),
                                                        tile * kTile);
       if (threadIdx.x >= 2 * kTile) return;

@@ -69,7 +69,8 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_query
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const int query = first_query + own_row() + 8 * half;
-      if (own_column() == 0 && query < place.queries) args.row_dots[place.first_statistic(forward) + query] = dots[half];
+      if (own_column() == 0 && query < place.queries)
+        args.row_dots[place.first_statistic(forward) + query] = dots[half];
     }
     load_bias<Plan>(bias_table, forward);
     DiagonalSums diagonal_sums(args, floats + place.group * DiagonalSums::shared_floats(args), place.group);
@@ -97,7 +98,8 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_query
       PackedFragment score_gradients;
       pack_fragment(scores, score_gradients);
       Cores::start_accumulate(query_gradient, score_gradients, key_tile(stage));
-      if (args.bias_gradient_parts != nullptr) diagonal_sums.add(scores, bias_index(forward, first_query, tile * kTile));
+      if (args.bias_gradient_parts != nullptr)
+        diagonal_sums.add(scores, bias_index(forward, first_query, tile * kTile));
       Cores::template finish<0>(query_gradient);
     });
 
