@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "config/memory_types.h"
 #include "config/value_types.h"
 
 namespace ckpt::config {
@@ -28,8 +29,9 @@ auto or_null(const Type& type) {
   return Unsettable<Type, std::conditional_t<std::is_arithmetic_v<Value>, std::optional<Value>, Value>>{type, nullptr};
 }
 
-auto or_auto(const Integer& type) {
-  return Unsettable<Integer, std::optional<int64_t>>{type, "auto"};
+template <typename Type>
+auto or_auto(const Type& type) {
+  return Unsettable<Type, std::optional<decltype(type.read(Json(), Place()))>>{type, "auto"};
 }
 
 // A key's name is its member's path in Settings, so the two cannot drift apart.
@@ -66,6 +68,7 @@ std::vector<Key> define_keys() {
       CKPT_KEY(train.device, Choice<DeviceChoice>({"auto", "cpu", "cuda"})),
       CKPT_KEY(train.precision, Choice<Precision>({"auto", "fp32", "bf16"}, fp16)),
       CKPT_KEY(train.threads, or_auto(Integer(1, kMaxThreads))),
+      CKPT_KEY(train.stall_seconds, Number(kPositive), kNone),
 
       CKPT_KEY(optimizer.name, Choice<OptimizerName>({"adamw"})),
       CKPT_KEY(optimizer.learning_rate, Number(kNonNegative)),
@@ -77,8 +80,13 @@ std::vector<Key> define_keys() {
       CKPT_KEY(optimizer.warmup_steps, or_null(Integer(0))),
       CKPT_KEY(optimizer.warmup_ratio, or_null(Number(kUpToOne))),
       CKPT_KEY(optimizer.min_learning_rate, Number(kNonNegative)),
+      CKPT_KEY(optimizer.state_precision, Choice<StatePrecision>({"fp32", "bf16"})),
 
-      CKPT_KEY(memory.recompute, Choice<Recompute>({"auto", "none", "selective", "block"}), kNone),
+      CKPT_KEY(memory.budget, or_auto(ByteSize()), kNone),
+      CKPT_KEY(memory.host_budget, or_auto(ByteSize()), kNone),
+      CKPT_KEY(memory.keep_gathered, or_auto(Flag()), kNone),
+      CKPT_KEY(memory.recompute, NameOrSegments(), kNone),
+      CKPT_KEY(memory.offload, Choice<Offload>({"auto", "none", "optimizer", "all"}), kNone),
 
       CKPT_KEY(checkpoint.every_steps, or_null(Integer(1)), kNone),
       CKPT_KEY(checkpoint.every_minutes, Number(kPositive), kNone),

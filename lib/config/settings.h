@@ -46,9 +46,11 @@ struct TrainSettings {
   DeviceChoice device = DeviceChoice::kAuto;
   Precision precision = Precision::kAuto;
   std::optional<int64_t> threads;
+  double stall_seconds = 600;
 };
 
 enum class OptimizerName : uint8_t { kAdamW };
+enum class StatePrecision : uint8_t { kFp32, kBf16 };
 enum class Schedule : uint8_t { kLinear, kCosine, kConstant, kInverseSqrt };
 
 struct OptimizerSettings {
@@ -62,12 +64,23 @@ struct OptimizerSettings {
   std::optional<int64_t> warmup_steps;  ///< At most one of this and `warmup_ratio` is set.
   std::optional<double> warmup_ratio;
   double min_learning_rate = 0;
+  StatePrecision state_precision = StatePrecision::kFp32;
 };
 
-enum class Recompute : uint8_t { kAuto, kNone, kSelective, kBlock };
+enum class Recompute : uint8_t { kAuto, kNone, kSelective, kBlock, kSegments };
+enum class Offload : uint8_t { kAuto, kNone, kOptimizer, kAll };
+
+struct RecomputeChoice {
+  Recompute kind = Recompute::kAuto;
+  int64_t segments = 0;  ///< With kSegments only.
+};
 
 struct MemorySettings {
-  Recompute recompute = Recompute::kAuto;
+  std::optional<int64_t> budget;  ///< Bytes for each rank, as is the next.
+  std::optional<int64_t> host_budget;
+  std::optional<bool> keep_gathered;
+  RecomputeChoice recompute;
+  Offload offload = Offload::kAuto;
 };
 
 struct CheckpointSettings {

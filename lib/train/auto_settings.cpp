@@ -22,7 +22,7 @@ void resolve_hardware(Settings& settings) {
     train.precision = train.device == DeviceChoice::kCuda ? Precision::kBf16 : Precision::kFp32;
   }
   if (!train.threads) train.threads = ops::available_threads();
-  if (settings.memory.recompute == Recompute::kAuto) settings.memory.recompute = Recompute::kBlock;
+  if (settings.memory.recompute.kind == Recompute::kAuto) settings.memory.recompute.kind = Recompute::kBlock;
 }
 
 void resolve_micro_batch(TrainSettings& train, int64_t longest_row_tokens) {

@@ -32,7 +32,7 @@ struct Trainer::Parts {
       : model(described),
         settings(resolved),
         store(model, prepare_store(trainable, settings.train)),
-        executor(model, store, settings.memory.recompute) {}
+        executor(model, store, settings.memory.recompute.kind) {}
 
   std::vector<PackedBatch> micro_batches(const Dataset& data, std::span<const int64_t> rows) const {
     const auto size = static_cast<size_t>(settings.train.micro_batch_size.value());

@@ -64,7 +64,7 @@ TEST_CASE_METHOD(ConfigFolder, "a file's values reach the settings, with paths r
   CHECK(settings.optimizer.betas == std::array{0.0, 0.95});
   CHECK(settings.optimizer.schedule == Schedule::kInverseSqrt);
   CHECK(settings.optimizer.warmup_ratio == 1);
-  CHECK(settings.memory.recompute == Recompute::kSelective);
+  CHECK(settings.memory.recompute.kind == Recompute::kSelective);
   CHECK(settings.output_dir == path("runs/one"));
 }
 
@@ -206,6 +206,20 @@ TEST_CASE_METHOD(ConfigFolder, "written settings read back the same, also after 
   CHECK(settings_to_json(recorded) == text);
   CHECK(recorded.optimizer.learning_rate == 0.1 + 0.2);
   CHECK(parse_settings(text, "manifest", {"train.steps=3"}).train.steps == 3);
+}
+
+TEST_CASE_METHOD(ConfigFolder, "sizes and segments are read, and written back exactly") {
+  const Settings given =
+      load(R"("memory": {"budget": "1.5 gib", "recompute": {"segments": 4}, "keep_gathered": false})",
+           {"memory.host_budget=500MB"});
+  const MemorySettings memory = parse_settings(settings_to_json(given), "manifest", {}).memory;
+  CHECK(memory.budget == int64_t{3} << 29);
+  CHECK(memory.host_budget == 500'000'000);
+  CHECK(memory.recompute.segments == 4);
+  CHECK(memory.keep_gathered == false);
+  for (const std::string bad : {"budget=24", "budget=0GiB", "budget=nanGB", "budget=24 gigs", "recompute=segments"}) {
+    CHECK_THAT(refusal([&] { load("", {"memory." + bad}); }), Catch::Contains("; give "));
+  }
 }
 
 TEST_CASE_METHOD(ConfigFolder, "only settings that alter the weights count as differences") {
