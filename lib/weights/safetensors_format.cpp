@@ -18,17 +18,9 @@ using strict_json::Value;
 
 constexpr int64_t kLengthBytes = sizeof(uint64_t);
 constexpr size_t kDataAlignment = 8;
+constexpr int64_t kFileStartBytes = 32;
 constexpr std::string_view kLfsPointerStart = "version https://git-lfs";
 constexpr const char* kMetadataKey = "__metadata__";
-
-int64_t dtype_bytes(const std::string& dtype) {
-  static const std::map<std::string, int64_t> sizes{{"BOOL", 1}, {"U8", 1},  {"I8", 1},  {"F8_E4M3", 1}, {"F8_E5M2", 1},
-                                                    {"U16", 2},  {"I16", 2}, {"F16", 2}, {"BF16", 2},    {"U32", 4},
-                                                    {"I32", 4},  {"F32", 4}, {"U64", 8}, {"I64", 8},     {"F64", 8}};
-  const auto found = sizes.find(dtype);
-  if (found == sizes.end()) throw Malformed("the dtype ", quote(dtype), " is unknown");
-  return found->second;
-}
 
 int64_t data_bytes(const HeaderEntry& entry) {
   return entry.spec.elements() * dtype_bytes(entry.dtype);
@@ -80,11 +72,26 @@ Header parse_header(const InputFile& file) {
 
 }  // namespace
 
-Header read_header(const std::filesystem::path& path) try {
-  const InputFile file(path);
-  if (file.read_string(0, std::min(file.size(), std::ssize(kLfsPointerStart))) == kLfsPointerStart) {
+int64_t dtype_bytes(const std::string& dtype) {
+  static const std::map<std::string, int64_t> sizes{{"BOOL", 1}, {"U8", 1},  {"I8", 1},  {"F8_E4M3", 1}, {"F8_E5M2", 1},
+                                                    {"U16", 2},  {"I16", 2}, {"F16", 2}, {"BF16", 2},    {"U32", 4},
+                                                    {"I32", 4},  {"F32", 4}, {"U64", 8}, {"I64", 8},     {"F64", 8}};
+  const auto found = sizes.find(dtype);
+  if (found == sizes.end()) throw Malformed("the dtype ", quote(dtype), " is unknown");
+  return found->second;
+}
+
+std::string read_file_start(const InputFile& file, const std::filesystem::path& path) {
+  std::string start = file.read_string(0, std::min(file.size(), kFileStartBytes));
+  if (start.starts_with(kLfsPointerStart)) {
     throw InputError(path, " is a Git LFS pointer, not the weights; run `git lfs pull` in its folder");
   }
+  return start;
+}
+
+Header read_header(const std::filesystem::path& path) try {
+  const InputFile file(path);
+  read_file_start(file, path);
   return parse_header(file);
 } catch (const Malformed& fault) {
   throw InputError(path, " is not a valid safetensors file: ", fault.what(), "; download or copy it again");
@@ -119,7 +126,7 @@ WeightMap read_index(const std::filesystem::path& path) try {
   }
   return weight_map;
 } catch (const Malformed& fault) {
-  throw InputError(path, " is not a valid safetensors index: ", fault.what(), "; download or copy it again");
+  throw InputError(path, " is not a valid index of weights: ", fault.what(), "; download or copy it again");
 }
 
 std::string encode_index(const WeightMap& weight_map, int64_t total_bytes) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/durable_file.h"
 #include "weights/tensor_spec.h"
 
 /// The parts of the safetensors format that are not tensor data: a file's header and a sharded model's index.
@@ -20,10 +21,17 @@ inline constexpr int64_t kMaxHeaderBytes = int64_t{16} << 20;
 struct HeaderEntry {
   TensorSpec spec;
   std::string dtype;
-  int64_t file_offset = 0;  ///< Of its first byte, from the start of the file.
+  int64_t file_offset = 0;         ///< Of its first byte, from the start of the file.
+  std::vector<int64_t> strides{};  ///< In elements; empty if they lie in row-major order.
 };
 
 using Header = std::map<std::string, HeaderEntry>;
+
+/// The size of one element. Throws strict_json::Malformed for an unknown dtype.
+int64_t dtype_bytes(const std::string& dtype);
+
+/// Enough of a weight file to tell its format. InputError if it is a Git LFS pointer.
+std::string read_file_start(const InputFile& file, const std::filesystem::path& path);
 
 /// InputError unless the tensors fill the rest of the file exactly, with no gap or overlap.
 Header read_header(const std::filesystem::path& path);

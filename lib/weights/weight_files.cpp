@@ -5,47 +5,42 @@
 #include "base/durable_file.h"
 #include "base/error.h"
 #include "weights/float_codec.h"
+#include "weights/stored_tensor.h"
+#include "weights/torch_format.h"
 
 namespace ckpt {
-namespace {
-
-/// Few enough to stay in the processor's cache between being read and being widened or compared.
-constexpr int64_t kBufferElements = int64_t{1} << 16;
-
-[[noreturn]] void refuse_missing_weights(const ModelFolder& folder) {
-  if (folder.has("pytorch_model.bin") || folder.has("pytorch_model.bin.index.json")) {
-    throw InputError(folder.name(),
-                     " has its weights only as pytorch_model.bin, and ckpt-train reads safetensors; load it with "
-                     "Transformers' from_pretrained, write it and its tokenizer to a folder with save_pretrained, "
-                     "and set model.from to that folder");
-  }
-  throw InputError(folder.name(), " has neither ", kSingleWeightsFile, " nor ", kWeightsIndexFile,
-                   "; set model.from to a model with weights, or use model.architecture for random ones");
-}
-
-}  // namespace
 
 WeightFiles::WeightFiles(const ModelFolder& folder) : model_name_(folder.name()) {
-  if (const auto file = folder.find(kSingleWeightsFile)) {
-    for (const auto& [name, entry] : read_header(*file)) locations_.emplace(name, Location{*file, entry});
-  } else if (const auto index = folder.find(kWeightsIndexFile)) {
-    add_shards(folder, *index);
-  } else {
-    refuse_missing_weights(folder);
+  if (!add_files(folder, kSingleWeightsFile, kWeightsIndexFile, read_header) &&
+      !add_files(folder, kSingleTorchFile, kTorchIndexFile, read_torch_header)) {
+    throw InputError(folder.name(), " has neither ", kSingleWeightsFile, " nor ", kSingleTorchFile,
+                     ", whole or in shards; set model.from to a model with weights, or use model.architecture for "
+                     "random ones");
   }
   for (const auto& [name, location] : locations_) tensors_.push_back(location.entry.spec);
 }
 
-void WeightFiles::add_shards(const ModelFolder& folder, const std::filesystem::path& index) {
+bool WeightFiles::add_files(const ModelFolder& folder, const char* single_name, const char* index_name,
+                            HeaderReader header_of) {
+  if (const auto file = folder.find(single_name)) {
+    for (const auto& [name, entry] : header_of(*file)) locations_.emplace(name, Location{*file, entry});
+    return true;
+  }
+  const auto index = folder.find(index_name);
+  if (index) add_shards(folder, *index, header_of);
+  return index.has_value();
+}
+
+void WeightFiles::add_shards(const ModelFolder& folder, const std::filesystem::path& index, HeaderReader header_of) {
   std::map<std::string, std::vector<std::string>> names_by_shard;
   for (const auto& [name, shard] : read_index(index)) names_by_shard[shard].push_back(name);
   for (const auto& [shard, names] : names_by_shard) {
     const auto file = folder.find(shard);
     if (!file) throw InputError(index, " lists ", shard, ", which is missing; download or copy the model again");
-    const Header header = read_header(*file);
+    const Header header = header_of(*file);
     for (const std::string& name : names) {
       if (!header.contains(name)) {
-        throw InputError(*file, " lacks the tensor ", name, ", which ", kWeightsIndexFile,
+        throw InputError(*file, " lacks the tensor ", name, ", which ", index.filename().string(),
                          " places there; download or copy the model again");
       }
       locations_.emplace(name, Location{*file, header.at(name)});
@@ -78,21 +73,7 @@ void WeightFiles::read(const std::string& name, int64_t first, std::span<float> 
                      "; use a copy of the model in fp32, bf16 or fp16");
   }
   entry.spec.check_range(first, std::ssize(out));
-
-  const InputFile file(path);
-  const int64_t width = bytes_per_element(*type);
-  const int64_t start = entry.file_offset + (first * width);
-  if (type == StoredType::kFp32) {
-    file.read(start, std::as_writable_bytes(out));
-    return;
-  }
-  std::vector<std::byte> buffer;
-  for (int64_t done = 0; done < std::ssize(out); done += kBufferElements) {
-    const int64_t count = std::min(kBufferElements, std::ssize(out) - done);
-    buffer.resize(count * width);
-    file.read(start + (done * width), buffer);
-    decode_floats(buffer, *type, out.subspan(done, count));
-  }
+  read_elements(InputFile(path), entry, *type, first, out);
 }
 
 bool WeightFiles::equal(const std::string& first_name, const std::string& second_name) const {

@@ -11,7 +11,8 @@
 
 namespace ckpt {
 
-/// A pretrained model's safetensors files, one or sharded, as one set of named tensors.
+/// A pretrained model's weight files, one or sharded, as one set of named tensors: its safetensors files, or failing
+/// those its `pytorch_model.bin`. Safe to read from several threads.
 class WeightFiles {
  public:
   /// Reads and validates the headers only.
@@ -35,7 +36,11 @@ class WeightFiles {
     HeaderEntry entry;
   };
 
-  void add_shards(const ModelFolder& folder, const std::filesystem::path& index);
+  using HeaderReader = Header (*)(const std::filesystem::path&);
+
+  /// False if the folder has neither the single file nor the index.
+  bool add_files(const ModelFolder& folder, const char* single_name, const char* index_name, HeaderReader header_of);
+  void add_shards(const ModelFolder& folder, const std::filesystem::path& index, HeaderReader header_of);
   const Location& locate(const std::string& name) const;
 
   std::string model_name_;

@@ -112,11 +112,10 @@ TEST_CASE("a sharded model is what its index lists") {
   }
 }
 
-TEST_CASE("a model without safetensors files is refused with a remedy") {
+TEST_CASE("a model without weights is refused with a remedy") {
   const ScratchFolder scratch;
-  CHECK_THAT(refusal_of(scratch), ContainsSubstring("has neither model.safetensors"));
-  scratch.write(GENERATE("pytorch_model.bin", "pytorch_model.bin.index.json"), "");
-  CHECK_THAT(refusal_of(scratch), ContainsSubstring("save_pretrained"));
+  CHECK_THAT(refusal_of(scratch),
+             ContainsSubstring("has neither model.safetensors") && ContainsSubstring("model.from"));
 }
 
 TEST_CASE("a malformed file is refused by name, with its fault") {
