@@ -17,20 +17,6 @@ bool touches_word(std::string_view before, std::string_view after) {
          (!after.empty() && unicode::is_word_character(unicode::first_character(after).code));
 }
 
-std::string_view without_leading_space(std::string_view text) {
-  while (!text.empty() && unicode::is_space(unicode::first_character(text).code)) {
-    text.remove_prefix(unicode::first_character(text).size);
-  }
-  return text;
-}
-
-std::string_view without_trailing_space(std::string_view text) {
-  while (!text.empty() && unicode::is_space(unicode::last_character(text).code)) {
-    text.remove_suffix(unicode::last_character(text).size);
-  }
-  return text;
-}
-
 }  // namespace
 
 AddedTokenSplitter::AddedTokenSplitter(std::vector<AddedToken> tokens)
@@ -52,8 +38,8 @@ std::vector<AddedTokenSplitter::Segment> AddedTokenSplitter::split(std::string_v
 
     // A token that starts with a space may lie in what the one before it swallowed.
     const std::string_view plain = text.substr(plain_start, start - std::min(start, plain_start));
-    segments.push_back({token->strip_left ? without_trailing_space(plain) : plain, token->id});
-    plain_start = token->strip_right ? text.size() - without_leading_space(after).size() : position;
+    segments.push_back({token->strip_left ? unicode::without_trailing_space(plain) : plain, token->id});
+    plain_start = token->strip_right ? text.size() - unicode::without_leading_space(after).size() : position;
   }
   segments.push_back({text.substr(plain_start), std::nullopt});
   return segments;

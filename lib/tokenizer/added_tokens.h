@@ -13,6 +13,7 @@ struct AddedToken {
   bool single_word = false;  ///< Not when it touches a word character.
   bool strip_left = false;   ///< Swallows the white space before it.
   bool strip_right = false;
+  bool special = false;  ///< Left out of a text that is decoded without special tokens.
   int32_t id = 0;
 };
 

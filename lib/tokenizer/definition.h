@@ -13,10 +13,13 @@ namespace ckpt::tokenizer {
 /// What a model's tokenizer files say, taken together.
 struct Definition {
   std::unique_ptr<SubwordModel> model;
-  std::vector<AddedToken> added_tokens;  ///< In the order in which they get their ids. Of repeats, the first counts.
+  std::vector<AddedToken> added_tokens;  ///< In the order in which they get their ids.
   std::string start_token;               ///< Empty if none is put before a text.
   std::string end_token;
+  std::string pad_token;
+  bool tidy_spaces = false;  ///< `clean_up_tokenization_spaces`.
   std::vector<std::filesystem::path> files;
+  std::string settings_json;  ///< A tokenizer_config.json that needs no other settings file beside it.
 };
 
 /// Reads the files with AutoTokenizer's precedence; empty if there are none.

@@ -21,7 +21,6 @@ constexpr uint32_t kPieceScore = tag_and_type(2, pbf_wire_type::fixed32);
 constexpr uint32_t kPieceType = tag_and_type(3, pbf_wire_type::varint);
 constexpr uint32_t kTrainerModelType = 3;
 constexpr uint32_t kNormalizerCharMap = 2;
-constexpr int32_t kUnigramModel = 1;
 constexpr int32_t kControlPiece = 3;
 constexpr int32_t kUserDefinedPiece = 4;
 
@@ -45,15 +44,15 @@ void read_piece(pbf_reader piece, SentencePieceFile& file) {
     }
   }
   if (!unicode::is_valid(text)) throw std::invalid_argument("one of its pieces is not UTF-8");
-  if (type == kControlPiece || type == kUserDefinedPiece) file.symbols.push_back(text);
+  if (type == kControlPiece || type == kUserDefinedPiece) {
+    file.symbols.push_back({.content = text, .special = type == kControlPiece});
+  }
   file.vocabulary.pieces.push_back(std::move(text));
   file.vocabulary.scores.push_back(score);
 }
 
-void require_unigram(pbf_reader trainer) {
-  if (trainer.next(kTrainerModelType, pbf_wire_type::varint) && trainer.get_enum() != kUnigramModel) {
-    throw std::invalid_argument("its SentencePiece model type is not Unigram");
-  }
+int32_t read_model_type(pbf_reader trainer, int32_t fallback) {
+  return trainer.next(kTrainerModelType, pbf_wire_type::varint) ? trainer.get_enum() : fallback;
 }
 
 std::string read_char_map(pbf_reader normalizer) {
@@ -62,15 +61,16 @@ std::string read_char_map(pbf_reader normalizer) {
 
 }  // namespace
 
-SentencePieceFile parse_sentencepiece(const std::string& bytes) try {
+SentencePieceFile parse_sentencepiece(const std::string& bytes, SentencePieceType expected) try {
   SentencePieceFile file;
+  auto type = static_cast<int32_t>(SentencePieceType::kUnigram);
   for (pbf_reader model(bytes); model.next();) {
     switch (model.tag_and_type()) {
       case kModelPiece:
         read_piece(model.get_message(), file);
         break;
       case kModelTrainerSpec:
-        require_unigram(model.get_message());
+        type = read_model_type(model.get_message(), type);
         break;
       case kModelNormalizerSpec:
         file.vocabulary.char_map = read_char_map(model.get_message());
@@ -80,6 +80,10 @@ SentencePieceFile parse_sentencepiece(const std::string& bytes) try {
     }
   }
   if (file.vocabulary.pieces.empty()) throw std::invalid_argument("it holds no SentencePiece model");
+  if (type != static_cast<int32_t>(expected)) {
+    throw std::invalid_argument(expected == SentencePieceType::kBpe ? "its SentencePiece model type is not BPE"
+                                                                    : "its SentencePiece model type is not Unigram");
+  }
   return file;
 } catch (const protozero::exception&) {
   throw std::invalid_argument("it is not a whole SentencePiece model");

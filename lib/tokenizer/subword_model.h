@@ -18,8 +18,8 @@ class SubwordModel {
 
   virtual std::string normalize(std::string_view text) const { return std::string(text); }
 
-  /// Appends the ids of a normalised text that is not empty.
-  virtual void encode(std::string_view text, std::vector<int32_t>& ids) const = 0;
+  /// Appends the ids of a normalised text that is not empty. `starts_text`: no added token came before it.
+  virtual void encode(std::string_view text, bool starts_text, std::vector<int32_t>& ids) const = 0;
 
   /// The text that a row of pieces and added tokens stands for.
   virtual std::string join(std::span<const std::string_view> tokens) const = 0;

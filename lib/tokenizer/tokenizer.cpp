@@ -1,10 +1,13 @@
 #include "tokenizer/tokenizer.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/error.h"
 #include "tokenizer/definition.h"
+#include "tokenizer/saved_tokens.h"
+#include "tokenizer/spacing.h"
 #include "tokenizer/unicode.h"
 
 namespace ckpt {
@@ -18,20 +21,32 @@ std::string spelling_of(const AddedToken& token, const Definition& definition) {
   return token.normalized ? definition.model->normalize(token.content) : token.content;
 }
 
+/// A token that is listed again keeps its place and stays special, but takes the later options.
+std::vector<AddedToken> without_repeats(const std::vector<AddedToken>& tokens) {
+  std::unordered_map<std::string_view, size_t> places;
+  std::vector<AddedToken> distinct;
+  for (const AddedToken& token : tokens) {
+    if (token.content.empty()) continue;
+    const auto [entry, is_new] = places.try_emplace(token.content, distinct.size());
+    AddedToken& kept = is_new ? distinct.emplace_back() : distinct[entry->second];
+    const bool was_special = kept.special;
+    kept = token;
+    kept.special |= was_special;
+  }
+  return distinct;
+}
+
 /// Gives each distinct added token its id: that of the piece spelt the same, or else the next free one. Returns every
 /// token's spelling, by id.
 std::vector<std::string> number_added_tokens(Definition& definition) {
-  std::unordered_set<std::string> seen{""};
-  std::vector<AddedToken> distinct;
-  for (const AddedToken& token : definition.added_tokens) {
-    if (seen.insert(token.content).second) distinct.push_back(token);
-  }
-  definition.added_tokens = std::move(distinct);
+  definition.added_tokens = without_repeats(definition.added_tokens);
+  std::unordered_set<std::string_view> added;
+  for (const AddedToken& token : definition.added_tokens) added.insert(token.content);
 
   const std::vector<std::string>& pieces = definition.model->pieces();
   std::unordered_map<std::string_view, int32_t> id_of_piece;
   for (int32_t id = 0; id < std::ssize(pieces); ++id) {
-    if (seen.contains(pieces[id])) id_of_piece[pieces[id]] = id;
+    if (added.contains(pieces[id])) id_of_piece[pieces[id]] = id;
   }
   std::vector<std::string> spellings = pieces;
   for (AddedToken& token : definition.added_tokens) {
@@ -56,13 +71,19 @@ AddedTokenSplitter make_splitter(const Definition& definition, bool normalized) 
 /// The stages that all families share: raw added tokens, normalisation, normalised added tokens, subwords.
 class Pipeline final : public Tokenizer {
  public:
-  explicit Pipeline(Definition definition)
+  Pipeline(Definition definition, bool extended)
       : definition_(std::move(definition)),
+        extended_(extended),
         spellings_(number_added_tokens(definition_)),
         raw_tokens_(make_splitter(definition_, /*normalized=*/false)),
         normalized_tokens_(make_splitter(definition_, /*normalized=*/true)),
         start_id_(id_of(definition_.start_token)),
-        end_id_(id_of(definition_.end_token)) {}
+        end_id_(id_of(definition_.end_token)),
+        pad_id_(id_of(definition_.pad_token)) {
+    for (const AddedToken& token : definition_.added_tokens) {
+      if (token.special) special_tokens_.insert(token.content);
+    }
+  }
 
   std::vector<int32_t> encode(std::string_view text) const override {
     if (!unicode::is_valid(text)) throw InputError("a text to tokenise is not valid UTF-8; convert the data to UTF-8");
@@ -70,7 +91,8 @@ class Pipeline final : public Tokenizer {
     for (const auto& raw : raw_tokens_.split(text)) {
       const std::string normalized = definition_.model->normalize(raw.text);
       for (const auto& segment : normalized_tokens_.split(normalized)) {
-        if (!segment.text.empty()) definition_.model->encode(segment.text, ids);
+        const bool starts_text = raw.text.data() == text.data() && segment.text.data() == normalized.data();
+        if (!segment.text.empty()) definition_.model->encode(segment.text, starts_text, ids);
         if (segment.token_id) ids.push_back(*segment.token_id);
       }
       if (raw.token_id) ids.push_back(*raw.token_id);
@@ -78,40 +100,71 @@ class Pipeline final : public Tokenizer {
     return ids;
   }
 
-  std::string decode(std::span<const int32_t> ids) const override {
-    std::vector<std::string_view> tokens;
-    for (const int32_t id : ids) {
-      // T5 has more embedding rows than tokens; like Transformers, skip an id that has no spelling.
-      if (id >= 0 && id < std::ssize(spellings_)) tokens.emplace_back(spellings_[id]);
-    }
-    return definition_.model->join(tokens);
+  std::string decode(std::span<const int32_t> ids) const override { return join(spell(ids)); }
+
+  std::string decode_without_special(std::span<const int32_t> ids) const override {
+    std::vector<std::string_view> tokens = spell(ids);
+    std::erase_if(tokens, [&](std::string_view token) { return special_tokens_.contains(token); });
+    return join(tokens);
   }
 
   std::optional<int32_t> start_id() const override { return start_id_; }
   std::optional<int32_t> end_id() const override { return end_id_; }
+  std::optional<int32_t> pad_id() const override { return pad_id_; }
+  int64_t size() const override { return std::ssize(spellings_); }
   std::vector<std::filesystem::path> files() const override { return definition_.files; }
+
+  std::map<std::string, std::string> rewritten_files() const override {
+    return extended_ ? tokenizer::files_with_added_tokens(definition_) : std::map<std::string, std::string>{};
+  }
 
  private:
   std::optional<int32_t> id_of(const std::string& content) const {
-    for (const AddedToken& token : definition_.added_tokens) {
-      if (token.content == content) return token.id;
+    if (content.empty()) return std::nullopt;
+    const auto added = std::ranges::find(definition_.added_tokens, content, &AddedToken::content);
+    if (added != definition_.added_tokens.end()) return added->id;
+    const auto piece = std::ranges::find(spellings_, content);
+    return piece == spellings_.end() ? std::nullopt : std::optional(static_cast<int32_t>(piece - spellings_.begin()));
+  }
+
+  std::vector<std::string_view> spell(std::span<const int32_t> ids) const {
+    std::vector<std::string_view> tokens;
+    for (const int32_t id : ids) {
+      // T5 has more embedding rows than tokens; like Transformers, skip an id that has no spelling.
+      if (id >= 0 && id < size()) tokens.emplace_back(spellings_[id]);
     }
-    return std::nullopt;
+    return tokens;
+  }
+
+  std::string join(std::span<const std::string_view> tokens) const {
+    const std::string text = definition_.model->join(tokens);
+    return definition_.tidy_spaces ? tokenizer::with_tidy_spaces(text) : text;
   }
 
   Definition definition_;
+  bool extended_;  ///< Whether it has tokens that its files lack.
   std::vector<std::string> spellings_;
   AddedTokenSplitter raw_tokens_;
   AddedTokenSplitter normalized_tokens_;
   std::optional<int32_t> start_id_;
   std::optional<int32_t> end_id_;
+  std::optional<int32_t> pad_id_;
+  std::unordered_set<std::string_view> special_tokens_;  ///< Views into `definition_`.
 };
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> Tokenizer::load(const ModelFolder& folder) {
+std::unique_ptr<Tokenizer> Tokenizer::load(const ModelFolder& folder, const std::vector<std::string>& added_tokens) {
   std::optional<Definition> definition = tokenizer::read_definition(folder);
-  return definition ? std::make_unique<Pipeline>(std::move(*definition)) : nullptr;
+  if (!definition) return nullptr;
+  for (const std::string& content : added_tokens) {
+    if (!unicode::is_valid(content) || definition->model->normalize(content).empty()) {
+      throw InputError("model.add_tokens: \"", unicode::replace_invalid(content),
+                       "\" is empty once normalised, or is not UTF-8; correct or remove it");
+    }
+    definition->added_tokens.push_back({.content = content, .normalized = true});
+  }
+  return std::make_unique<Pipeline>(std::move(*definition), !added_tokens.empty());
 }
 
 }  // namespace ckpt

@@ -2,15 +2,23 @@
 
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <memory>
 
 namespace ckpt::unicode {
 namespace {
 
 constexpr size_t kLongestCharacter = 4;
 
+bool is_ascii(unsigned char byte) {
+  return byte < 0x80;
+}
+
 /// The size is 0 if the bytes do not start with a whole, valid character.
 Character try_first_character(std::string_view bytes) {
+  if (!bytes.empty() && is_ascii(bytes[0])) return {bytes[0], 1};
   int32_t code = 0;
   const auto size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(bytes.data()), std::ssize(bytes), &code);
   return {code, size > 0 ? static_cast<size_t>(size) : 0};
@@ -25,6 +33,16 @@ bool is_unfinished_character(std::string_view start) {
   std::string padded(start);
   padded.resize(kLongestCharacter, '\x80');
   return try_first_character(padded).size > start.size();
+}
+
+std::string normal_form(std::string_view text, utf8proc_option_t form) {
+  if (std::ranges::all_of(text, is_ascii)) return std::string(text);
+  uint8_t* bytes = nullptr;
+  const auto size = utf8proc_map(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &bytes,
+                                 static_cast<utf8proc_option_t>(UTF8PROC_STABLE | form));
+  if (size < 0) throw std::bad_alloc();  // The text is valid, which leaves no other cause.
+  const std::unique_ptr<uint8_t, decltype(&std::free)> owner(bytes, &std::free);
+  return {bytes, bytes + size};
 }
 
 }  // namespace
@@ -58,16 +76,45 @@ std::string to_utf8(int32_t code) {
   return {bytes.begin(), bytes.begin() + size};
 }
 
+std::string to_nfc(std::string_view text) {
+  return normal_form(text, UTF8PROC_COMPOSE);
+}
+
+std::string to_nfd(std::string_view text) {
+  return normal_form(text, UTF8PROC_DECOMPOSE);
+}
+
+std::string to_lower(int32_t code) {
+  return code == U'İ' ? "i\u0307" : to_utf8(utf8proc_tolower(code));
+}
+
+std::string_view category(int32_t code) {
+  return {utf8proc_category_string(code), 2};
+}
+
 bool is_space(int32_t code) {
-  const utf8proc_category_t category = utf8proc_category(code);
-  return (code >= '\t' && code <= '\r') || code == 0x85 || category == UTF8PROC_CATEGORY_ZS ||
-         category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
+  if (code < 0x80) return code == ' ' || (code >= '\t' && code <= '\r');
+  return code == 0x85 || category(code).starts_with('Z');
+}
+
+std::string_view without_leading_space(std::string_view text) {
+  while (!text.empty() && is_space(first_character(text).code)) {
+    text.remove_prefix(first_character(text).size);
+  }
+  return text;
+}
+
+std::string_view without_trailing_space(std::string_view text) {
+  while (!text.empty() && is_space(last_character(text).code)) {
+    text.remove_suffix(last_character(text).size);
+  }
+  return text;
 }
 
 bool is_word_character(int32_t code) {
-  const std::string_view category = utf8proc_category_string(code);
-  return category.starts_with('L') || category.starts_with('M') || category == "Nd" || category == "Nl" ||
-         category == "Pc" || code == 0x200C || code == 0x200D;
+  const std::string_view kind = category(code);
+  return kind.starts_with('L') || kind.starts_with('M') || kind == "Nd" || kind == "Nl" || kind == "Pc" ||
+         code == 0x200C || code == 0x200D;
 }
 
 bool is_valid(std::string_view bytes) {

@@ -20,8 +20,19 @@ size_t first_grapheme_size(std::string_view text);
 
 std::string to_utf8(int32_t code);
 
+std::string to_nfc(std::string_view text);
+std::string to_nfd(std::string_view text);
+
+/// The lower case of one character, which may be two characters.
+std::string to_lower(int32_t code);
+
+/// The general category, such as "Mn".
+std::string_view category(int32_t code);
+
 /// Unicode's White_Space property.
 bool is_space(int32_t code);
+std::string_view without_leading_space(std::string_view text);
+std::string_view without_trailing_space(std::string_view text);
 
 /// A letter, mark, digit, joiner or connector such as the underscore.
 bool is_word_character(int32_t code);

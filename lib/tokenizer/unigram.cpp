@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "tokenizer/spacing.h"
 #include "tokenizer/unicode.h"
 
 namespace ckpt::tokenizer {
 namespace {
-
-/// Stands for the space before a word.
-constexpr std::string_view kWordMark = "\u2581";
 
 /// Transformers fixes this id for T5, whatever the file says.
 constexpr int32_t kUnknownId = 2;
@@ -17,28 +15,18 @@ constexpr int32_t kUnknownId = 2;
 /// How far an unknown character scores below the rarest piece.
 constexpr double kUnknownPenalty = 10;
 
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t found = text.find(from); found != std::string_view::npos; found = text.find(from)) {
-    result.append(text.substr(0, found)).append(to);
-    text.remove_prefix(found + from.size());
-  }
-  return result.append(text);
-}
-
 }  // namespace
 
-Unigram::Unigram(UnigramVocabulary vocabulary, bool tidy_spaces)
+Unigram::Unigram(UnigramVocabulary vocabulary)
     : pieces_(std::move(vocabulary.pieces)),
       scores_(std::move(vocabulary.scores)),
       trie_(pieces_),
-      char_map_(vocabulary.char_map),
-      tidy_spaces_(tidy_spaces) {
+      char_map_(vocabulary.char_map) {
   if (std::ssize(pieces_) <= kUnknownId) throw std::invalid_argument("it has fewer than three pieces");
   unknown_score_ = std::ranges::min(scores_) - kUnknownPenalty;
 }
 
-void Unigram::encode(std::string_view text, std::vector<int32_t>& ids) const {
+void Unigram::encode(std::string_view text, bool /*starts_text*/, std::vector<int32_t>& ids) const {
   std::string word;
   while (!text.empty()) {
     const auto [code, size] = unicode::first_character(text);
@@ -91,10 +79,6 @@ std::string Unigram::join(std::span<const std::string_view> tokens) const {
   std::string text;
   for (size_t index = 0; index < tokens.size(); ++index) {
     text += replace_all(tokens[index], kWordMark, index == 0 ? "" : " ");
-  }
-  if (!tidy_spaces_) return text;
-  for (const std::string_view spaced : {" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}) {
-    text = replace_all(text, spaced, replace_all(spaced, " ", ""));
   }
   return text;
 }

@@ -16,12 +16,12 @@ struct UnigramVocabulary {
 /// SentencePiece for this, and settles ties and combining marks differently; this class follows Transformers.
 class Unigram final : public SubwordModel {
  public:
-  /// `tidy_spaces` is `clean_up_tokenization_spaces`. Throws std::invalid_argument for a damaged vocabulary.
-  Unigram(UnigramVocabulary vocabulary, bool tidy_spaces);
+  /// Throws std::invalid_argument for a damaged vocabulary.
+  explicit Unigram(UnigramVocabulary vocabulary);
 
   const std::vector<std::string>& pieces() const override { return pieces_; }
   std::string normalize(std::string_view text) const override { return char_map_.apply(text); }
-  void encode(std::string_view text, std::vector<int32_t>& ids) const override;
+  void encode(std::string_view text, bool starts_text, std::vector<int32_t>& ids) const override;
   std::string join(std::span<const std::string_view> tokens) const override;
 
  private:
@@ -32,7 +32,6 @@ class Unigram final : public SubwordModel {
   PrefixTrie trie_;
   CharMap char_map_;
   double unknown_score_ = 0;
-  bool tidy_spaces_;
 };
 
 }  // namespace ckpt::tokenizer

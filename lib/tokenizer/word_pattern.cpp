@@ -6,27 +6,57 @@
 #include "base/error.h"
 
 namespace ckpt::tokenizer {
+namespace {
+
+/// Spells out `\s` and `\S`, because PCRE2's also take U+180E for a space, and those of Transformers do not.
+std::string with_unicode_spaces(std::string_view expression) {
+  const std::string spaces = R"(\t-\r\x{85}\p{Z})";
+  std::string result;
+  bool in_class = false;
+  while (!expression.empty()) {
+    const std::string_view item = expression.substr(0, expression.starts_with('\\') ? 2 : 1);
+    expression.remove_prefix(item.size());
+    in_class = item == "[" || (in_class && item != "]");
+    if (item == "\\s") {
+      result += in_class ? spaces : '[' + spaces + ']';
+    } else if (item == "\\S" && !in_class) {
+      result += "[^" + spaces + ']';
+    } else {
+      result += item;
+    }
+  }
+  return result;
+}
+
+}  // namespace
 
 WordPattern::WordPattern(std::string_view expression) : code_(nullptr, &pcre2_code_free) {
+  const std::string spelt_out = with_unicode_spaces(expression);
   int error = 0;
   size_t offset = 0;
-  code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(expression.data()), expression.size(),
-                            PCRE2_UTF | PCRE2_UCP | PCRE2_ANCHORED, &error, &offset, nullptr));
-  if (!code_) throw RunError("PCRE2 error ", error, " at offset ", offset, " of the pattern ", expression);
+  code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(spelt_out.data()), spelt_out.size(),
+                            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error, &offset,
+                            nullptr));
+  if (!code_) throw std::invalid_argument(concat("its pattern \"", expression, "\" is not a valid regular expression"));
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 
 std::vector<std::string_view> WordPattern::split(std::string_view text) const {
-  const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match(pcre2_match_data_create(1, nullptr),
-                                                                                  &pcre2_match_data_free);
+  thread_local const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match(
+      pcre2_match_data_create(1, nullptr), &pcre2_match_data_free);
+  const size_t* bounds = pcre2_get_ovector_pointer(match.get());
   std::vector<std::string_view> words;
-  for (size_t start = 0; start < text.size(); start += words.back().size()) {
+  size_t start = 0;
+  for (; start < text.size(); start = bounds[1]) {
     // Left to itself, PCRE2 would check the rest of the text again for every word.
     const int result = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), start,
-                                   PCRE2_NO_UTF_CHECK, match.get(), nullptr);
+                                   PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), nullptr);
+    if (result == PCRE2_ERROR_NOMATCH) break;
     if (result < 0) throw RunError("PCRE2 error ", result, " while splitting a text at byte ", start);
-    words.push_back(text.substr(start, pcre2_get_ovector_pointer(match.get())[1] - start));
+    if (bounds[0] > start) words.push_back(text.substr(start, bounds[0] - start));
+    words.push_back(text.substr(bounds[0], bounds[1] - bounds[0]));
   }
+  if (start < text.size()) words.push_back(text.substr(start));
   return words;
 }
 

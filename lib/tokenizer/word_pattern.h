@@ -8,9 +8,10 @@ struct pcre2_real_code_8;
 
 namespace ckpt::tokenizer {
 
-/// A Unicode regular expression that cuts a text into words. It must match, and not emptily, wherever a word ends.
+/// A Unicode regular expression that cuts a text into words. Each match is a word, and so is what lies between two.
 class WordPattern {
  public:
+  /// Throws std::invalid_argument if the expression is not valid.
   explicit WordPattern(std::string_view expression);
 
   /// Views into `text`, which is valid UTF-8.

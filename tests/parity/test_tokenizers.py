@@ -1,19 +1,34 @@
-"""The ids that `ckpt-train preview` shows are those of Transformers' AutoTokenizer, for the real tokenizers."""
+"""Ids and decoded text are those of Transformers' AutoTokenizer.
 
+The real tokenizers of Llama 2, Llama 3 and Qwen cannot be had everywhere, so small ones are made in their layouts.
+"""
+
+import io
+import json
 import os
 import random
 import shutil
+import subprocess
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pytest
+import sentencepiece
+import tokenizers
 from huggingface_hub import hf_hub_download, scan_cache_dir
+from tokenizers import decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import AddedToken, AutoConfig, AutoTokenizer
 
-from support.runner import Run, ckpt_train, parse_jsonl, write_jsonl
+from support.runner import BINARY, Run, ckpt_train, parse_jsonl, write_jsonl
 
 T5 = "google-t5/t5-small"
 FLAN_T5 = "google/flan-t5-small"
 GPT2 = "openai-community/gpt2"
+BERT = "google-bert/bert-base-uncased"
+MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROBE = BINARY.with_name("tokenizer_probe")
 
 SPACES = [" ", " ", "   ", "\t", "\n\n", "\r\n", "\x85", "\xa0", "\u180e", "\u2028", "\u3000", "\u200b", "▁", "▁▁"]
 WORDS = ["The", "unbelievably", "don't", "WE'LL", " n't", "3.14159", "1,000", "snake_case", "a.b/c?d=1", "(", "Ġ"]
@@ -37,16 +52,19 @@ SPECIAL = ["</s>", "<pad>", "<unk>", "<extra_id_0>", "<extra_id_99>", "<extra_id
 ADDED = ["fix", "new word", "[left]", "[right]", "[word]", "[PAD]"]
 # Runs of one character can be cut in several ways with equal scores.
 TIES = [character * length for character in ".-=0a" for length in (3, 5, 11)]
+OTHER_SPECIAL = ["<s>", "[CLS]", "[SEP]", "[MASK]", "[mask]", "<|im_end|>", "<|eot_id|>", "<think>", "<0x41>", "##s"]
+CASES = ["ΟΔΟΣ", "Café", "ẞ", "ǅ", "'ſ", "I'M", "do not", "1234567", "٣٤", "«a»", "$5+€", "\ufffd", "\ue000", "\u2e43"]
+NEW_TOKENS = ["new word", "Café", "<think>", "The", "ﬁx", "<unk>", "[SEP]", "new word", "中文"]
 
 
 def varied_texts() -> list[str]:
-    groups = [SPACES, SPACES, WORDS, SCRIPTS, NORMALISED, EMOJI, SPECIAL, ADDED, TIES]
+    groups = [SPACES, SPACES, WORDS, SCRIPTS, NORMALISED, EMOJI, SPECIAL, ADDED, TIES, OTHER_SPECIAL, CASES]
     chooser = random.Random(0)
     mixed = [
         "".join(chooser.choice(chooser.choice(groups)) for _ in range(chooser.randint(2, 12))) for _ in range(2000)
     ]
     alone = [fragment for group in groups for fragment in group]
-    return [*alone, *mixed, "ab" * 400]
+    return [*alone, *mixed, "ab" * 400, "я" * 100, "я" * 101]
 
 
 def assert_same_ids(folder: Path, model: str | Path) -> None:
@@ -117,3 +135,213 @@ def test_we_read_the_cache_of_transformers(tmp_path: Path) -> None:
     result = ckpt_train("preview", "--config", run.config, "--json", env=offline)
 
     assert parse_jsonl(result.stdout)[0]["input_ids"] == tokenizer("Good morning").input_ids
+
+
+def probe(model: str | Path, added_tokens: Sequence[str], texts: list[str], rows: list[list[int]]) -> dict[str, Any]:
+    request = json.dumps({"model": str(model), "added_tokens": added_tokens, "texts": texts, "rows": rows})
+    result = subprocess.run([PROBE], input=request, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def assert_same_tokenizer(model: str | Path, added_tokens: Sequence[str] = ()) -> dict[str, Any]:
+    """Compares all that a tokenizer does, on varied texts and on rows of random ids, and returns our answers."""
+    reference = AutoTokenizer.from_pretrained(model)
+    reference.add_tokens(list(added_tokens))
+    texts = ["", *varied_texts()]
+    expected = reference(texts, add_special_tokens=False).input_ids
+    draw = random.Random(1)
+    size = len(reference)
+    pools = [range(size), range(300), range(size - 8, size + 2)]
+    rows = expected[1::4] + [[draw.choice(draw.choice(pools)) for _ in range(8)] for _ in range(300)]
+    ours = probe(model, added_tokens, texts, rows)
+
+    for text, actual_ids, expected_ids in zip(texts, ours["ids"], expected, strict=True):
+        assert actual_ids == expected_ids, ascii(text)
+    for key, skip in [("decoded", False), ("decoded_without_special", True)]:
+        for row, actual in zip(rows, ours[key], strict=True):
+            assert actual == reference.decode(row, skip_special_tokens=skip), row
+    framed = reference("a", return_special_tokens_mask=True)
+    starts, ends = framed.special_tokens_mask[0], framed.special_tokens_mask[-1]
+    assert ours["start_id"] == (framed.input_ids[0] if starts else None)
+    assert ours["end_id"] == (framed.input_ids[-1] if ends else reference.eos_token_id)
+    assert (ours["pad_id"], ours["size"]) == (reference.pad_token_id, size)
+    assert bool(ours["rewritten_files"]) == bool(added_tokens)
+    return ours
+
+
+def assert_export_keeps_added_tokens(export: Path, model: str | Path) -> None:
+    ours = assert_same_tokenizer(model, NEW_TOKENS)
+    export.mkdir()
+    for path in [*ours["files"], Path(ours["files"][-1]).with_name("config.json")]:
+        shutil.copy(path, export)
+    for name, content in ours["rewritten_files"].items():
+        (export / name).write_text(content)
+    reloaded = assert_same_tokenizer(export)
+    for key in ("ids", "decoded", "size", "start_id", "end_id", "pad_id"):
+        assert reloaded[key] == ours[key], key
+
+
+def write_settings(folder: Path, model_type: str, settings: dict[str, Any] | None) -> None:
+    (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
+    if settings is not None:
+        (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+
+
+@pytest.mark.parametrize("model", [FLAN_T5, GPT2, BERT, MULTILINGUAL_BERT, SMOLLM2])
+def test_real_tokenizers_in_full(model: str) -> None:
+    assert_same_tokenizer(model)
+
+
+@pytest.mark.parametrize("model", [T5, BERT, SMOLLM2])
+def test_tokens_added_to_real_tokenizers(tmp_path: Path, model: str) -> None:
+    assert_export_keeps_added_tokens(tmp_path / "export", model)
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "model_type", "settings"),
+    [
+        (FLAN_T5, "tokenizer.json", "t5", None),
+        (BERT, "vocab.txt", "bert", None),
+        (BERT, "tokenizer.json", "bert", {"tokenizer_class": "PreTrainedTokenizerFast"}),
+        (BERT, "vocab.txt", "bert", {"strip_accents": False, "clean_up_tokenization_spaces": True}),
+        (MULTILINGUAL_BERT, "vocab.txt", "bert", {"do_lower_case": False, "tokenize_chinese_chars": False}),
+        # Unlike the class that SmolLM2 names, the generic one runs its Digits step.
+        (SMOLLM2, "tokenizer.json", "llama", None),
+    ],
+)
+def test_one_file_of_a_real_tokenizer(
+    tmp_path: Path, model: str, name: str, model_type: str, settings: dict[str, Any] | None
+) -> None:
+    shutil.copy(hf_hub_download(model, name), tmp_path)
+    write_settings(tmp_path, model_type, settings)
+    assert_same_tokenizer(tmp_path)
+
+
+def test_bert_classes_characters_alike() -> None:
+    codes = [*range(0x3400), *range(0xA000, 0xAC00), *range(0xF900, 0x14000), *range(0x16000, 0x17000)]
+    texts = [" ".join(f"a{chr(code)}b" for code in codes[first : first + 16]) for first in range(0, len(codes), 16)]
+    expected = AutoTokenizer.from_pretrained(BERT)(texts, add_special_tokens=False).input_ids
+    for text, actual_ids, expected_ids in zip(texts, probe(BERT, [], texts, [])["ids"], expected, strict=True):
+        assert actual_ids == expected_ids, ascii(text)
+
+
+def corpus() -> list[str]:
+    return varied_texts()[:400]
+
+
+@pytest.fixture(scope="module")
+def llama2_model() -> bytes:
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(text.replace("\0", "") for text in corpus()),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=800,
+        byte_fallback=True,
+        character_coverage=0.98,
+        split_digits=True,
+        allow_whitespace_only_pieces=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        user_defined_symbols=["[word]"],
+        num_threads=1,
+        minloglevel=2,
+    )
+    return model.getvalue()
+
+
+LLAMA2 = {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True, "add_eos_token": False}
+VICUNA = LLAMA2 | {
+    "legacy": False,
+    "pad_token": None,
+    "bos_token": {"__type": "AddedToken", "content": "<s>", "normalized": True},
+    "eos_token": {"__type": "AddedToken", "content": "</s>", "normalized": False},
+}
+
+
+@pytest.mark.parametrize("settings", [LLAMA2 | {"legacy": True}, LLAMA2 | {"add_prefix_space": False}, VICUNA, None])
+def test_llama2_from_tokenizer_model(tmp_path: Path, llama2_model: bytes, settings: dict[str, Any] | None) -> None:
+    (tmp_path / "tokenizer.model").write_bytes(llama2_model)
+    write_settings(tmp_path, "llama", settings)
+    if settings == VICUNA:
+        tokens = {"pad_token": "<unk>", "eos_token": {"content": "</s>", "normalized": False, "rstrip": True}}
+        (tmp_path / "special_tokens_map.json").write_text(json.dumps(tokens))
+    assert_same_tokenizer(tmp_path)
+    assert_export_keeps_added_tokens(tmp_path / "export", tmp_path)
+
+
+@pytest.mark.parametrize("marks_in_normalizer", [True, False])
+@pytest.mark.parametrize("settings", [LLAMA2, LLAMA2 | {"legacy": True}, None])
+def test_llama2_from_tokenizer_json(
+    tmp_path: Path, llama2_model: bytes, marks_in_normalizer: bool, settings: dict[str, Any] | None
+) -> None:
+    (tmp_path / "tokenizer.model").write_bytes(llama2_model)
+    write_settings(tmp_path, "llama", LLAMA2)
+    pipeline = AutoTokenizer.from_pretrained(tmp_path).backend_tokenizer
+    if marks_in_normalizer:
+        pipeline.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+        pipeline.pre_tokenizer = None
+    folder = tmp_path / "json"
+    folder.mkdir()
+    pipeline.save(str(folder / "tokenizer.json"))
+    write_settings(folder, "llama", settings)
+    assert_same_tokenizer(folder)
+    assert_export_keeps_added_tokens(tmp_path / "export", folder)
+
+
+def byte_level_pipeline(digits: str, **model_options: Any) -> tokenizers.Tokenizer:
+    words = rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
+    split = pre_tokenizers.Split(tokenizers.Regex(words + r"|\s*[\r\n]+|\s+(?!\S)|\s+"), "isolated")
+    pipeline = tokenizers.Tokenizer(models.BPE(**model_options))
+    pipeline.pre_tokenizer = pre_tokenizers.Sequence(
+        [split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
+    )
+    pipeline.decoder = decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    pipeline.train_from_iterator(
+        corpus(), trainers.BpeTrainer(vocab_size=900, initial_alphabet=alphabet, show_progress=False)
+    )
+    return pipeline
+
+
+def test_llama3(tmp_path: Path) -> None:
+    pipeline = byte_level_pipeline(r"\p{N}{1,3}", ignore_merges=True)
+    start = "<|begin_of_text|>"
+    pipeline.add_special_tokens([start, "<|eot_id|>"])
+    template = processors.TemplateProcessing(f"{start} $A", special_tokens=[(start, pipeline.token_to_id(start))])
+    pipeline.post_processor = processors.Sequence([processors.ByteLevel(), template])
+    file = json.loads(pipeline.to_str())
+    # This leaves pieces that no merge leads to, which only ignore_merges can give.
+    del file["model"]["merges"][300:]
+    (tmp_path / "tokenizer.json").write_text(json.dumps(file))
+    settings = {"tokenizer_class": "PreTrainedTokenizerFast", "bos_token": start, "eos_token": "<|eot_id|>"}
+    write_settings(tmp_path, "llama", settings | {"clean_up_tokenization_spaces": True})
+    assert_same_tokenizer(tmp_path)
+    assert_export_keeps_added_tokens(tmp_path / "export", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "tokenizer_class", "as_json"),
+    [("qwen2", "Qwen2Tokenizer", False), ("qwen3", "Qwen2Tokenizer", True), ("qwen3", "TokenizersBackend", True)],
+)
+def test_qwen(tmp_path: Path, model_type: str, tokenizer_class: str, as_json: bool) -> None:
+    pipeline = byte_level_pipeline(r"\p{N}")
+    pipeline.normalizer = normalizers.NFC()
+    pipeline.add_special_tokens(["<|endoftext|>", "<|im_end|>"])
+    pipeline.add_tokens([AddedToken("<think>", normalized=False)])
+    if as_json:
+        pipeline.save(str(tmp_path / "tokenizer.json"))
+    else:
+        pipeline.model.save(str(tmp_path))
+    settings = {
+        "tokenizer_class": tokenizer_class,
+        "added_tokens_decoder": {id: token.__getstate__() for id, token in pipeline.get_added_tokens_decoder().items()},
+        "bos_token": None,
+        "unk_token": None,
+        "eos_token": "<|im_end|>",
+        "pad_token": "<|endoftext|>",
+    }
+    write_settings(tmp_path, model_type, settings)
+    assert_same_tokenizer(tmp_path)
+    assert_export_keeps_added_tokens(tmp_path / "export", tmp_path)

@@ -1,2 +1,6 @@
 ckpt_test(tokenizer SOURCES tokenizer_test.cpp LINK ckpt_tokenizer)
 target_include_directories(test_tokenizer SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+
+add_executable(tokenizer_probe probe.cpp)
+target_link_libraries(tokenizer_probe PRIVATE ckpt_tokenizer nlohmann_json::nlohmann_json)
+target_compile_options(tokenizer_probe PRIVATE -O0)

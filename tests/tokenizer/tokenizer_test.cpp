@@ -3,6 +3,7 @@
 
 #include <map>
 #include <protozero/pbf_writer.hpp>
+#include <random>
 
 #include "base/error.h"
 #include "support/catch.h"
@@ -16,10 +17,10 @@ namespace {
 using Ids = std::vector<int32_t>;
 using Files = std::map<std::string, std::string>;
 
-std::unique_ptr<Tokenizer> load(const Files& files) {
+std::unique_ptr<Tokenizer> load(const Files& files, const std::vector<std::string>& added_tokens = {}) {
   const ScratchFolder scratch;
   for (const auto& [name, content] : files) scratch.write(name, content);
-  return Tokenizer::load(*ModelFolder::open(scratch.path(), "main", "model.from"));
+  return Tokenizer::load(*ModelFolder::open(scratch.path(), "main", "model.from"), added_tokens);
 }
 
 std::string refusal(const Files& files) {
@@ -60,6 +61,54 @@ constexpr const char* kBpeMerges = R"(["a b", "a a", "Ġ ab", "aa aa"])";
 
 std::string bpe_json(const std::string& more_keys = "", const std::string& merges = kBpeMerges) {
   return concat('{', more_keys, R"("model": {"vocab": )", kBpeVocab, R"(, "merges": )", merges, "}}");
+}
+
+std::string split_json(const std::string& options) {
+  return bpe_json(
+      concat(R"("decoder": {"type": "ByteLevel"}, "pre_tokenizer": {"type": "Sequence", "pretokenizers": [)",
+             R"({"type": "Split", )", options,
+             R"(}, {"type": "ByteLevel", "add_prefix_space": false, "use_regex": false}]},)"));
+}
+
+constexpr const char* kBertVocab = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nab\n##b\n##c\n,\n中\n";
+
+/// <unk>, <s> and </s>, the bytes as 3 to 258, then "▁", "a", "b", "ab" and "▁a" as 259 to 263.
+std::string llama_model() {
+  std::vector<std::string> pieces{"<unk>", "<s>", "</s>"};
+  for (const char high : std::string_view("0123456789ABCDEF")) {
+    for (const char low : std::string_view("0123456789ABCDEF")) pieces.push_back(concat("<0x", high, low, '>'));
+  }
+  pieces.insert(pieces.end(), {"▁", "a", "b", "ab", "▁a"});
+  std::string bytes;
+  protozero::pbf_writer model(bytes);
+  for (const std::string& piece : pieces) protozero::pbf_writer(model, 1).add_string(1, piece);
+  protozero::pbf_writer(model, 2).add_enum(3, 2);
+  return bytes;
+}
+
+Files llama_files(const std::string& settings = "") {
+  return {{"tokenizer.model", llama_model()},
+          {"tokenizer_config.json", concat('{', settings, R"("tokenizer_class": "LlamaTokenizer"})")}};
+}
+
+std::vector<Files> one_of_each_family() {
+  return {{{"spiece.model", spiece_model()}},
+          {{"tokenizer.json", unigram_json()}},
+          {{"tokenizer.json", split_json(R"("pattern": {"Regex": "a+"})")}},
+          {{"vocab.txt", kBertVocab}},
+          llama_files()};
+}
+
+std::string random_text(std::mt19937& random, const std::vector<std::string>& fragments) {
+  std::string text;
+  for (size_t count = random() % 20; count > 0; --count) text += fragments[random() % fragments.size()];
+  return text;
+}
+
+/// Any one character but a surrogate, short ones as often as long ones.
+std::string random_character(std::mt19937& random) {
+  const auto code = static_cast<int32_t>(random() % (0x110000U >> (random() % 14)));
+  return unicode::to_utf8(code >= 0xD800 && code < 0xE000 ? code - 0xD800 : code);
 }
 
 /// A character map with one rule, from "x" to "ab".
@@ -143,6 +192,89 @@ TEST_CASE("added tokens follow their options") {
   CHECK(gpt2->end_id() == 14);
 }
 
+TEST_CASE("BERT cuts words into their longest pieces") {
+  const auto bert = load({{"vocab.txt", kBertVocab}});
+  CHECK(bert->start_id() == 2);
+  CHECK(bert->end_id() == 3);
+  CHECK(bert->pad_id() == 0);
+  CHECK(bert->size() == 11);
+  CHECK(bert->encode("ÁBbc,a中a abx") == Ids{6, 7, 8, 9, 5, 10, 5, 1});
+  CHECK(bert->decode(Ids{2, 6, 8, 9, 5, 3}) == "[CLS] abc, a [SEP]");
+  CHECK(bert->decode_without_special(Ids{2, 6, 8, 1, 3}) == "abc");
+}
+
+TEST_CASE("Llama merges by id and falls back to bytes") {
+  const auto llama = load(llama_files(R"("add_bos_token": true,)"));
+  CHECK(llama->start_id() == 1);
+  CHECK(llama->end_id() == 2);
+  CHECK_FALSE(llama->pad_id());
+  CHECK(llama->encode("ab aé") == Ids{259, 262, 263, 3 + 0xC3, 3 + 0xA9});
+  CHECK(llama->encode("a</s>a") == Ids{263, 2, 260});
+  CHECK(load(llama_files(R"("legacy": true,)"))->encode("a</s>a") == Ids{263, 2, 263});
+  CHECK(llama->decode_without_special(Ids{1, 263, 3 + 0xC3, 263, 2}) == "a\uFFFD a");
+}
+
+TEST_CASE("a Split step keeps what lies between its matches") {
+  CHECK(load({{"tokenizer.json", split_json(R"("pattern": {"Regex": "b*"})")}})->encode("aabaa") == Ids{3, 1, 3});
+  CHECK(load({{"tokenizer.json", split_json(R"("pattern": {"String": "a."})")}})->encode("ab") == Ids{4});
+}
+
+TEST_CASE("new tokens follow the last id, and survive an export") {
+  Files files{{"vocab.txt", kBertVocab}};
+  CHECK(load(files)->rewritten_files().empty());
+  const auto bert = load(files, {"New", "ab", "New", "<x>"});
+  CHECK(bert->size() == 13);
+  CHECK(bert->encode("aNEWabb<x>") == Ids{5, 11, 6, 1, 12});
+  files.merge(bert->rewritten_files());
+  CHECK(load(files)->encode("aNEWabb<x>") == Ids{5, 11, 6, 1, 12});
+  CHECK_THROWS_WITH(load(files, {""}), ContainsSubstring("model.add_tokens"));
+}
+
+TEST_CASE("random texts come back from the tokenizers that lose nothing") {
+  const auto llama = load(llama_files(R"("add_prefix_space": false,)"));
+  const auto gpt2 = load({{"tokenizer.json", bpe_json()}});
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    const std::string known = random_text(random, {"a", "b", " ", "é", "<|endoftext|>"});
+    REQUIRE(gpt2->decode(gpt2->encode(known)) == known);
+    const std::string any = random_text(random, {"a", "b", " ", "</s>", random_character(random)});
+    if (any.find("▁") == std::string::npos) REQUIRE(llama->decode(llama->encode(any)) == any);
+  }
+}
+
+TEST_CASE("random texts give ids in range, and random ids give valid text") {
+  const auto tokenizer = load(GENERATE(from_range(one_of_each_family())), {"<new>"});
+  const int32_t added = tokenizer->encode("<new>").at(0);
+  std::mt19937 random(2);
+  for (int round = 0; round < 1000; ++round) {
+    const std::string text =
+        random_text(random, {"a", "b", " ", "\n", random_character(random), random_character(random)});
+    const Ids ids = tokenizer->encode(text + "<new>" + text);
+    REQUIRE(std::ranges::all_of(ids, [&](int32_t id) { return id >= 0 && id < tokenizer->size(); }));
+    REQUIRE(std::ranges::count(ids, added) == 1);
+    Ids row(random() % 10);
+    for (int32_t& id : row) id = static_cast<int32_t>(random() % (tokenizer->size() + 4)) - 2;
+    REQUIRE(unicode::is_valid(tokenizer->decode(row)));
+    REQUIRE(unicode::is_valid(tokenizer->decode_without_special(row)));
+  }
+}
+
+TEST_CASE("a file with random damage is refused with a remedy, or works") {
+  const Files whole = GENERATE(from_range(one_of_each_family()));
+  std::mt19937 random(3);
+  for (int round = 0; round < 200; ++round) {
+    Files damaged = whole;
+    std::string& content = damaged.begin()->second;
+    content.replace(random() % content.size(), random() % 3, random() % 2, static_cast<char>(random()));
+    try {
+      const auto tokenizer = load(damaged);
+      REQUIRE(unicode::is_valid(tokenizer->decode(tokenizer->encode("ab aé, 中 </s>"))));
+    } catch (const InputError& error) {
+      REQUIRE_THAT(error.what(), ContainsSubstring("set model.tokenizer"));
+    }
+  }
+}
+
 TEST_CASE("files() lists what was read") {
   const auto t5 = load({{"tokenizer.json", unigram_json()}, {"tokenizer_config.json", "{}"}, {"config.json", "{}"}});
   std::vector<std::string> names;
@@ -152,11 +284,18 @@ TEST_CASE("files() lists what was read") {
 
 TEST_CASE("what is not supported is refused by name") {
   const auto [files, message] = GENERATE(table<Files, std::string>({
-      {Files{{"tokenizer.json", bpe_json(R"("normalizer": {"type": "NFC"},)")}}, "normalizer \"NFC\""},
+      {Files{{"tokenizer.json", bpe_json(R"("normalizer": {"type": "NFKC"},)")}}, "normalizer \"NFKC\""},
       {Files{{"tokenizer.json",
-              bpe_json(R"("pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Digits"}]},)")}},
-       "pre_tokenizer \"Digits\""},
-      {Files{{"tokenizer.json", R"({"model": {"type": "WordPiece", "vocab": {}}})"}}, "model \"WordPiece\""},
+              bpe_json(R"("pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Punctuation"}]},)")}},
+       "pre_tokenizer \"Punctuation\""},
+      {Files{{"tokenizer.json", bpe_json(R"("decoder": {"type": "CTC"},)")}}, "decoder \"CTC\""},
+      {Files{{"tokenizer.json", split_json(R"("behavior": "Removed", "pattern": {"Regex": "a"})")}}, "Removed"},
+      {Files{{"tokenizer.json", split_json(R"("invert": true, "pattern": {"Regex": "a"})")}}, "invert"},
+      {Files{{"tokenizer.json", split_json(R"("pattern": {"Regex": "[a"})")}}, "pattern \"[a\""},
+      {Files{{"tokenizer.json", R"({"model": {"type": "WordLevel", "vocab": {}}})"}}, "model \"WordLevel\""},
+      {Files{{"tokenizer.json", bpe_json()}, {"config.json", R"({"model_type": "bart"})"}}, "model_type \"bart\""},
+      {Files{{"tokenizer.model", spiece_model()}}, "not BPE"},
+      {Files{{"tokenizer.model", spiece_model(2)}}, "lacks the piece <0x00>"},
       {Files{{"tokenizer.json", R"({"model": {"byte_fallback": true, "merges": []}})"}}, "\"byte_fallback\""},
       {Files{{"tokenizer.json", bpe_json()}, {"tokenizer_config.json", R"({"tokenizer_class": "BartTokenizer"})"}},
        "tokenizer_class \"BartTokenizer\""},
@@ -171,6 +310,9 @@ TEST_CASE("a damaged file is named") {
       {"spiece.model", spiece_model().substr(0, 20)},
       {"spiece.model", "version https://git-lfs.github.com/spec/v1\n"},
       {"tokenizer.json", bpe_json().substr(0, 20)},
+      {"tokenizer.model", llama_model().substr(0, 20)},
+      {"vocab.txt", "a\nb\n"},
+      {"vocab.txt", "[UNK]\n\xFF\n"},
       {"tokenizer.json", "[]"},
       {"tokenizer.json", R"({"model": {"vocab": []}})"},
       {"tokenizer.json", R"({"model": {"vocab": {"a": -1}, "merges": []}})"},

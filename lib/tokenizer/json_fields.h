@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+
+/// Reading the JSON of tokenizer files. A fault is a std::invalid_argument or a SortedJson::exception.
+namespace ckpt::tokenizer {
+
+/// Not ckpt::Json, which keeps keys in order and so would take quadratic time to read a vocabulary.
+using SortedJson = nlohmann::json;
+
+[[noreturn]] inline void refuse(std::string_view kind, std::string_view name) {
+  throw std::invalid_argument(concat("its ", kind, " \"", name, "\" is not supported"));
+}
+
+/// Null if `object` has no such key.
+inline const SortedJson& field(const SortedJson& object, const char* key) {
+  static const SortedJson null;
+  return object.contains(key) ? object[key] : null;
+}
+
+template <typename Value>
+Value value_or(const SortedJson& object, const char* key, const Value& fallback) {
+  const SortedJson& value = field(object, key);
+  return value.is_null() ? fallback : value.get<Value>();
+}
+
+/// Refuses any of these options that is switched on.
+inline void refuse_options(const SortedJson& object, std::initializer_list<const char*> keys) {
+  for (const char* key : keys) {
+    const SortedJson& value = field(object, key);
+    if (!value.is_null() && value != false && value != 0 && value != SortedJson("")) refuse("option", key);
+  }
+}
+
+/// Refuses an option that is given and has another value.
+inline void require_option(const SortedJson& object, const char* key, const SortedJson& supported) {
+  const SortedJson& value = field(object, key);
+  if (!value.is_null() && value != supported) refuse("option", concat(key, ": ", value));
+}
+
+inline std::string type_of(const SortedJson& step) {
+  return step.at("type").get<std::string>();
+}
+
+using Steps = std::vector<const SortedJson*>;
+
+/// One stage of a `tokenizer.json`, with its sequences flattened. Refuses a step whose type is not `known`.
+inline Steps steps_of(const SortedJson& file, const char* stage, std::initializer_list<std::string_view> known) {
+  Steps steps;
+  const auto collect = [&](const auto& self, const SortedJson& step) -> void {
+    const std::string type = type_of(step);
+    if (type == "Sequence") {
+      for (const char* key : {"normalizers", "pretokenizers", "processors", "decoders"}) {
+        for (const SortedJson& inner : field(step, key)) self(self, inner);
+      }
+    } else if (std::ranges::find(known, type) == known.end()) {
+      refuse(stage, type);
+    } else {
+      steps.push_back(&step);
+    }
+  };
+  if (!field(file, stage).is_null()) collect(collect, file[stage]);
+  return steps;
+}
+
+/// The steps' types, such as "Split, ByteLevel"; "null" if there are none.
+inline std::string types_of(const Steps& steps) {
+  std::string types;
+  for (const SortedJson* step : steps) types += (types.empty() ? "" : ", ") + type_of(*step);
+  return types.empty() ? "null" : types;
+}
+
+}  // namespace ckpt::tokenizer

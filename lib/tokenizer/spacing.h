@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+/// How tokenizers spell spaces, and how they restore them.
+namespace ckpt::tokenizer {
+
+/// Stands for a space in SentencePiece's pieces.
+inline constexpr std::string_view kWordMark = "\u2581";
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+/// Drops the space before English punctuation and contractions.
+std::string with_tidy_spaces(std::string text);
+
+}  // namespace ckpt::tokenizer

@@ -1,0 +1,36 @@
+// Shows tests/parity all that a Tokenizer does, of which the commands of ckpt-train show only parts. Reads one JSON
+// request from standard input and writes one JSON answer.
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "tokenizer/tokenizer.h"
+
+namespace {
+
+using nlohmann::json;
+
+json or_null(std::optional<int32_t> id) {
+  return id ? json(*id) : json();
+}
+
+}  // namespace
+
+int main() {
+  std::ios::sync_with_stdio(false);
+  const json request = json::parse(std::cin);
+  const auto folder = ckpt::ModelFolder::open(request.at("model"), "main", "model.tokenizer");
+  const auto tokenizer = ckpt::Tokenizer::load(*folder, request.at("added_tokens"));
+  json answer{{"start_id", or_null(tokenizer->start_id())},
+              {"end_id", or_null(tokenizer->end_id())},
+              {"pad_id", or_null(tokenizer->pad_id())},
+              {"size", tokenizer->size()},
+              {"files", tokenizer->files()},
+              {"rewritten_files", tokenizer->rewritten_files()}};
+  for (const json& text : request.at("texts")) answer["ids"].push_back(tokenizer->encode(text.get<std::string>()));
+  for (const json& row : request.at("rows")) {
+    const auto ids = row.get<std::vector<int32_t>>();
+    answer["decoded"].push_back(tokenizer->decode(ids));
+    answer["decoded_without_special"].push_back(tokenizer->decode_without_special(ids));
+  }
+  std::cout << answer << '\n';
+}
