@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ckpt {
+
+/// When a beam search that has `num_beams` finished sequences ends: Transformers' false, true and "never".
+enum class EarlyStopping : uint8_t { kWhenGainIsUnlikely, kAtOnce, kWhenGainIsImpossible };
+
+/// Names, meanings and defaults are those of Transformers' GenerationConfig. `max_length` and `min_length` count all
+/// of the decoder's tokens, the prompt or start token included, and give way to their `_new_tokens` twins.
+struct GenerationSettings {
+  std::vector<int32_t> eos_token_ids;
+  std::optional<int64_t> max_new_tokens, max_length;
+  std::optional<int64_t> min_new_tokens, min_length;
+  int64_t num_beams = 1;
+  double length_penalty = 1;
+  EarlyStopping early_stopping = EarlyStopping::kWhenGainIsUnlikely;
+  double repetition_penalty = 1;
+  int64_t no_repeat_ngram_size = 0;
+  bool do_sample = false;
+  double temperature = 1;
+  int64_t top_k = 50;  ///< 0 keeps every token.
+  double top_p = 1;
+  uint64_t seed = 0;
+};
+
+/// What the user asked for. Giving `temperature`, `top_k` or `top_p` turns sampling on, except that a temperature of
+/// 0 turns it off.
+struct GenerationOverrides {
+  std::optional<int64_t> max_new_tokens, num_beams, top_k;
+  std::optional<double> temperature, top_p;
+  uint64_t seed = 0;
+};
+
+/// Reads a generation_config.json, or, if `file` is empty, the same keys from the model's own config, as Transformers
+/// does. Logs one warning that lists the keys that would matter to Transformers and are ignored here.
+GenerationSettings read_generation_settings(const std::filesystem::path& file, const std::string& model_config_json,
+                                            const GenerationOverrides& overrides);
+
+}  // namespace ckpt
