@@ -122,8 +122,9 @@ template <typename Value, typename Check>
 void override_with(const std::optional<Value>& given, const char* option, const std::string& expected,
                    const Check& is_valid, auto& setting) {
   if (!given) return;
-  if (!is_valid(*given)) throw InputError(option, " cannot be ", *given, "; give ", expected);
-  setting = *given;
+  const Value value = *given;
+  if (!is_valid(value)) throw InputError(option, " cannot be ", value, "; give ", expected);
+  setting = value;
 }
 
 void apply(const GenerationOverrides& overrides, GenerationSettings& settings) {
