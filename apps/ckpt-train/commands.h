@@ -19,4 +19,6 @@ void eval_command(Settings settings, const std::filesystem::path& model);
 void export_command(const std::filesystem::path& checkpoint_or_run, const std::vector<std::string>& overrides,
                     const std::filesystem::path& folder, StoredType type);
 
+void report_command(const std::vector<std::filesystem::path>& runs, bool as_csv);
+
 }  // namespace ckpt

@@ -65,6 +65,12 @@ ExitCode run_command(int argc, char** argv) {
   exporter->add_option("--dtype", type, "How to store weights")->check(CLI::IsMember(types))->capture_default_str();
   add_overrides(exporter);
 
+  std::vector<std::filesystem::path> runs;
+  bool as_csv = false;
+  CLI::App* reporter = app.add_subcommand("report", "Compare runs: their settings, status, best metric and cost");
+  reporter->add_option("runs", runs, "Each run's output_dir")->type_name("FOLDER")->required();
+  reporter->add_flag("--csv", as_csv, "Print CSV with exact figures, safe to open in a spreadsheet");
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& asked_for_text) {
@@ -80,6 +86,8 @@ ExitCode run_command(int argc, char** argv) {
     eval_command(load_settings(request.config, request.overrides), folder);
   } else if (*exporter) {
     export_command(checkpoint, request.overrides, folder, types.at(type));
+  } else if (*reporter) {
+    report_command(runs, as_csv);
   } else {
     return run_training(request);
   }
