@@ -13,6 +13,16 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(SKBUILD)
+  # A wheel is built with the torch that pip has installed for the build.
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "from importlib.util import find_spec; print(find_spec('torch').origin)"
+    OUTPUT_VARIABLE torch_module COMMAND_ERROR_IS_FATAL ANY)
+  cmake_path(GET torch_module PARENT_PATH torch_package)
+  set(CKPT_TORCH_DIR ${torch_package} CACHE PATH "The torch folder of the wheel's build environment" FORCE)
+endif()
+
 include(cmake/Targets.cmake)
 include(cmake/Torch.cmake)
 
@@ -27,6 +37,7 @@ foreach(folder IN LISTS CKPT_FOLDERS)
 endforeach()
 
 add_subdirectory(apps/ckpt-train)
+include(cmake/Install.cmake)
 
 if(CKPT_BUILD_TESTS)
   enable_testing()
