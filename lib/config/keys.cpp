@@ -26,7 +26,7 @@ Key key(std::string_view name, Field field, const Type& type, Effect effect = Ef
 template <typename Type>
 auto or_null(const Type& type) {
   using Value = decltype(type.read(Json(), Place()));
-  return Unsettable<Type, std::conditional_t<std::is_arithmetic_v<Value>, std::optional<Value>, Value>>{type, nullptr};
+  return Unsettable<Type, std::conditional_t<std::is_scalar_v<Value>, std::optional<Value>, Value>>{type, nullptr};
 }
 
 template <typename Type>
@@ -34,8 +34,20 @@ auto or_auto(const Type& type) {
   return Unsettable<Type, std::optional<decltype(type.read(Json(), Place()))>>{type, "auto"};
 }
 
+/// Setting any of its keys turns LoRA on.
+LoraSettings& lora_of(Settings& settings) {
+  return settings.model.lora ? *settings.model.lora : settings.model.lora.emplace();
+}
+
+const LoraSettings& lora_of(const Settings& settings) {
+  static const LoraSettings defaults;
+  return settings.model.lora ? *settings.model.lora : defaults;
+}
+
 // A key's name is its member's path in Settings, so the two cannot drift apart.
 #define CKPT_KEY(path, ...) key(#path, [](auto& settings) -> auto& { return settings.path; }, __VA_ARGS__)
+#define CKPT_LORA_KEY(member, type) \
+  key("model.lora." #member, [](auto& settings) -> auto& { return lora_of(settings).member; }, type)
 
 std::vector<Key> define_keys() {
   using enum Effect;
@@ -44,13 +56,21 @@ std::vector<Key> define_keys() {
   return {
       CKPT_KEY(model.from, or_null(FolderOrHubId()), kChangesResultUnlessFolder),
       CKPT_KEY(model.architecture, or_null(InlineOrFile())),
+      CKPT_KEY(model.encoder_from, or_null(FolderOrHubId()), kChangesResultUnlessFolder),
+      CKPT_KEY(model.decoder_from, or_null(FolderOrHubId()), kChangesResultUnlessFolder),
       CKPT_KEY(model.revision, Name()),
       CKPT_KEY(model.tokenizer, or_null(FolderOrHubId()), kNone),
       CKPT_KEY(model.dropout, or_null(Number(kBelowOne))),
       CKPT_KEY(model.freeze, ListOf<Name>()),
+      CKPT_KEY(model.add_tokens, ListOf<Token>()),
+      CKPT_KEY(model.lora, OptionalSection<LoraSettings>()),
+      CKPT_LORA_KEY(rank, Integer(1)),
+      CKPT_LORA_KEY(alpha, Number(kPositive)),
+      CKPT_LORA_KEY(dropout, Number(kBelowOne)),
+      CKPT_LORA_KEY(targets, ListOf<Name>()),
 
       CKPT_KEY(data.train, ListOf<Path>(), kNone),
-      CKPT_KEY(data.eval, ListOf<Path>(), kNone),
+      CKPT_KEY(data.eval, ListOf<Path>(), kChangesResultWithBestMetric),
       CKPT_KEY(data.source_field, Name()),
       CKPT_KEY(data.target_field, Name()),
       CKPT_KEY(data.text_field, Name()),
@@ -68,6 +88,7 @@ std::vector<Key> define_keys() {
       CKPT_KEY(train.device, Choice<DeviceChoice>({"auto", "cpu", "cuda"})),
       CKPT_KEY(train.precision, Choice<Precision>({"auto", "fp32", "bf16"}, fp16)),
       CKPT_KEY(train.threads, or_auto(Integer(1, kMaxThreads))),
+      CKPT_KEY(train.label_smoothing, Number(kBelowOne)),
       CKPT_KEY(train.stall_seconds, Number(kPositive), kNone),
 
       CKPT_KEY(optimizer.name, Choice<OptimizerName>({"adamw"})),
@@ -92,13 +113,22 @@ std::vector<Key> define_keys() {
       CKPT_KEY(checkpoint.every_minutes, Number(kPositive), kNone),
       CKPT_KEY(checkpoint.keep, Integer(1), kNone),
 
-      CKPT_KEY(eval.every_steps, or_null(Integer(1)), kNone),
+      CKPT_KEY(eval.every_steps, or_null(Integer(1)), kChangesResultWithBestMetric),
+      CKPT_KEY(eval.metrics, ListOf(Choice<Metric>({"loss", "exact_match", "rouge", "bleu"})),
+               kChangesResultWithBestMetric),
+      CKPT_KEY(eval.num_beams, or_null(Integer(1)), kChangesResultWithBestMetric),
+      CKPT_KEY(eval.max_new_tokens, or_null(Integer(1)), kChangesResultWithBestMetric),
+      CKPT_KEY(eval.best_metric,
+               or_null(Choice<BestMetric>({"loss", "exact_match", "rouge1", "rouge2", "rougeL", "bleu"})),
+               kChangesResultWithBestMetric),
+      CKPT_KEY(eval.patience, or_null(Integer(1)), kChangesResultWithBestMetric),
 
       CKPT_KEY(output_dir, or_null(Path()), kNone),
   };
 }
 
 #undef CKPT_KEY
+#undef CKPT_LORA_KEY
 
 }  // namespace
 

@@ -24,7 +24,8 @@ struct Place {
 /// What changing a key does to a resumed run.
 enum class Effect : uint8_t {
   kChangesResult,
-  kChangesResultUnlessFolder,  ///< A folder is only a location; a Hub id names the weights.
+  kChangesResultUnlessFolder,    ///< A folder is only a location; a Hub id names the weights.
+  kChangesResultWithBestMetric,  ///< Evaluation then picks the final model, and may end the run.
   kNone,
 };
 

@@ -15,12 +15,26 @@ using config::Key;
 using config::keys;
 using config::Place;
 
+using KeyPair = std::array<std::string_view, 2>;
+
 /// At most one key of each pair has a value.
-constexpr std::array<std::array<std::string_view, 2>, 3> kExclusivePairs{{
+constexpr auto kExclusivePairs = std::to_array<KeyPair>({
     {"model.from", "model.architecture"},
+    {"model.from", "model.encoder_from"},
+    {"model.from", "model.decoder_from"},
+    {"model.architecture", "model.encoder_from"},
+    {"model.architecture", "model.decoder_from"},
     {"train.steps", "train.epochs"},
     {"optimizer.warmup_steps", "optimizer.warmup_ratio"},
-}};
+});
+
+/// If the first key of a pair has a value, so has the second.
+constexpr auto kDependentPairs = std::to_array<KeyPair>({
+    {"model.encoder_from", "model.decoder_from"},
+    {"model.decoder_from", "model.encoder_from"},
+    {"eval.best_metric", "data.eval"},
+    {"eval.patience", "eval.best_metric"},
+});
 
 /// Values wait here until all overrides are in, so that --set can replace one that would be refused.
 struct Given {
@@ -31,6 +45,10 @@ using GivenValues = std::map<std::string_view, Given>;
 
 bool is_section(const std::string& name) {
   return std::ranges::any_of(keys(), [&](const Key& key) { return key.name.starts_with(name + '.'); });
+}
+
+bool is_key(const std::string& name) {
+  return std::ranges::count(keys(), name, &Key::name) > 0;
 }
 
 /// `may_be_section`: whether a section could stand where `name` does.
@@ -48,25 +66,37 @@ const Key& find_key(const std::string& name, const std::string& origin, bool may
                    config::nearest_name(name, known), '?');
 }
 
+void require_no_dot(const std::string& member, const std::string& origin) {
+  if (member.find('.') == std::string::npos) return;
+  throw InputError(origin, ": \"", member,
+                   R"(" has a dot; a file puts keys inside their section, as in {"train": {"steps": 10}})");
+}
+
+/// Takes a key's value, or all that a section holds.
+void add_value(const Json& value, const Place& place, GivenValues& given) {
+  const bool section = is_section(place.key);
+  if (!section || is_key(place.key)) {
+    const bool at_top = place.key.find('.') == std::string::npos;
+    given[find_key(place.key, place.origin, /*may_be_section=*/at_top).name] = {value, place};
+  } else if (!value.is_object()) {
+    config::refuse(value, place, "an object that holds the section's keys");
+  }
+  if (!section || !value.is_object()) return;
+  for (const auto& member : value.items()) {
+    const std::string name = place.key + '.' + member.key();
+    require_no_dot(member.key(), place.origin);
+    add_value(member.value(), {place.origin, name, place.folder}, given);
+  }
+}
+
 GivenValues collect(const Json& document, const std::string& origin, const std::filesystem::path& folder) {
   if (!document.is_object()) {
     throw InputError(origin, R"(: a config is one JSON object; write it as {"model": {...}, "data": {...}})");
   }
   GivenValues given;
-  const auto add = [&](const std::string& name, const Json& value, bool may_be_section) {
-    given[find_key(name, origin, may_be_section).name] = {value, {origin, name, folder}};
-  };
   for (const auto& [name, value] : document.items()) {
-    if (name.find('.') != std::string::npos) {
-      throw InputError(origin, ": \"", name,
-                       R"(" has a dot; a file puts keys inside their section, as in {"train": {"steps": 10}})");
-    }
-    if (!is_section(name)) {
-      add(name, value, /*may_be_section=*/true);
-      continue;
-    }
-    if (!value.is_object()) config::refuse(value, {origin, name, folder}, "an object that holds the section's keys");
-    for (const auto& member : value.items()) add(name + '.' + member.key(), member.value(), /*may_be_section=*/false);
+    require_no_dot(name, origin);
+    add_value(value, {origin, name, folder}, given);
   }
   return given;
 }
@@ -82,7 +112,8 @@ void apply_override(const std::string& assignment, GivenValues& given) {
   for (const auto& [first, second] : kExclusivePairs) {
     if (!value.is_null() && (key.name == first || key.name == second)) given.erase(key.name == first ? second : first);
   }
-  given[key.name] = {value, place};
+  std::erase_if(given, [&](const auto& entry) { return entry.first.starts_with(place.key + '.'); });
+  add_value(value, place, given);
 }
 
 /// Paths and arguments are bytes, but a run records its settings as JSON.
@@ -95,13 +126,19 @@ void require_recordable(const Json& value, const Place& place) {
 }
 
 void check_combinations(const Settings& settings, const GivenValues& given, const std::string& origin) {
-  const auto has_value = [&](std::string_view name) { return given.contains(name) && !given.at(name).value.is_null(); };
+  const auto has_value = [&](std::string_view name) { return given.contains(name) && !given.at(name).value.empty(); };
+  const auto is_set = [&](std::string_view name) { return given.contains(name) && !given.at(name).value.is_null(); };
   for (const auto& [first, second] : kExclusivePairs) {
-    if (has_value(first) && has_value(second)) {
+    if (is_set(first) && is_set(second)) {
       throw InputError(origin, ": ", first, " and ", second, " are both set; keep one");
     }
   }
-  if (settings.model.from.empty() && settings.model.architecture.empty()) {
+  for (const auto& [first, second] : kDependentPairs) {
+    if (has_value(first) && !has_value(second)) {
+      throw InputError(given.at(first).place.origin, ": ", first, " needs ", second, "; set both or neither");
+    }
+  }
+  if (settings.model.from.empty() && settings.model.architecture.empty() && settings.model.encoder_from.empty()) {
     throw InputError(origin, ": no model is named; set model.from to a Hub id or folder, or set model.architecture");
   }
   const OptimizerSettings& optimizer = settings.optimizer;
@@ -146,19 +183,22 @@ Settings parse_settings(const std::string& json_text, const std::string& origin,
 }
 
 std::string settings_to_json(const Settings& settings) {
-  Json document;
+  Json document = Json::object();
   for (const Key& key : keys()) {
-    const size_t dot = key.name.find('.');
-    Json& section = dot == std::string_view::npos ? document : document[std::string(key.name.substr(0, dot))];
-    section[std::string(key.name.substr(dot + 1))] = key.write(settings);
+    const Json::json_pointer pointer = config::pointer_to(key.name);
+    const Json::json_pointer section = pointer.parent_pointer();
+    const bool section_is_off = document.contains(section) && document.at(section).is_null();
+    if (!section_is_off) document[pointer] = key.write(settings);
   }
   return document.dump(2) + '\n';
 }
 
 std::vector<SettingChange> result_changing_differences(const Settings& before, const Settings& after) {
+  const bool picks_best = before.eval.best_metric || after.eval.best_metric;
   std::vector<SettingChange> changes;
   for (const Key& key : keys()) {
     if (key.effect == config::Effect::kNone) continue;
+    if (key.effect == config::Effect::kChangesResultWithBestMetric && !picks_best) continue;
     const Json old_value = key.write(before);
     const Json new_value = key.write(after);
     if (key.effect == config::Effect::kChangesResultUnlessFolder && (is_folder(old_value) || is_folder(new_value))) {

@@ -12,13 +12,25 @@ namespace ckpt {
 // One struct a config section, with its defaults. Paths are absolute. An empty optional is a key that was left
 // out or set to "auto".
 
+struct LoraSettings {
+  int64_t rank = 16;
+  double alpha = 32;
+  double dropout = 0;
+  std::vector<std::string> targets;  ///< Empty for every projection in the blocks.
+};
+
+/// Exactly one of `from`, `architecture` and the pair `encoder_from`, `decoder_from` is set.
 struct ModelSettings {
-  std::string from;          ///< A Hub id or an absolute folder. Exactly one of this and `architecture` is set.
+  std::string from;          ///< A Hub id or an absolute folder.
   std::string architecture;  ///< A Hugging Face config as JSON text.
+  std::string encoder_from;  ///< Like `from`, as is the next.
+  std::string decoder_from;
   std::string revision = "main";
   std::string tokenizer;  ///< A Hub id or an absolute folder; empty for the model's own.
   std::optional<double> dropout;
   std::vector<std::string> freeze;
+  std::vector<std::string> add_tokens;
+  std::optional<LoraSettings> lora;
 };
 
 struct DataSettings {
@@ -46,6 +58,7 @@ struct TrainSettings {
   DeviceChoice device = DeviceChoice::kAuto;
   Precision precision = Precision::kAuto;
   std::optional<int64_t> threads;
+  double label_smoothing = 0;
   double stall_seconds = 600;
 };
 
@@ -89,8 +102,19 @@ struct CheckpointSettings {
   int64_t keep = 2;
 };
 
+enum class Metric : uint8_t { kLoss, kExactMatch, kRouge, kBleu };
+enum class BestMetric : uint8_t { kLoss, kExactMatch, kRouge1, kRouge2, kRougeL, kBleu };
+
 struct EvalSettings {
   std::optional<int64_t> every_steps;
+  std::vector<Metric> metrics = {Metric::kLoss};  ///< As listed; `computes` also counts `best_metric`.
+  std::optional<int64_t> num_beams;
+  std::optional<int64_t> max_new_tokens;
+  std::optional<BestMetric> best_metric;
+  std::optional<int64_t> patience;  ///< Only with `best_metric`.
+
+  /// Whether the metric is listed, or needed for `best_metric`.
+  bool computes(Metric metric) const;
 };
 
 struct Settings {

@@ -76,6 +76,12 @@ Json parse_strictly(const std::string& text, const std::string& origin) {
   }
 }
 
+Json::json_pointer pointer_to(std::string_view key) {
+  std::string path = concat('/', key);
+  std::ranges::replace(path, '.', '/');
+  return Json::json_pointer(path);
+}
+
 void refuse(const Json& value, const Place& place, const std::string& expected) {
   fail(place, "cannot be ", shown(value), "; give ", expected);
 }
@@ -134,6 +140,10 @@ std::string Text::read(const Json& value, const Place& place) {
 }
 
 std::string Name::read(const Json& value, const Place& place) {
+  return read_name(value, place, describe());
+}
+
+std::string Token::read(const Json& value, const Place& place) {
   return read_name(value, place, describe());
 }
 

@@ -17,6 +17,9 @@ namespace ckpt::config {
 /// Parses JSON with comments, refusing a key that is given twice. `origin` names the text in errors.
 Json parse_strictly(const std::string& text, const std::string& origin);
 
+/// Where a dotted key lies in a config.
+Json::json_pointer pointer_to(std::string_view key);
+
 /// InputError that says what the key takes and what came.
 [[noreturn]] void refuse(const Json& value, const Place& place, const std::string& expected);
 
@@ -71,6 +74,11 @@ struct Name : Unquoted {
   static std::string read(const Json& value, const Place& place);
 };
 
+struct Token : Unquoted {
+  static std::string describe() { return "a token's text"; }
+  static std::string read(const Json& value, const Place& place);
+};
+
 /// Made absolute; it need not exist.
 struct Path : Unquoted {
   static std::string describe() { return "a path"; }
@@ -115,21 +123,47 @@ struct Choice : ChoiceNames {
 
 /// One item stands for a list of one, and null for an empty list.
 template <typename Item>
-struct ListOf : Literal {
-  static std::string describe() { return Item::describe() + " or a list of them"; }
+struct ListOf {
+  explicit ListOf(Item each = {}) : item(std::move(each)) {}
+  std::string describe() const { return item.describe() + " or a list of them"; }
 
   static Json parse_argument(const std::string& text, const Place& place) {
     const bool is_json = text == "null" || (text.starts_with('[') && text.ends_with(']'));
     return is_json ? parse_strictly(text, place.origin + ' ' + place.key) : Json(text);
   }
 
-  static auto read(const Json& value, const Place& place) {
-    std::vector<decltype(Item::read(value, place))> items;
+  auto read(const Json& value, const Place& place) const {
+    std::vector<decltype(item.read(value, place))> items;
     if (value.is_object()) refuse(value, place, describe());
     // A JSON scalar iterates as one item, and null as none.
-    for (const Json& item : value) items.push_back(Item::read(item, place));
+    for (const Json& each : value) items.push_back(item.read(each, place));
     return items;
   }
+
+  Json write(const auto& items) const {
+    Json list = Json::array();
+    for (const auto& each : items) list.push_back(item.write(each));
+    return list;
+  }
+
+  Item item;
+};
+
+/// A section that null turns off. Its members are keys of their own, so here it is only ever empty.
+template <typename Section>
+struct OptionalSection {
+  static std::string describe() { return "an object, or null"; }
+
+  static Json parse_argument(const std::string& text, const Place& place) {
+    return parse_strictly(text, place.origin + ' ' + place.key);
+  }
+
+  static std::optional<Section> read(const Json& value, const Place& place) {
+    if (!value.is_null() && !value.is_object()) refuse(value, place, "{} for the defaults, an object or null");
+    return value.is_null() ? std::nullopt : std::optional(Section());
+  }
+
+  static Json write(const std::optional<Section>& section) { return section ? Json::object() : Json(); }
 };
 
 /// Lets a key be unset, which its field shows by being empty. `unset` is the word that is written for that.

@@ -79,7 +79,10 @@ TEST_CASE_METHOD(ConfigFolder, "a bad member is refused with file, key and remed
       {R"("train": {"learning_rate": 1})", "did you mean optimizer.learning_rate?"},
       {R"("seed": 1)", "did you mean train.seed?"},
       {R"("trian": {"steps": 1})", "did you mean train?"},
-      {R"("memory": {"offload": "all"})", R"(unknown key "memory.offload")"},
+      {R"("memory": {"swap": "all"})", R"(unknown key "memory.swap")"},
+      {R"("eval": {"metrics": ["rouge1"]})", R"(give "loss", "exact_match", "rouge" or "bleu")"},
+      {R"("eval": {"best_metric": "loss"}, "data": {"eval": []})", "eval.best_metric needs data.eval"},
+      {R"("eval": {"patience": 2})", "eval.patience needs eval.best_metric"},
       {R"("train.steps": 1)", "puts keys inside their section"},
       {R"("train": 3)", "train cannot be 3; give an object"},
       {R"("train": {"steps": "10"})", R"(train.steps cannot be "10"; give an integer of at least 1)"},
@@ -183,6 +186,44 @@ TEST_CASE_METHOD(ConfigFolder, "a model is a folder if there is one, else a Hub 
   }
   CHECK_THAT(refusal([&] { from("models/tiny/config.json"); }), ContainsSubstring("name the folder"));
   CHECK(load("", {"model.tokenizer=."}).model.tokenizer == fs::current_path());
+}
+
+TEST_CASE_METHOD(ConfigFolder, "an encoder and a decoder come together, in place of any other model") {
+  const Strings both{"model.encoder_from=org/a", "model.decoder_from=org/b"};
+  const ModelSettings model = load("", both).model;
+  CHECK(Strings{model.from, model.encoder_from, model.decoder_from} == Strings{"", "org/a", "org/b"});
+  CHECK(load("", {both[0], both[1], "model.from=org/c"}).model.decoder_from.empty());
+  CHECK_THAT(refusal([&] { load("", {both[0]}); }), ContainsSubstring("encoder_from needs model.decoder_from"));
+  CHECK_THAT(refusal([&] { load_text(R"({"model": {"from": "a", "encoder_from": "b", "decoder_from": "c"}})"); }),
+             ContainsSubstring("are both set"));
+}
+
+TEST_CASE_METHOD(ConfigFolder, "LoRA is off until its section or one of its keys is given") {
+  const std::string file = R"({"model": {"from": "org/model", "lora": {"alpha": 4, "targets": "q"}}})";
+  const auto lora = [&](const std::string& text, const Strings& overrides) {
+    return parse_settings(settings_to_json(load_text(text, overrides)), "manifest", {}).model.lora;
+  };
+  const std::string without = settings_to_json(load(""));
+  CHECK_FALSE(lora(without, {}));
+  CHECK(lora(without, {"model.lora={}"}).value().rank == 16);
+  CHECK(lora(without, {"model.lora.rank=8"}).value().rank == 8);
+  CHECK(lora(file, {"model.lora.rank=8"}).value().targets == Strings{"q"});
+  CHECK(lora(file, {R"(model.lora={"rank": 8})"}).value().alpha == 32);
+  CHECK_FALSE(lora(file, {"model.lora=null"}));
+  CHECK_THAT(refusal([&] { load("", {"model.lora=true"}); }), ContainsSubstring("give {} for the defaults"));
+  CHECK_THAT(refusal([&] { load("", {R"(model.lora={"rnk": 8})"}); }), ContainsSubstring("mean model.lora.rank?"));
+  CHECK(changed_keys(load(""), load("", {"model.lora={}"})) == Strings{"model.lora"});
+  CHECK(changed_keys(load_text(file), load_text(file, {"model.lora.rank=8"})) == Strings{"model.lora.rank"});
+}
+
+TEST_CASE_METHOD(ConfigFolder, "a best metric is computed, and makes evaluation part of the result") {
+  const std::string members = R"("data": {"eval": "a"}, "eval": {"best_metric": "rougeL"})";
+  const EvalSettings eval = load(members).eval;
+  CHECK((eval.computes(Metric::kRouge) && eval.computes(Metric::kLoss) && !eval.computes(Metric::kBleu)));
+  const Strings changes{"data.eval=b", "eval.num_beams=2"};
+  CHECK(changed_keys(load(members), load(members, changes)) == Strings{"data.eval", "eval.num_beams"});
+  CHECK(changed_keys(load(members), load(members, {"eval.best_metric=null"})) == Strings{"eval.best_metric"});
+  CHECK(changed_keys(load(""), load("", changes)).empty());
 }
 
 TEST_CASE_METHOD(ConfigFolder, "an architecture file is read inline") {
