@@ -1,5 +1,7 @@
 """Shared set-up for the suites that run the binary."""
 
+from collections.abc import Iterator
+
 import pytest
 import torch
 
@@ -9,6 +11,13 @@ pytest.register_assert_rewrite("support")
 def pytest_configure() -> None:
     # Test processes run side by side, and the tiny references gain nothing from threads.
     torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch_token_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CKPT_TOKEN_CACHE", str(tmp_path_factory.mktemp("token-cache")))
+        yield
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "config/data_types.h"
 #include "config/memory_types.h"
 #include "config/value_types.h"
 
@@ -18,6 +19,7 @@ Key key(std::string_view name, Field field, const Type& type, Effect effect = Ef
       name,
       type.describe(),
       effect,
+      [type] { return type.schema(); },
       [type](const std::string& text, const Place& place) { return type.parse_argument(text, place); },
       [type, field](const Json& value, const Place& place, Settings& into) { field(into) = type.read(value, place); },
       [type, field](const Settings& from) { return type.write(field(from)); }};
@@ -69,12 +71,15 @@ std::vector<Key> define_keys() {
       CKPT_LORA_KEY(dropout, Number(kBelowOne)),
       CKPT_LORA_KEY(targets, ListOf<Name>()),
 
-      CKPT_KEY(data.train, ListOf<Path>(), kNone),
-      CKPT_KEY(data.eval, ListOf<Path>(), kChangesResultWithBestMetric),
+      CKPT_KEY(data.train, ListOf<Source>(), kWeightsChangeResult),
+      CKPT_KEY(data.eval, ListOf<Source>(), kChangesResultWithBestMetric),
       CKPT_KEY(data.source_field, Name()),
       CKPT_KEY(data.target_field, Name()),
       CKPT_KEY(data.text_field, Name()),
+      CKPT_KEY(data.messages_field, Name()),
       CKPT_KEY(data.source_prefix, Text()),
+      CKPT_KEY(data.chat_format, NameOrTurnTexts()),
+      CKPT_KEY(data.text_unit, Choice<TextUnit>({"line", "paragraph", "file"})),
       CKPT_KEY(data.max_source_length, Integer(1)),
       CKPT_KEY(data.max_target_length, Integer(1)),
       CKPT_KEY(data.max_length, or_null(Integer(2))),

@@ -25,15 +25,17 @@ struct Place {
 enum class Effect : uint8_t {
   kChangesResult,
   kChangesResultUnlessFolder,    ///< A folder is only a location; a Hub id names the weights.
+  kWeightsChangeResult,          ///< Those of a mixture. Its paths are only locations.
   kChangesResultWithBestMetric,  ///< Evaluation then picks the final model, and may end the run.
   kNone,
 };
 
-/// One config key. Parsing, --set, writing, comparing and the reference all follow from these definitions.
+/// One config key. Parsing, --set, writing, comparing, the schema and the reference follow from these.
 struct Key {
   std::string_view name;  ///< Dotted.
   std::string type;       ///< What it takes, in words.
   Effect effect;
+  std::function<Json()> schema;
   std::function<Json(const std::string& text, const Place&)> parse_argument;  ///< The VALUE of a --set.
   std::function<void(const Json& value, const Place&, Settings&)> read;       ///< InputError for a bad value.
   std::function<Json(const Settings&)> write;

@@ -95,6 +95,7 @@ GivenValues collect(const Json& document, const std::string& origin, const std::
   }
   GivenValues given;
   for (const auto& [name, value] : document.items()) {
+    if (name == "$schema") continue;  // For editors.
     require_no_dot(name, origin);
     add_value(value, {origin, name, folder}, given);
   }
@@ -122,6 +123,27 @@ void require_recordable(const Json& value, const Place& place) {
     std::ignore = value.dump();
   } catch (const Json::type_error&) {
     config::refuse(value, place, "text or a full path that is UTF-8");
+  }
+}
+
+void check_mixture(const Settings& settings, const GivenValues& given) {
+  if (!mixture_weights(settings.data.eval).empty()) {
+    throw InputError(given.at("data.eval").place.origin,
+                     ": data.eval has weights, but an evaluation reads every row once; remove them");
+  }
+  const std::vector<SourceWeight> weights = mixture_weights(settings.data.train);
+  if (weights.empty()) return;
+  const std::string& origin = given.at("data.train").place.origin;
+  if (!settings.train.steps) {
+    throw InputError(origin, ": data.train has weights, and a mixture has no epochs; set train.steps");
+  }
+  // The sum of the weights is straight between the ends of ramps.
+  std::vector<int64_t> corners{0};
+  for (const SourceWeight& weight : weights) corners.push_back(weight.ramp_steps);
+  for (const int64_t steps : corners) {
+    if (std::ranges::all_of(weights, [&](const SourceWeight& weight) { return weight.after(steps) == 0; })) {
+      throw InputError(origin, ": every weight in data.train is 0 at step ", steps + 1, "; keep one above 0");
+    }
   }
 }
 
@@ -161,6 +183,7 @@ Settings read_settings(const std::string& text, const std::string& origin, const
     require_recordable(key.write(settings), found->second.place);
   }
   check_combinations(settings, given, origin);
+  check_mixture(settings, given);
   return settings;
 }
 
@@ -199,6 +222,10 @@ std::vector<SettingChange> result_changing_differences(const Settings& before, c
   for (const Key& key : keys()) {
     if (key.effect == config::Effect::kNone) continue;
     if (key.effect == config::Effect::kChangesResultWithBestMetric && !picks_best) continue;
+    if (key.effect == config::Effect::kWeightsChangeResult &&
+        mixture_weights(before.data.train) == mixture_weights(after.data.train)) {
+      continue;
+    }
     const Json old_value = key.write(before);
     const Json new_value = key.write(after);
     if (key.effect == config::Effect::kChangesResultUnlessFolder && (is_folder(old_value) || is_folder(new_value))) {

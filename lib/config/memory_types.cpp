@@ -32,6 +32,10 @@ constexpr std::array kRecomputeNames{"auto", "none", "selective", "block"};
 
 }  // namespace
 
+Json ByteSize::schema() {
+  return {{"type", "string"}, {"pattern", "^[0-9.][0-9.eE+-]* ?([KMGTkmgt][Ii]?)?[Bb]$"}};
+}
+
 int64_t ByteSize::read(const Json& value, const Place& place) {
   const std::string text = value.is_string() ? value.get<std::string>() : "";
   double amount = 0;
@@ -47,6 +51,10 @@ int64_t ByteSize::read(const Json& value, const Place& place) {
 Json ByteSize::write(int64_t bytes) {
   const Unit& unit = *std::ranges::find_if(kUnits, [&](const Unit& each) { return bytes % each.bytes == 0; });
   return concat(bytes / unit.bytes, unit.name);
+}
+
+Json NameOrSegments::schema() {
+  return any_of({{{"enum", kRecomputeNames}}, object_schema({{"segments", Integer(1).schema()}}, {"segments"})});
 }
 
 RecomputeChoice NameOrSegments::read(const Json& value, const Place& place) {

@@ -33,13 +33,52 @@ struct ModelSettings {
   std::optional<LoraSettings> lora;
 };
 
+/// A source's part in a mixture. It moves in a straight line from `initial` to `final` over `ramp_steps`.
+struct SourceWeight {
+  double initial = 1;
+  double final = 1;
+  int64_t ramp_steps = 0;
+
+  double after(int64_t steps_taken) const;
+  bool operator==(const SourceWeight&) const = default;
+};
+
+struct DataSource {
+  std::filesystem::path path;  ///< A file or a glob.
+  std::optional<SourceWeight> weight = std::nullopt;
+
+  bool operator==(const DataSource&) const = default;
+};
+
+/// One weight for each source if any has one, which makes them a mixture; otherwise none.
+std::vector<SourceWeight> mixture_weights(const std::vector<DataSource>& sources);
+
+/// What stands around the content of one role's turns.
+struct TurnText {
+  std::string before, after;
+};
+
+enum class ChatStyle : uint8_t { kChatMl, kLlama3, kVicuna, kCustom };
+
+struct ChatFormat {
+  ChatStyle style = ChatStyle::kChatMl;
+  std::optional<TurnText> system = std::nullopt;  ///< With kCustom only, as are the next two.
+  TurnText user = {};
+  TurnText assistant = {};
+};
+
+enum class TextUnit : uint8_t { kLine, kParagraph, kFile };
+
 struct DataSettings {
-  std::vector<std::filesystem::path> train;  ///< Files or globs.
-  std::vector<std::filesystem::path> eval;
+  std::vector<DataSource> train;
+  std::vector<DataSource> eval;  ///< Never a mixture.
   std::string source_field = "source";
   std::string target_field = "target";
   std::string text_field = "text";
+  std::string messages_field = "messages";
   std::string source_prefix;
+  ChatFormat chat_format;
+  TextUnit text_unit = TextUnit::kLine;
   int64_t max_source_length = 512;
   int64_t max_target_length = 128;
   std::optional<int64_t> max_length;

@@ -86,6 +86,16 @@ void refuse(const Json& value, const Place& place, const std::string& expected) 
   fail(place, "cannot be ", shown(value), "; give ", expected);
 }
 
+Json object_schema(Json properties, const std::vector<std::string>& required) {
+  Json schema{{"type", "object"}, {"additionalProperties", false}, {"properties", std::move(properties)}};
+  if (!required.empty()) schema["required"] = required;
+  return schema;
+}
+
+Json any_of(const std::vector<Json>& schemas) {
+  return {{"anyOf", schemas}};
+}
+
 Json Literal::parse_argument(const std::string& text, const Place& /*place*/) {
   Json value = Json::parse(text, [](int depth, auto, const auto&) { return depth < kMaxDepth; }, false);
   if (!value.is_discarded()) return value;
@@ -117,6 +127,13 @@ std::string Number::describe() const {
   return concat("a number ", kWords.at(static_cast<size_t>(range)));
 }
 
+Json Number::schema() const {
+  const bool is_share = range == Range::kBelowOne || range == Range::kUpToOne;
+  return {{"type", "number"},
+          {range == Range::kPositive ? "exclusiveMinimum" : "minimum", 0},
+          {range == Range::kBelowOne ? "exclusiveMaximum" : "maximum", is_share ? 1 : static_cast<int64_t>(kLargest)}};
+}
+
 double Number::read(const Json& value, const Place& place) const {
   if (!value.is_number()) refuse(value, place, describe());
   const auto number = value.get<double>();
@@ -126,6 +143,10 @@ double Number::read(const Json& value, const Place& place) const {
   }
   if (number > kLargest) refuse(value, place, concat("at most ", kLargest));
   return number;
+}
+
+Json Betas::schema() {
+  return {{"type", "array"}, {"items", Number(Number::Range::kBelowOne).schema()}, {"minItems", 2}, {"maxItems", 2}};
 }
 
 std::array<double, 2> Betas::read(const Json& value, const Place& place) {

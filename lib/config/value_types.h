@@ -10,8 +10,9 @@
 
 #include "config/keys.h"
 
-/// The types that a key can have. Each has `describe()`, `parse_argument(text, place)`, which turns a --set value
-/// into the JSON that a file would hold, `read(json, place)`, which validates, and its inverse `write(value)`.
+/// The types that a key can have. Each has `describe()`, `schema()`, `parse_argument(text, place)`, which turns a
+/// --set value into the JSON that a file would hold, `read(json, place)`, which validates, and its inverse
+/// `write(value)`.
 namespace ckpt::config {
 
 /// Parses JSON with comments, refusing a key that is given twice. `origin` names the text in errors.
@@ -23,6 +24,10 @@ Json::json_pointer pointer_to(std::string_view key);
 /// InputError that says what the key takes and what came.
 [[noreturn]] void refuse(const Json& value, const Place& place, const std::string& expected);
 
+/// The JSON Schema of an object that has no members but these.
+Json object_schema(Json properties, const std::vector<std::string>& required = {});
+Json any_of(const std::vector<Json>& schemas);
+
 /// A value that is typed as in a file and needs no conversion on the way out.
 struct Literal {
   static Json parse_argument(const std::string& text, const Place& place);
@@ -32,16 +37,19 @@ struct Literal {
 /// A value that --set takes without quotes.
 struct Unquoted : Literal {
   static Json parse_argument(const std::string& text, const Place& /*place*/) { return text; }
+  static Json schema() { return {{"type", "string"}, {"minLength", 1}}; }
 };
 
 struct Flag : Literal {
   static std::string describe() { return "true or false"; }
+  static Json schema() { return {{"type", "boolean"}}; }
   static bool read(const Json& value, const Place& place);
 };
 
 struct Integer : Literal {
   explicit Integer(int64_t low, int64_t high = std::numeric_limits<int32_t>::max()) : least(low), most(high) {}
   std::string describe() const;
+  Json schema() const { return {{"type", "integer"}, {"minimum", least}, {"maximum", most}}; }
   int64_t read(const Json& value, const Place& place) const;
 
   int64_t least, most;
@@ -54,6 +62,7 @@ struct Number : Literal {
 
   explicit Number(Range allowed) : range(allowed) {}
   std::string describe() const;
+  Json schema() const;
   double read(const Json& value, const Place& place) const;
 
   Range range;
@@ -61,11 +70,13 @@ struct Number : Literal {
 
 struct Betas : Literal {
   static std::string describe() { return "a list of two numbers from 0 to below 1"; }
+  static Json schema();
   static std::array<double, 2> read(const Json& value, const Place& place);
 };
 
 struct Text : Unquoted {
   static std::string describe() { return "a string"; }
+  static Json schema() { return {{"type", "string"}}; }
   static std::string read(const Json& value, const Place& place);
 };
 
@@ -93,6 +104,7 @@ struct FolderOrHubId : Unquoted {
 /// Held as JSON text, and always written inline.
 struct InlineOrFile {
   static std::string describe() { return "an object or the path of a JSON file"; }
+  static Json schema() { return any_of({{{"type", "object"}}, Path::schema()}); }
   static Json parse_argument(const std::string& text, const Place& place);
   static std::string read(const Json& value, const Place& place);
   static Json write(const std::string& text) { return Json::parse(text); }
@@ -108,6 +120,7 @@ struct ChoiceNames : Unquoted {
   explicit ChoiceNames(std::vector<std::string> offered, Refusal known = {})
       : names(std::move(offered)), refusal(std::move(known)) {}
   std::string describe() const;
+  Json schema() const { return {{"enum", names}}; }
   size_t index_of(const Json& value, const Place& place) const;
 
   std::vector<std::string> names;  ///< In the order of the enumerators.
@@ -127,16 +140,22 @@ struct ListOf {
   explicit ListOf(Item each = {}) : item(std::move(each)) {}
   std::string describe() const { return item.describe() + " or a list of them"; }
 
+  Json schema() const {
+    return any_of({item.schema(), {{"type", "array"}, {"items", item.schema()}}, {{"type", "null"}}});
+  }
+
   static Json parse_argument(const std::string& text, const Place& place) {
-    const bool is_json = text == "null" || (text.starts_with('[') && text.ends_with(']'));
+    const bool is_json = text == "null" || (text.starts_with('[') && text.ends_with(']')) || text.starts_with(R"({")");
     return is_json ? parse_strictly(text, place.origin + ' ' + place.key) : Json(text);
   }
 
   auto read(const Json& value, const Place& place) const {
     std::vector<decltype(item.read(value, place))> items;
-    if (value.is_object()) refuse(value, place, describe());
-    // A JSON scalar iterates as one item, and null as none.
-    for (const Json& each : value) items.push_back(item.read(each, place));
+    if (value.is_array()) {
+      for (const Json& each : value) items.push_back(item.read(each, place));
+    } else if (!value.is_null()) {
+      items.push_back(item.read(value, place));
+    }
     return items;
   }
 
@@ -153,6 +172,7 @@ struct ListOf {
 template <typename Section>
 struct OptionalSection {
   static std::string describe() { return "an object, or null"; }
+  static Json schema() { return {{"type", Json::array({"object", "null"})}, {"additionalProperties", false}}; }
 
   static Json parse_argument(const std::string& text, const Place& place) {
     return parse_strictly(text, place.origin + ' ' + place.key);
@@ -170,6 +190,10 @@ struct OptionalSection {
 template <typename Type, typename Field>
 struct Unsettable {
   std::string describe() const { return type.describe() + ", or " + unset.dump(); }
+
+  Json schema() const {
+    return any_of({type.schema(), {{"enum", unset.is_null() ? Json::array({unset}) : Json::array({unset, nullptr})}}});
+  }
 
   Json parse_argument(const std::string& text, const Place& place) const {
     return text == "null" ? Json() : type.parse_argument(text, place);

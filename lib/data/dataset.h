@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,10 @@
 #include "tokenizer/tokenizer.h"
 
 namespace ckpt {
+
+namespace data {
+struct TokenTable;
+}
 
 inline constexpr int32_t kIgnoredLabel = -100;
 
@@ -32,16 +37,31 @@ struct Example {
 /// What a row's decoder positions must predict, from position 0. Nothing predicts a decoder-only row's first label.
 std::span<const int32_t> predicted_labels(std::span<const int32_t> labels, const ModelInputs& model);
 
-/// Tokenised, truncated and validated rows, in file order.
+/// Sizes of rows. Each list descends by itself, so one index may stand for three different rows.
+struct RowSizes {
+  std::vector<int64_t> encoder;  ///< Empty for a decoder-only model.
+  std::vector<int64_t> decoder;
+  std::vector<int64_t> labels;  ///< Those that are scored.
+};
+
+/// The rows that one source of a mixture gave.
+struct MixtureSource {
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  SourceWeight weight;
+};
+
+/// Tokenised, truncated and validated rows, in file order. No method takes longer for more rows.
 class Dataset {
  public:
-  /// `config_key` is "data.train" or "data.eval". `tokenizer` may be null; text rows are then refused.
-  /// With `row_limit`, reading stops after that many rows.
-  static Dataset load(const std::vector<std::filesystem::path>& patterns, const std::string& config_key,
+  /// Maps the rows from the token cache, first tokenising them, or waiting for another process to, if they are not
+  /// there. `config_key` is "data.train" or "data.eval". `tokenizer` may be null; text rows are then refused.
+  /// With `row_limit`, reading stops after that many rows and the cache is not used.
+  static Dataset load(const std::vector<DataSource>& sources, const std::string& config_key,
                       const DataSettings& settings, const ModelInputs& model, const Tokenizer* tokenizer,
                       std::optional<int64_t> row_limit = std::nullopt);
 
-  int64_t size() const;
+  int64_t size() const { return size_; }
   Example operator[](int64_t row) const;
 
   /// "FILE:LINE", for messages.
@@ -50,28 +70,36 @@ class Dataset {
   /// The most tokens that any row puts through the model, encoder and decoder together.
   int64_t longest_row_tokens() const;
 
+  /// Bounds any `rows` consecutive rows of a batch. There are fewer if the data set has fewer, unless it is a
+  /// mixture, whose batches can hold a row more than once.
+  RowSizes greatest_sizes(int64_t rows) const;
+
   /// A hash of every row's ids and labels, which so covers files, tokenizer and truncation.
   std::string fingerprint() const;
 
-  /// What `load` logged about truncated and dropped rows.
+  /// Empty unless the sources have weights.
+  const std::vector<MixtureSource>& mixture() const { return mixture_; }
+
+  /// Whether any row was written in data.chat_format.
+  bool has_conversations() const;
+
+  /// What `load` logged about truncated, dropped and skipped rows.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  /// Ranges of `tokens_`. Labels that equal the input share its range.
-  struct StoredRow {
-    size_t input_start, label_start;
-    uint32_t input_count, label_count;
-    uint32_t file, line;
+  /// One source of a mixture, or else all the files.
+  struct Part {
+    std::vector<std::filesystem::path> files;
+    std::shared_ptr<const data::TokenTable> table;
+    int64_t first_row = 0;
   };
 
-  void append(const Example& example, uint32_t file, uint32_t line);
+  const Part& part_of(int64_t row) const;
 
-  std::vector<int32_t> tokens_;
-  std::vector<StoredRow> rows_;
-  std::vector<std::filesystem::path> files_;
+  std::vector<Part> parts_;
+  std::vector<MixtureSource> mixture_;
   std::vector<std::string> warnings_;
-  int64_t longest_row_tokens_ = 0;
-  bool encoder_decoder_ = false;
+  int64_t size_ = 0;
 };
 
 }  // namespace ckpt

@@ -41,21 +41,16 @@ std::vector<fs::path> sorted_matches(const fs::path& pattern) {
 
 }  // namespace
 
-std::vector<fs::path> expand_patterns(const std::vector<fs::path>& patterns, const std::string& config_key) {
-  if (patterns.empty()) throw InputError(config_key, " is not set; give it the path of a JSONL file");
-  std::vector<fs::path> files;
-  for (const fs::path& pattern : patterns) {
-    const std::vector<fs::path> matches = sorted_matches(pattern);
-    if (matches.empty()) {
-      throw InputError(config_key, ": no file matches ", pattern, "; correct the path (in a config file it is ",
-                       "relative to that file, and in --set to the working directory)");
-    }
-    for (const fs::path& file : matches) {
-      std::error_code ignored;
-      if (fs::is_directory(file, ignored)) {
-        throw InputError(config_key, ": ", file, " is a folder; name its files, as in ", file / "*.jsonl");
-      }
-      files.push_back(file);
+std::vector<fs::path> expand_pattern(const fs::path& pattern, const std::string& config_key) {
+  std::vector<fs::path> files = sorted_matches(pattern);
+  if (files.empty()) {
+    throw InputError(config_key, ": no file matches ", pattern, "; correct the path (in a config file it is ",
+                     "relative to that file, and in --set to the working directory)");
+  }
+  for (const fs::path& file : files) {
+    std::error_code ignored;
+    if (fs::is_directory(file, ignored)) {
+      throw InputError(config_key, ": ", file, " is a folder; name its files, as in ", file / "*.jsonl");
     }
   }
   return files;

@@ -6,9 +6,7 @@
 
 namespace ckpt::data {
 
-/// The files that paths and globs name: patterns in the order given, and each one's matches in byte order.
-/// InputError, naming `config_key`, if there is no pattern or one matches no file.
-std::vector<std::filesystem::path> expand_patterns(const std::vector<std::filesystem::path>& patterns,
-                                                   const std::string& config_key);
+/// The files that a path or glob names, in byte order. InputError, naming `config_key`, if there are none.
+std::vector<std::filesystem::path> expand_pattern(const std::filesystem::path& pattern, const std::string& config_key);
 
 }  // namespace ckpt::data

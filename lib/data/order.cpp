@@ -33,9 +33,14 @@ int64_t permute(RandomKey key, int64_t index, int64_t size) {
 
 }  // namespace
 
-RowOrder::RowOrder(int64_t rows, int64_t seed, bool shuffle) : rows_(rows), seed_(seed), shuffle_(shuffle) {}
+RowOrder::RowOrder(const Dataset& dataset, int64_t seed, bool shuffle)
+    : RowOrder(dataset.size(), seed, shuffle, dataset.mixture()) {}
+
+RowOrder::RowOrder(int64_t rows, int64_t seed, bool shuffle, std::vector<MixtureSource> mixture)
+    : rows_(rows), seed_(seed), shuffle_(shuffle), mixture_(std::move(mixture)) {}
 
 std::vector<int64_t> RowOrder::take(DataPosition& position, int64_t batch_size) const {
+  if (!mixture_.empty()) return take_mixed(position, batch_size);
   // A run resumed on a smaller data set can start beyond its end.
   if (position.index >= rows_) position = {position.epoch + 1, 0};
   const RandomKey key = RandomKey::root(static_cast<uint64_t>(seed_), RandomPurpose::kDataOrder)
@@ -45,6 +50,25 @@ std::vector<int64_t> RowOrder::take(DataPosition& position, int64_t batch_size) 
     batch.push_back(shuffle_ ? permute(key, position.index, rows_) : position.index);
   }
   if (position.index == rows_) position = {position.epoch + 1, 0};
+  return batch;
+}
+
+/// Each source goes round its own rows, in a new order on each pass.
+std::vector<int64_t> RowOrder::take_mixed(DataPosition& position, int64_t batch_size) const {
+  const int64_t taken = position.epoch * rows_ + position.index;
+  if (!counter_ || !counter_->can_reach(taken, batch_size)) counter_.emplace(mixture_, batch_size);
+  const std::vector<int64_t> before = counter_->advance_to(taken);
+  const std::vector<int64_t> after = counter_->advance_to(taken + batch_size);
+  const RandomKey root = RandomKey::root(static_cast<uint64_t>(seed_), RandomPurpose::kDataOrder);
+  std::vector<int64_t> batch;
+  for (size_t source = 0; source < mixture_.size(); ++source) {
+    const int64_t size = mixture_[source].rows;
+    for (int64_t draw = before[source]; draw < after[source]; ++draw) {
+      const RandomKey key = root.child(source).child(static_cast<uint64_t>(draw / size));
+      batch.push_back(mixture_[source].first_row + (shuffle_ ? permute(key, draw % size, size) : draw % size));
+    }
+  }
+  position = {(taken + batch_size) / rows_, (taken + batch_size) % rows_};
   return batch;
 }
 

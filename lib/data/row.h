@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,6 +17,18 @@ struct TextRow {
   std::string text;
 };
 
+enum class Role : uint8_t { kSystem, kUser, kAssistant };
+inline constexpr std::array kRoleNames{"system", "user", "assistant"};
+
+struct Message {
+  Role role = Role::kUser;
+  std::string content;
+};
+
+struct ChatRow {
+  std::vector<Message> messages;
+};
+
 /// The numbers are as the file has them: not yet checked against the vocabulary.
 struct TokenRow {
   std::vector<int64_t> input_ids;
@@ -23,6 +36,6 @@ struct TokenRow {
 };
 
 /// What a file format hands to the encoder.
-using Row = std::variant<PairRow, TextRow, TokenRow>;
+using Row = std::variant<PairRow, TextRow, ChatRow, TokenRow>;
 
 }  // namespace ckpt::data

@@ -32,10 +32,52 @@ bool cut_before_end_token(std::vector<int32_t>& ids, const LengthLimit& limit) {
   return was_cut;
 }
 
+[[noreturn]] void refuse_without_source(std::string_view form) {
+  throw InputError("the row is ", form, ", but an encoder-decoder model needs a source and a target; ",
+                   "name them with data.source_field and data.target_field");
+}
+
+/// Finds where places in a text lie among its tokens. The places must ascend.
+class TokenCounter {
+ public:
+  /// The two differ where a token spans the place.
+  struct Count {
+    int64_t whole = 0, begun = 0;
+  };
+
+  TokenCounter(const Tokenizer& tokenizer, std::string_view text, std::span<const int32_t> ids)
+      : tokenizer_(tokenizer), text_(text), ids_(ids) {}
+
+  Count count_to(size_t place) {
+    // A piece alone mostly gives the tokens that it has in the text, which saves starting over for every turn.
+    Count count = count_between(known_place_, known_tokens_, place);
+    if (count.whole != count.begun && known_place_ > 0) count = count_between(0, 0, place);
+    if (count.whole == count.begun) {
+      known_place_ = place;
+      known_tokens_ = count.whole;
+    }
+    return {count.whole, std::min(count.begun, std::ssize(ids_))};
+  }
+
+ private:
+  Count count_between(size_t from, int64_t tokens_before, size_t place) const {
+    const std::vector<int32_t> piece = tokenizer_.encode(text_.substr(from, place - from));
+    const int64_t same = std::ranges::mismatch(piece, ids_.subspan(tokens_before)).in1 - piece.begin();
+    return {tokens_before + same, tokens_before + std::ssize(piece)};
+  }
+
+  const Tokenizer& tokenizer_;
+  std::string_view text_;
+  std::span<const int32_t> ids_;
+  size_t known_place_ = 0;
+  int64_t known_tokens_ = 0;
+};
+
 }  // namespace
 
 RowEncoder::RowEncoder(const DataSettings& settings, const ModelInputs& model, const Tokenizer* tokenizer)
     : source_prefix_(settings.source_prefix), model_(model), tokenizer_(tokenizer) {
+  if (tokenizer != nullptr) chat_writer_.emplace(settings.chat_format, *tokenizer);
   if (model.encoder_decoder) {
     input_limit_ = checked_limit("data.max_source_length", settings.max_source_length, model);
     target_limit_ = checked_limit("data.max_target_length", settings.max_target_length, model);
@@ -45,36 +87,84 @@ RowEncoder::RowEncoder(const DataSettings& settings, const ModelInputs& model, c
   }
 }
 
-EncodedRow RowEncoder::encode(const Row& row) const {
-  return std::visit([this](const auto& form) { return encode_form(form); }, row);
+std::vector<EncodedRow> RowEncoder::encode(const Row& row) const {
+  return std::visit(
+      [this]<typename Form>(const Form& form) {
+        std::vector<EncodedRow> rows;
+        if constexpr (std::is_same_v<Form, TextRow>) {
+          rows = encode_windows(form);
+        } else {
+          rows.push_back(encode_form(form));
+        }
+        return rows;
+      },
+      row);
+}
+
+EncodedRow RowEncoder::encode_source(const std::string& source) const {
+  if (!model_.encoder_decoder) return fit_prompt(tokenize(source_prefix_ + source, Framing::kStart));
+  EncodedRow encoded{tokenize(source_prefix_ + source, Framing::kBoth), {}};
+  encoded.input_cut = cut_before_end_token(encoded.input_ids, input_limit_);
+  return encoded;
+}
+
+EncodedRow RowEncoder::encode_user_turn(const std::string& content) const {
+  const std::array messages{Message{Role::kUser, content}};
+  return fit_prompt(
+      tokenize(chat_writer().write(messages).text.append(chat_writer().answer_opening()), Framing::kNone));
 }
 
 EncodedRow RowEncoder::encode_form(const PairRow& row) const {
   if (row.source.empty() && row.target.empty()) throw InputError("source and target are both empty; remove the line");
-  const std::string source = source_prefix_ + row.source;
   if (model_.encoder_decoder) {
-    EncodedRow encoded{tokenize(source, Framing::kBoth), tokenize(row.target, Framing::kBoth)};
-    encoded.input_cut = cut_before_end_token(encoded.input_ids, input_limit_);
+    EncodedRow encoded = encode_source(row.source);
+    encoded.labels = tokenize(row.target, Framing::kBoth);
     encoded.target_cut = cut_before_end_token(encoded.labels, target_limit_);
     return encoded;
   }
-  std::vector<int32_t> ids = tokenize(source, Framing::kStart);
+  std::vector<int32_t> ids = tokenize(source_prefix_ + row.source, Framing::kStart);
   std::vector<int32_t> labels(ids.size(), kIgnoredLabel);
   for (const int32_t id : tokenize(row.target, Framing::kEnd)) {
     ids.push_back(id);
     labels.push_back(id);
   }
-  return fit_decoder_only({std::move(ids), std::move(labels)});
+  return fit_decoder_only({std::move(ids), std::move(labels)}, input_limit_.tokens);
 }
 
-EncodedRow RowEncoder::encode_form(const TextRow& row) const {
-  if (model_.encoder_decoder) {
-    throw InputError("the row is plain text, but an encoder-decoder model needs a source and a target; ",
-                     "name them with data.source_field and data.target_field");
+/// Nothing predicts a window's first token, so it repeats the last of the window before, and each is learnt once.
+std::vector<EncodedRow> RowEncoder::encode_windows(const TextRow& row) const {
+  if (model_.encoder_decoder) refuse_without_source("plain text");
+  const std::vector<int32_t> ids = row.text.empty() ? std::vector<int32_t>() : tokenize(row.text, Framing::kBoth);
+  const int64_t stride = std::max<int64_t>(1, input_limit_.tokens - 1);
+  std::vector<EncodedRow> windows;
+  for (int64_t start = 0; start == 0 || start + 1 < std::ssize(ids); start += stride) {
+    std::vector<int32_t> window(ids.begin() + start,
+                                ids.begin() + std::min(start + input_limit_.tokens, std::ssize(ids)));
+    windows.push_back({window, std::move(window)});
   }
-  if (row.text.empty()) return {};
-  const std::vector<int32_t> ids = tokenize(row.text, Framing::kBoth);
-  return fit_decoder_only({ids, ids});
+  return windows;
+}
+
+/// A long conversation keeps its first whole exchanges. If not even one fits, that one is cut as a pair is.
+EncodedRow RowEncoder::encode_form(const ChatRow& row) const {
+  const ChatText chat = chat_writer().write(row.messages);
+  EncodedRow encoded{tokenize(chat.text, Framing::kNone), {}};
+  const std::vector<int32_t>& ids = encoded.input_ids;
+  encoded.labels.assign(ids.size(), kIgnoredLabel);
+  TokenCounter counter(tokenizer(), chat.text, ids);
+  int64_t answered = 0;
+  for (const ChatText::Answer& answer : chat.answers) {
+    const int64_t first = counter.count_to(answer.begin).whole;
+    const int64_t last = std::max(first, counter.count_to(answer.end).begun);
+    if (last > input_limit_.tokens && answered > 0) break;
+    std::copy(ids.begin() + first, ids.begin() + last, encoded.labels.begin() + first);
+    answered = last;
+  }
+  if (std::ssize(ids) <= input_limit_.tokens || answered == 0) return encoded;
+  encoded.input_ids.resize(answered);
+  encoded.labels.resize(answered);
+  encoded.input_cut = true;
+  return fit_decoder_only(std::move(encoded), input_limit_.tokens);
 }
 
 EncodedRow RowEncoder::encode_form(const TokenRow& row) const {
@@ -93,19 +183,30 @@ EncodedRow RowEncoder::encode_form(const TokenRow& row) const {
     throw InputError("the row has ", encoded.input_ids.size(), " input_ids but ", encoded.labels.size(),
                      " labels; a decoder-only model needs one label for each id, unshifted, with -100 for no loss");
   }
-  return fit_decoder_only(std::move(encoded));
+  return fit_decoder_only(std::move(encoded), input_limit_.tokens);
+}
+
+const Tokenizer& RowEncoder::tokenizer() const {
+  if (tokenizer_ != nullptr) return *tokenizer_;
+  throw InputError("the row holds text, but the model has no tokenizer; set model.tokenizer, or give input_ids");
+}
+
+const ChatWriter& RowEncoder::chat_writer() const {
+  if (model_.encoder_decoder) refuse_without_source("a conversation");
+  tokenizer();
+  return *chat_writer_;
 }
 
 std::vector<int32_t> RowEncoder::tokenize(std::string_view text, Framing framing) const {
-  if (tokenizer_ == nullptr) {
-    throw InputError("the row holds text, but the model has no tokenizer; set model.tokenizer, or give input_ids");
-  }
+  std::vector<int32_t> ids = tokenizer().encode(text);
   const std::optional<int32_t> start = tokenizer_->start_id();
-  const std::optional<int32_t> end = tokenizer_->end_id();
-  if (!end) throw InputError("the tokenizer has no end token to close a text; set model.tokenizer, or give input_ids");
-  std::vector<int32_t> ids = tokenizer_->encode(text);
-  if (framing != Framing::kEnd && start) ids.insert(ids.begin(), *start);
-  if (framing != Framing::kStart) ids.push_back(*end);
+  if (start && (framing == Framing::kStart || framing == Framing::kBoth)) ids.insert(ids.begin(), *start);
+  if (framing == Framing::kEnd || framing == Framing::kBoth) {
+    const std::optional<int32_t> end = tokenizer_->end_id();
+    if (!end)
+      throw InputError("the tokenizer has no end token to close a text; set model.tokenizer, or give input_ids");
+    ids.push_back(*end);
+  }
   for (const int32_t id : ids) {
     if (id >= model_.vocab_size) {
       throw InputError("the tokenizer gives id ", id, ", outside the model's vocabulary of ", model_.vocab_size,
@@ -132,8 +233,8 @@ std::vector<int32_t> RowEncoder::checked_ids(const std::vector<int64_t>& numbers
 
 /// The source is what comes before the first label. Its start goes first, but for the start token; then the row's
 /// end, with the end token, since the text does not end there.
-EncodedRow RowEncoder::fit_decoder_only(EncodedRow row) const {
-  const int64_t excess = std::ssize(row.input_ids) - input_limit_.tokens;
+EncodedRow RowEncoder::fit_decoder_only(EncodedRow row, int64_t limit) const {
+  const int64_t excess = std::ssize(row.input_ids) - limit;
   if (excess <= 0) return row;
   const int64_t kept = tokenizer_ != nullptr && tokenizer_->start_id() == row.input_ids.front() ? 1 : 0;
   const auto source = row.labels.begin() + kept;
@@ -141,10 +242,15 @@ EncodedRow RowEncoder::fit_decoder_only(EncodedRow row) const {
       std::find_if(source, source + excess, [](int32_t label) { return label != kIgnoredLabel; }) - source;
   for (std::vector<int32_t>* ids : {&row.input_ids, &row.labels}) {
     ids->erase(ids->begin() + kept, ids->begin() + kept + removed);
-    cut(*ids, input_limit_);
+    ids->resize(limit);
   }
   row.input_cut = true;
   return row;
+}
+
+EncodedRow RowEncoder::fit_prompt(std::vector<int32_t> ids) const {
+  std::vector<int32_t> labels(ids.size(), kIgnoredLabel);
+  return fit_decoder_only({std::move(ids), std::move(labels)}, input_limit_.tokens - 1);
 }
 
 }  // namespace ckpt::data

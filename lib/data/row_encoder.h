@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "data/chat.h"
 #include "data/dataset.h"
 #include "data/row.h"
 
@@ -27,27 +28,37 @@ class RowEncoder {
   /// InputError if a length setting is more than the model can take. `tokenizer` may be null.
   RowEncoder(const DataSettings& settings, const ModelInputs& model, const Tokenizer* tokenizer);
 
-  /// An InputError gives cause and remedy; the caller adds the place.
-  EncodedRow encode(const Row& row) const;
+  /// One row, or the windows of a long text. An InputError gives cause and remedy; the caller adds the place.
+  std::vector<EncodedRow> encode(const Row& row) const;
+
+  /// Prompts: rows with no labels, in which a decoder-only model has room for one more token.
+  EncodedRow encode_source(const std::string& source) const;
+  EncodedRow encode_user_turn(const std::string& content) const;
 
   const LengthLimit& input_limit() const { return input_limit_; }
   const LengthLimit& target_limit() const { return target_limit_; }
 
  private:
   EncodedRow encode_form(const PairRow& row) const;
-  EncodedRow encode_form(const TextRow& row) const;
+  EncodedRow encode_form(const ChatRow& row) const;
   EncodedRow encode_form(const TokenRow& row) const;
+  std::vector<EncodedRow> encode_windows(const TextRow& row) const;
+
+  const Tokenizer& tokenizer() const;
+  const ChatWriter& chat_writer() const;
 
   /// The text's ids, between the tokenizer's start and end tokens where asked for.
-  enum class Framing : uint8_t { kStart, kEnd, kBoth };
+  enum class Framing : uint8_t { kNone, kStart, kEnd, kBoth };
   std::vector<int32_t> tokenize(std::string_view text, Framing framing) const;
 
   std::vector<int32_t> checked_ids(const std::vector<int64_t>& numbers, bool are_labels) const;
-  EncodedRow fit_decoder_only(EncodedRow row) const;
+  EncodedRow fit_decoder_only(EncodedRow row, int64_t limit) const;
+  EncodedRow fit_prompt(std::vector<int32_t> ids) const;
 
   std::string source_prefix_;
   ModelInputs model_;
   const Tokenizer* tokenizer_;
+  std::optional<ChatWriter> chat_writer_;  ///< If there is a tokenizer.
   LengthLimit input_limit_, target_limit_;
 };
 

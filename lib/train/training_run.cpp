@@ -39,7 +39,7 @@ class TrainingRun {
                                                : std::optional(load_rows(settings_.data.eval, "data.eval"))),
         model_(base_.describe()),
         trainable_(trainable_parameters(model_, settings_.model.freeze)),
-        order_(train_data_.size(), settings_.train.seed, settings_.data.shuffle),
+        order_(train_data_, settings_.train.seed, settings_.data.shuffle),
         total_steps_(count_steps()),
         record_(start_.checkpoint ? start_.checkpoint->record() : RunRecord{}) {}
 
@@ -165,8 +165,8 @@ class TrainingRun {
     return {settings_, start_.checkpoint ? std::optional(record_.step) : std::nullopt};
   }
 
-  Dataset load_rows(const std::vector<std::filesystem::path>& patterns, const char* key) {
-    return Dataset::load(patterns, key, settings_.data, base_.inputs(), base_.tokenizer());
+  Dataset load_rows(const std::vector<DataSource>& sources, const char* key) {
+    return Dataset::load(sources, key, settings_.data, base_.inputs(), base_.tokenizer());
   }
 
   void require_same_rows() {

@@ -53,8 +53,8 @@ TEST_CASE_METHOD(ConfigFolder, "a file's values reach the settings, with paths r
     "memory": {"recompute": "selective"},
     "output_dir": "x/../runs/one/")");
   CHECK(settings.model.from == "org/model");
-  CHECK(settings.data.train == std::vector{path("a.jsonl"), path("shards/*.jsonl")});
-  CHECK(settings.data.eval == std::vector<fs::path>{"/data/dev.jsonl"});
+  CHECK(settings.data.train == std::vector<DataSource>{{path("a.jsonl")}, {path("shards/*.jsonl")}});
+  CHECK(settings.data.eval == std::vector{DataSource{"/data/dev.jsonl"}});
   CHECK_FALSE(settings.data.shuffle);
   CHECK(settings.train.steps == 1000);
   CHECK(settings.train.seed == 9007199254740993);
@@ -94,8 +94,18 @@ TEST_CASE_METHOD(ConfigFolder, "a bad member is refused with file, key and remed
       {R"("train": {"device": "gpu"})", R"(give "auto", "cpu" or "cuda")"},
       {R"("train": {"precision": "fp16"})", R"(T5's activations overflow it; use "bf16")"},
       {R"("data": {"shuffle": 1})", "data.shuffle cannot be 1; give true or false"},
-      {R"("data": {"train": [{"path": "a"}]})", "give a path"},
-      {R"("data": {"train": {"path": "a"}})", "give a path or a list of them"},
+      {R"("data": {"train": [["a"]]})", "give a path"},
+      {R"("data": {"train": [{"weight": 1}]})", R"(data.train has no "path")"},
+      {R"("data": {"train": {"path": "a", "wieght": 1}})", "did you mean weight?"},
+      {R"("data": {"train": {"path": "a", "weight": -1}})", "data.train.weight cannot be -1"},
+      {R"("data": {"train": {"path": "a", "final_weight": 1}})", "give final_weight and ramp_steps together"},
+      {R"("data": {"train": {"path": "a", "weight": 1}})", "a mixture has no epochs; set train.steps"},
+      {R"("data": {"train": {"path": "a", "final_weight": 0, "ramp_steps": 4}}, "train": {"steps": 9})",
+       "every weight in data.train is 0 at step 5"},
+      {R"("data": {"eval": {"path": "a", "weight": 1}})", "an evaluation reads every row once"},
+      {R"("data": {"chat_format": "alpaca"})", R"(give "chatml", "llama3", "vicuna" or)"},
+      {R"("data": {"chat_format": {"user": {}}})", R"(data.chat_format has no "assistant")"},
+      {R"("data": {"chat_format": {"user": "Q: ", "assistant": "A: "}})", R"(data.chat_format.user cannot be "Q: ")"},
       {R"("data": {"text_field": ""})", "give a name"},
       {R"("optimizer": {"betas": [0.9]})", "give a list of two numbers"},
       {R"("optimizer": {"betas": [0.9, 1]})", "optimizer.betas cannot be 1"},
@@ -136,7 +146,7 @@ TEST_CASE_METHOD(ConfigFolder, "--set reads its value by the key's type") {
   CHECK(settings.data.source_prefix == "a=b: ");
   CHECK(settings.data.text_field == "null");
   CHECK_FALSE(settings.data.shuffle);
-  CHECK(settings.data.train == std::vector{fs::current_path() / "[ab].jsonl"});
+  CHECK(settings.data.train == std::vector{DataSource{fs::current_path() / "[ab].jsonl"}});
   CHECK(settings.model.freeze == Strings{"shared.*", "lm_head.*"});
   CHECK(settings.optimizer.betas == std::array{0.8, 0.9});
 }
@@ -224,6 +234,29 @@ TEST_CASE_METHOD(ConfigFolder, "a best metric is computed, and makes evaluation 
   CHECK(changed_keys(load(members), load(members, changes)) == Strings{"data.eval", "eval.num_beams"});
   CHECK(changed_keys(load(members), load(members, {"eval.best_metric=null"})) == Strings{"eval.best_metric"});
   CHECK(changed_keys(load(""), load("", changes)).empty());
+}
+
+TEST_CASE_METHOD(ConfigFolder, "a mixture's weights read back the same and are part of the result, unlike its paths") {
+  const auto mixture = [&](const std::string& name, int ramp) {
+    return load(R"("train": {"steps": 9})", {concat(R"(data.train=[")", name, R"(", {"path": "/b", "weight": 3, )",
+                                                    R"("final_weight": 0, "ramp_steps": )", ramp, "}]")});
+  };
+  const Settings settings = parse_settings(settings_to_json(mixture("/a", 4)), "manifest", {});
+  CHECK(settings.data.train == std::vector<DataSource>{{"/a"}, {"/b", SourceWeight{3, 0, 4}}});
+  CHECK(mixture_weights(settings.data.train) == std::vector<SourceWeight>{{1, 1, 0}, {3, 0, 4}});
+  CHECK(changed_keys(settings, mixture("/moved", 4)).empty());
+  CHECK(changed_keys(settings, mixture("/a", 5)) == Strings{"data.train"});
+}
+
+TEST_CASE_METHOD(ConfigFolder, "a chat format of one's own reads back the same") {
+  const Settings given =
+      load(R"("$schema": "schema.json")", {R"(data.chat_format={"user": {"before": "Q:", "after": ""},
+                                                                  "assistant": {"before": "A:", "after": "\n"}})"});
+  const ChatFormat format = parse_settings(settings_to_json(given), "manifest", {}).data.chat_format;
+  CHECK(format.style == ChatStyle::kCustom);
+  CHECK_FALSE(format.system);
+  CHECK(Strings{format.user.before, format.assistant.before, format.assistant.after} == Strings{"Q:", "A:", "\n"});
+  CHECK(load("", {"data.chat_format=vicuna"}).data.chat_format.style == ChatStyle::kVicuna);
 }
 
 TEST_CASE_METHOD(ConfigFolder, "an architecture file is read inline") {

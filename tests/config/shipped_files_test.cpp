@@ -2,9 +2,11 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "base/durable_file.h"
 #include "base/text.h"
 #include "config/keys.h"
 #include "config/load.h"
+#include "config/schema.h"
 #include "support/catch.h"
 
 namespace ckpt {
@@ -37,11 +39,11 @@ TEST_CASE("every shipped config loads, finds its data and has an output folder o
   int count = 0;
   for (const fs::directory_entry& entry : fs::directory_iterator(kRoot / "configs")) {
     const fs::path& file = entry.path();
-    if (file.extension() != ".json") continue;
+    if (file.extension() != ".json" || file.filename() == "schema.json") continue;
     CAPTURE(file);
     const Settings settings = load_settings(file, {});
-    CHECK(fs::is_regular_file(settings.data.train.at(0)));
-    CHECK(fs::is_regular_file(settings.data.eval.at(0)));
+    CHECK(fs::is_regular_file(settings.data.train.at(0).path));
+    CHECK(fs::is_regular_file(settings.data.eval.at(0).path));
     CHECK(settings.output_dir == kRoot / "runs" / file.stem());
     ++count;
   }
@@ -56,6 +58,15 @@ TEST_CASE("every shipped architecture has its model's number of parameters") {
     CAPTURE(file);
     CHECK(parameter_count(Json::parse(with_architecture(file.stem()).model.architecture)) == expected.at(file.stem()));
   }
+}
+
+TEST_CASE("the shipped schema is current") {
+  const fs::path shipped = kRoot / "configs/schema.json";
+  const fs::path current = fs::path(CKPT_BINARY_DIR) / "schema.json";
+  write_file(current, config_schema());
+  INFO("copy " << current << " to " << shipped);
+  const bool is_current = read_text_file(shipped) == config_schema();
+  CHECK(is_current);
 }
 
 TEST_CASE("the reference lists exactly the keys, with their types and defaults") {

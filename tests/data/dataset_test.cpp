@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include "data/data_folder.h"
@@ -22,9 +23,54 @@ TEST_CASE_METHOD(DataFolder, "an encoder-decoder row closes source and target wi
   CHECK(labels(dataset, 1) == Ids{kEnd});
   CHECK(labels(dataset, 2) == Ids{'x', 'y', kEnd});
   CHECK(dataset.longest_row_tokens() == 7);
-  REQUIRE(dataset.warnings().size() == 2);
+  REQUIRE(dataset.warnings().size() == 3);
   CHECK_THAT(dataset.warnings()[0], ContainsSubstring("rows.jsonl:2)") && ContainsSubstring("data.max_source_length"));
   CHECK_THAT(dataset.warnings()[1], ContainsSubstring("rows.jsonl:3)") && ContainsSubstring("data.max_target_length"));
+  CHECK_THAT(dataset.warnings()[2], ContainsSubstring("rows.jsonl:2)") && ContainsSubstring("an empty target"));
+}
+
+TEST_CASE_METHOD(DataFolder, "an encoder-decoder's source and target both open with a start token, as BERT's do") {
+  model.encoder_decoder = true;
+  tokenizer.start = kStart;
+  settings.max_source_length = 4;
+  const Dataset dataset = load(R"({"source": "abc", "target": "x"})");
+  CHECK(inputs(dataset) == Ids{kStart, 'a', 'b', kEnd});
+  CHECK(labels(dataset) == Ids{kStart, 'x', kEnd});
+}
+
+TEST_CASE_METHOD(DataFolder, "long text is split into windows that predict each token once") {
+  settings.max_length = 4;
+  tokenizer.start = kStart;
+  for (const std::string text : {"ab", "abc", "abcde", "abcdef", "abcdefghijklm"}) {
+    const Dataset dataset = load_as("book.txt", "\n" + text);
+    Ids predicted;
+    for (int64_t row = 0; row < dataset.size(); ++row) {
+      CHECK(inputs(dataset, row).front() == (row == 0 ? kStart : predicted.back()));
+      CHECK((inputs(dataset, row).size() == 4 || row == dataset.size() - 1));
+      CHECK(dataset.origin(row) == folder.path() / "book.txt:2");
+      std::ranges::copy(predicted_labels(dataset[row].labels, model), std::back_inserter(predicted));
+    }
+    CHECK(predicted == ids_of(text + char{kEnd}));
+    CHECK(dataset.warnings().empty());
+  }
+  CHECK(load(R"({"text": "abcdefghijklm"})", 2).size() == 2);
+}
+
+TEST_CASE_METHOD(DataFolder, "the greatest sizes are each sorted by themselves") {
+  using Sizes = std::vector<int64_t>;
+  const std::string rows = R"({"input_ids": [1, 2, 3, 4], "labels": [-100, -100, -100, 4]}
+                              {"input_ids": [1, 2]}
+                              {"input_ids": [1, 2, 3]}
+                              {"input_ids": [4, 5, 6]})";
+  CHECK(load(rows).greatest_sizes(3).encoder.empty());
+  CHECK(load(rows).greatest_sizes(2).decoder == Sizes{4, 3});
+  CHECK(load(rows).greatest_sizes(9).labels == Sizes{2, 2, 1, 1});
+
+  model.encoder_decoder = true;
+  const RowSizes sizes = load(R"({"input_ids": [1], "labels": [-100, -100, 4]}
+                                 {"input_ids": [1, 2, 3, 4], "labels": [5, 6]})")
+                             .greatest_sizes(1);
+  CHECK(std::vector{sizes.encoder, sizes.decoder, sizes.labels} == std::vector<Sizes>{{4}, {3}, {2}});
 }
 
 TEST_CASE_METHOD(DataFolder, "a decoder-only model learns targets and whole texts") {
@@ -48,7 +94,7 @@ TEST_CASE_METHOD(DataFolder, "a long decoder-only row loses the start of its sou
   settings.max_length = 4;
   const std::string rows = R"({"source": "abcd", "target": "x"}
                               {"source": "ab", "target": "vwxyz"}
-                              {"text": "abcde"}
+                              {"input_ids": [97, 98, 99, 100, 101]}
                               {"input_ids": [5, 6, 7, 8, 9], "labels": [-100, -100, -100, 8, 9]})";
   const Dataset dataset = load(rows);
   CHECK(inputs(dataset, 0) == Ids{'c', 'd', 'x', kEnd});
@@ -123,7 +169,6 @@ TEST_CASE_METHOD(DataFolder, "a bad row is refused with file, line and remedy") 
       {R"({"text": "a"} {"text": "b"})", "one whole JSON object on each line"},
       {std::string(R"({"text": "a"})") + '\0' + R"({"text": "b"})", "zero byte"},
       {"{\"text\": \"caf\xE9\"}", "UTF-8"},
-      {"{\"text\": \"a\"}\r{\"text\": \"b\"}", "lines end in LF or CRLF"},
       {R"({"text": "\ud800"})", "surrogate"},
       {R"(["a", "b"])", "is a JSON array"},
       {"{}", "the row is empty"},
@@ -142,7 +187,13 @@ TEST_CASE_METHOD(DataFolder, "a bad row is refused with file, line and remedy") 
       {R"({"input_ids": [1, 2], "labels": [1, 18446744073709551516]})", "labels[1] is 18446744073709551516"},
       {R"({"input_ids": [1, 2], "labels": [1]})", "2 input_ids but 1 labels"},
       {R"({"input_ids": [1, 0], "attention_mask": [1, 0]})", "remove the padding"},
-      {R"({"input_ids": )" + std::string(100000, '[') + std::string(100000, ']') + "}", "a flat list"},
+      {R"({"input_ids": [[1, 2]]})", "a flat list"},
+      {R"({"input_ids": )" + std::string(100000, '[') + std::string(100000, ']') + "}", "over 128 levels deep"},
+      {R"({"messages": "hello"})", R"("messages" is a JSON string)"},
+      {R"({"messages": ["hello"]})", "messages[0] is a JSON string"},
+      {R"({"messages": [{"role": "user", "content": ""}, {"role": "tool"}]})", R"(messages[1] has the role "tool")"},
+      {R"({"messages": [{"role": "user", "content": [{"text": "a"}]}]})", "messages[0] has no string"},
+      {R"({"messages": [{"role": "assistant", "content": "", "tool_calls": [{}]}]})", "has tool_calls"},
   };
   for (const auto& [line, expected] : cases) {
     CHECK_THAT(refusal(kGoodLine + "\n" + line + "\n" + kGoodLine),
@@ -166,6 +217,7 @@ TEST_CASE_METHOD(DataFolder, "a file as people save it gives the same rows") {
   const std::string clean = load("{\"text\": \"é\"}\n{\"text\": \"b\"}\n").fingerprint();
   CHECK(load("\xEF\xBB\xBF{\"text\": \"é\"}\r\n{\"text\": \"b\"}\r\n").fingerprint() == clean);
   CHECK(load("\xEF\xBB\xBF\r\n{\"text\": \"\\u00e9\"}\n \t\n\n  {\"text\": \"b\"} ").fingerprint() == clean);
+  CHECK(load("{\"text\": \"é\"}\r{\"text\": \"b\"}\r").fingerprint() == clean);
   CHECK(inputs(load(R"({"input_ids": [7.0, 8.0]})")) == Ids{7, 8});
 }
 

@@ -1,43 +1,22 @@
-#include "data/jsonl.h"
+#include "data/json_row.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "config/json_error.h"
+#include "data/json_nesting.h"
 
 namespace ckpt::data {
 namespace {
 
-/// Not the ordered type of base/json_file.h, which copies members recursively as an object grows.
-using RowJson = nlohmann::json;
-
-constexpr int64_t kBlockLines = 4096;
-constexpr size_t kBlockBytes = size_t{16} << 20;
 constexpr double kLargestExactInteger = 0x1p53;
 constexpr size_t kMaxListedFields = 10;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::string_view kFormatRemedy =
-    "a data file is UTF-8 text with one whole JSON object on each line, and lines end in LF or CRLF";
 
-RowJson parse_object(std::string_view line) {
-  // The parser would stop at a zero byte and lose what follows.
-  if (line.find('\0') != std::string_view::npos) throw InputError("the line has a zero byte; ", kFormatRemedy);
-  RowJson row;
-  try {
-    row = RowJson::parse(line);
-  } catch (const RowJson::exception& error) {
-    std::string cause = json_error_cause(error.what());
-    constexpr std::string_view kOwnLineCount = "line 1, ";  // The parser sees one line, not the file.
-    if (const size_t at = cause.find(kOwnLineCount); at != std::string::npos) cause.erase(at, kOwnLineCount.size());
-    throw InputError("not valid JSON: ", cause, "; ", kFormatRemedy);
-  }
-  if (!row.is_object()) throw InputError("the line is a JSON ", row.type_name(), "; ", kFormatRemedy);
-  return row;
-}
+/// What ShareGPT files call the roles.
+constexpr std::array kShareGptRoleNames{"system", "human", "gpt"};
 
 /// An object's member, or a list's item by its number.
 const RowJson* find_child(const RowJson& parent, std::string_view name) {
@@ -119,6 +98,40 @@ TokenRow read_token_row(const RowJson& row, const RowJson& input_ids) {
   return tokens;
 }
 
+Role read_role(const RowJson& message) {
+  const RowJson* name = find_field(message, message.contains("from") && !message.contains("role") ? "from" : "role");
+  for (size_t role = 0; name != nullptr && role < kRoleNames.size(); ++role) {
+    if (*name == kRoleNames[role] || *name == kShareGptRoleNames[role]) return static_cast<Role>(role);
+  }
+  throw InputError(name != nullptr && name->is_string() ? "has the role " + name->dump() : "has no \"role\"",
+                   R"(; give "system", "user" or "assistant")");
+}
+
+Message read_message(const RowJson& message) {
+  if (!message.is_object()) throw InputError("is a JSON ", message.type_name(), R"(; make it {"role", "content"})");
+  const Role role = read_role(message);
+  if (const RowJson* calls = find_field(message, "tool_calls"); calls != nullptr && !calls->empty()) {
+    throw InputError("has tool_calls, which no chat format writes; spell them out in its content");
+  }
+  const RowJson* content = find_field(message, message.contains("content") ? "content" : "value");
+  if (content == nullptr || !content->is_string()) throw InputError("has no string for its \"content\"; give it one");
+  return {role, content->get<std::string>()};
+}
+
+ChatRow read_chat_row(const RowJson& field, const std::string& name) {
+  if (!field.is_array()) {
+    throw InputError('"', name, "\" is a JSON ", field.type_name(),
+                     R"(; make it a list of {"role", "content"}, or set data.messages_field to a field that is one)");
+  }
+  ChatRow row;
+  try {
+    for (const RowJson& message : field) row.messages.push_back(read_message(message));
+  } catch (const InputError& error) {
+    throw InputError(name, '[', row.messages.size(), "] ", error.what());
+  }
+  return row;
+}
+
 /// Corpora often tag their text with a "source", so that field alone does not make a row a pair.
 bool is_text_row(const RowJson& row, const DataSettings& settings) {
   return settings.text_field != settings.source_field && find_field(row, settings.text_field) != nullptr &&
@@ -127,36 +140,38 @@ bool is_text_row(const RowJson& row, const DataSettings& settings) {
 
 }  // namespace
 
-LineReader::LineReader(std::filesystem::path file) : file_(std::move(file)), stream_(file_, std::ios::binary) {
-  if (!stream_) {
-    throw InputError("cannot read ", file_, ": ", std::generic_category().message(errno), "; check its permissions");
+RowJson parse_json(std::string_view text, std::string_view remedy) {
+  JsonNesting nesting;
+  for (const char byte : text) nesting.add(byte);
+  if (nesting.went_too_deep()) {
+    throw InputError("the row nests over ", JsonNesting::kMaxDepth, " levels deep; check its brackets");
+  }
+  try {
+    return RowJson::parse(text);
+  } catch (const RowJson::exception& error) {
+    // The parser counts lines from the start of the row, not of the file.
+    std::string cause = json_error_cause(error.what());
+    const bool one_line = text.find('\n') == std::string_view::npos;
+    const std::string_view own_count = one_line ? "at line 1, " : "at line ";
+    if (const size_t at = cause.find(own_count); at != std::string::npos) {
+      cause.replace(at, own_count.size(), one_line ? "at " : "at the row's line ");
+    }
+    throw InputError("not valid JSON: ", cause, "; ", remedy);
   }
 }
 
-std::vector<Line> LineReader::next_block(int64_t limit) {
-  std::vector<Line> block;
-  size_t bytes = 0;
-  std::string text;
-  while (std::ssize(block) < std::min(limit, kBlockLines) && bytes < kBlockBytes && std::getline(stream_, text)) {
-    ++lines_read_;
-    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-    if (text.find_first_not_of(" \t\r") == std::string::npos) continue;
-    bytes += text.size();
-    block.push_back({lines_read_, text});
-  }
-  if (stream_.bad()) throw RunError("reading ", file_, " failed after line ", lines_read_, "; check the disk");
-  return block;
-}
-
-Row parse_jsonl_row(std::string_view line, const DataSettings& settings) {
-  const RowJson row = parse_object(line);
+Row row_from_json(const RowJson& row, const DataSettings& settings) {
   if (row.empty()) throw InputError("the row is empty; remove the line");
   if (const RowJson* input_ids = find_field(row, "input_ids")) return read_token_row(row, *input_ids);
-  if (is_text_row(row, settings)) return TextRow{read_text(row, settings.text_field, "data.text_field")};
   const bool has_target = find_field(row, settings.target_field) != nullptr;
+  const bool is_pair = has_target && find_field(row, settings.source_field) != nullptr;
+  if (const RowJson* messages = is_pair ? nullptr : find_field(row, settings.messages_field)) {
+    return read_chat_row(*messages, settings.messages_field);
+  }
+  if (is_text_row(row, settings)) return TextRow{read_text(row, settings.text_field, "data.text_field")};
   std::string source =
       read_text(row, settings.source_field,
-                has_target ? "data.source_field" : "data.source_field (for plain text, data.text_field)");
+                has_target ? "data.source_field" : "data.source_field (or data.text_field, or data.messages_field)");
   return PairRow{std::move(source), read_text(row, settings.target_field, "data.target_field")};
 }
 

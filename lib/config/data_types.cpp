@@ -1,0 +1,127 @@
+#include "config/data_types.h"
+
+#include "base/error.h"
+#include "config/spelling.h"
+
+namespace ckpt::config {
+namespace {
+
+/// In the order of the enumerators.
+constexpr std::array kChatStyleNames{"chatml", "llama3", "vicuna"};
+
+const Number kWeight(Number::Range::kNonNegative);
+const Integer kRampSteps(1);
+
+Place member_place(const Place& place, const std::string& member) {
+  return {place.origin, place.key + '.' + member, place.folder};
+}
+
+template <typename Type>
+auto read_member(const Type& type, const Json& object, const std::string& member, const Place& place) {
+  return type.read(object.at(member), member_place(place, member));
+}
+
+/// Checks that an object has the members that `object_schema` requires, and no others.
+void check_members(const Json& value, const Json& schema, const Place& place) {
+  std::vector<std::string_view> known;
+  for (const auto& member : schema["properties"].items()) known.emplace_back(member.key());
+  if (!value.is_object()) refuse(value, place, concat("an object with members from ", Json(known)));
+  for (const auto& member : value.items()) {
+    if (schema["properties"].contains(member.key())) continue;
+    throw InputError(place.origin, ": ", place.key, " has the unknown member \"", member.key(),
+                     "\"; remove it, or did you mean ", nearest_name(member.key(), known), '?');
+  }
+  for (const Json& name : schema["required"]) {
+    if (!value.contains(name)) throw InputError(place.origin, ": ", place.key, " has no ", name, "; add it");
+  }
+}
+
+Json weighted_source_schema() {
+  return object_schema({{"path", Path::schema()},
+                        {"weight", kWeight.schema()},
+                        {"final_weight", kWeight.schema()},
+                        {"ramp_steps", kRampSteps.schema()}},
+                       {"path"});
+}
+
+Json turn_schema() {
+  return object_schema({{"before", Text::schema()}, {"after", Text::schema()}}, {"before", "after"});
+}
+
+Json turns_schema() {
+  return object_schema({{"system", turn_schema()}, {"user", turn_schema()}, {"assistant", turn_schema()}},
+                       {"user", "assistant"});
+}
+
+TurnText read_turn(const Json& turns, const std::string& role, const Place& turns_place) {
+  const Place place = member_place(turns_place, role);
+  check_members(turns[role], turn_schema(), place);
+  return {read_member(Text(), turns[role], "before", place), read_member(Text(), turns[role], "after", place)};
+}
+
+Json write_turn(const TurnText& turn) {
+  return {{"before", turn.before}, {"after", turn.after}};
+}
+
+}  // namespace
+
+Json Source::schema() {
+  return any_of({Path::schema(), weighted_source_schema()});
+}
+
+DataSource Source::read(const Json& value, const Place& place) {
+  if (!value.is_object()) return {Path::read(value, place)};
+  check_members(value, weighted_source_schema(), place);
+  DataSource source{read_member(Path(), value, "path", place)};
+  if (value.size() == 1) return source;
+  if (value.contains("final_weight") != value.contains("ramp_steps")) {
+    refuse(value, place, "final_weight and ramp_steps together, or neither");
+  }
+  SourceWeight& weight = source.weight.emplace();
+  if (value.contains("weight")) weight.initial = weight.final = read_member(kWeight, value, "weight", place);
+  if (value.contains("ramp_steps")) {
+    weight.final = read_member(kWeight, value, "final_weight", place);
+    weight.ramp_steps = read_member(kRampSteps, value, "ramp_steps", place);
+  }
+  return source;
+}
+
+Json Source::write(const DataSource& source) {
+  if (!source.weight) return source.path;
+  Json value{{"path", source.path}, {"weight", source.weight->initial}};
+  if (source.weight->ramp_steps > 0) {
+    value["final_weight"] = source.weight->final;
+    value["ramp_steps"] = source.weight->ramp_steps;
+  }
+  return value;
+}
+
+Json NameOrTurnTexts::schema() {
+  return any_of({{{"enum", kChatStyleNames}}, turns_schema()});
+}
+
+Json NameOrTurnTexts::parse_argument(const std::string& text, const Place& place) {
+  return InlineOrFile::parse_argument(text, place);
+}
+
+ChatFormat NameOrTurnTexts::read(const Json& value, const Place& place) {
+  for (size_t index = 0; index < kChatStyleNames.size(); ++index) {
+    if (value == kChatStyleNames[index]) return {static_cast<ChatStyle>(index)};
+  }
+  if (!value.is_object()) refuse(value, place, describe());
+  check_members(value, turns_schema(), place);
+  return {ChatStyle::kCustom,
+          value.contains("system") ? std::optional(read_turn(value, "system", place)) : std::nullopt,
+          read_turn(value, "user", place), read_turn(value, "assistant", place)};
+}
+
+Json NameOrTurnTexts::write(const ChatFormat& format) {
+  if (format.style != ChatStyle::kCustom) return kChatStyleNames.at(static_cast<size_t>(format.style));
+  Json turns;
+  if (format.system) turns["system"] = write_turn(*format.system);
+  turns["user"] = write_turn(format.user);
+  turns["assistant"] = write_turn(format.assistant);
+  return turns;
+}
+
+}  // namespace ckpt::config

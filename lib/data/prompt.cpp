@@ -1,0 +1,33 @@
+#include "data/prompt.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "data/row_encoder.h"
+
+namespace ckpt {
+
+PromptAndReference split_example(const Example& example, const ModelInputs& model) {
+  const auto [inputs, labels] = example;
+  if (model.encoder_decoder) {
+    PromptAndReference split{{inputs.begin(), inputs.end()}, {}};
+    std::ranges::remove_copy(labels, std::back_inserter(split.reference), kIgnoredLabel);
+    return split;
+  }
+  // The first label is never scored, so the prompt has at least one token.
+  size_t end = labels.size();
+  while (end > 1 && labels[end - 1] == kIgnoredLabel) --end;
+  size_t begin = end;
+  while (begin > 1 && labels[begin - 1] != kIgnoredLabel) --begin;
+  return {{inputs.begin(), inputs.begin() + begin}, {labels.begin() + begin, labels.begin() + end}};
+}
+
+EncodedPrompt encode_prompt(const std::string& text, const DataSettings& settings, const ModelInputs& model,
+                            const Tokenizer& tokenizer, PromptForm form) {
+  const data::RowEncoder encoder(settings, model, &tokenizer);
+  data::EncodedRow row = form == PromptForm::kSource ? encoder.encode_source(text) : encoder.encode_user_turn(text);
+  if (row.input_ids.empty()) throw InputError("the prompt is empty, and the model has no start token; write some text");
+  return {std::move(row.input_ids), row.input_cut};
+}
+
+}  // namespace ckpt

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "data/row_reader.h"
+
+namespace ckpt::data {
+
+/// CSV or TSV. The header is found by the fields that it must name, and it shows which separator the file uses.
+std::unique_ptr<RowReader> read_table(TextFile file, char usual_separator, const DataSettings& settings);
+
+}  // namespace ckpt::data

@@ -1,0 +1,133 @@
+#include <future>
+
+#include "base/durable_file.h"
+#include "data/data_folder.h"
+#include "data/file_hash.h"
+#include "support/catch.h"
+
+namespace ckpt::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::string kRows = "{\"text\": \"ab\"}\n{\"text\": \"\"}\n{\"source\": \"c\", \"target\": \"d\"}\n";
+
+fs::path only_entry(const fs::path& cache) {
+  std::vector<fs::path> entries = list_folder(cache);
+  std::erase_if(entries, [](const fs::path& path) { return !fs::exists(path / "summary.json"); });
+  REQUIRE(entries.size() == 1);
+  return entries.front();
+}
+
+TEST_CASE_METHOD(DataFolder, "the same content is tokenised once, wherever it lies, and still reports its losses") {
+  const Dataset first = load(kRows);
+  tokenizer.texts_encoded = 0;
+  settings.shuffle = false;
+  const Dataset moved = load_as("moved.jsonl", kRows);
+  CHECK(tokenizer.texts_encoded == 0);
+  CHECK(moved.fingerprint() == first.fingerprint());
+  CHECK(moved.fingerprint() == load(kRows, 100).fingerprint());
+  CHECK(labels(moved, 1) == Ids{kNone, 'd', kEnd});
+  CHECK(moved.greatest_sizes(2).labels == std::vector<int64_t>{2, 2});
+  CHECK(moved.origin(1) == folder.path() / "moved.jsonl:3");
+  CHECK_THAT(moved.warnings().at(0), ContainsSubstring("moved.jsonl:2)"));
+}
+
+TEST_CASE_METHOD(DataFolder, "whatever changes the tokens misses the cache") {
+  const auto is_fresh = [&](const std::string& name, const std::string& text) {
+    const fs::path file = folder.write(name, text);
+    return load_files({file}).fingerprint() == load_files({file}, 100).fingerprint();
+  };
+  const std::string row = R"({"source": "abc", "target": "d"})";
+  CHECK(is_fresh("a.jsonl", R"({"source": "xyz", "target": "d"})"));
+  CHECK(is_fresh("a.jsonl", row));
+  CHECK(is_fresh("a.txt", row));
+  settings.source_prefix = "p";
+  CHECK(is_fresh("a.jsonl", row));
+  tokenizer.start = kStart;
+  CHECK(is_fresh("a.jsonl", row));
+  model.encoder_decoder = true;
+  CHECK(is_fresh("a.jsonl", row));
+  model.encoder_decoder = false;
+  model.position_limit = 4;
+  CHECK(is_fresh("a.jsonl", row));
+}
+
+TEST_CASE_METHOD(DataFolder, "a token that no file holds misses the cache") {
+  struct Extended : ByteTokenizer {
+    Ids encode(std::string_view text) const override { return text == "ab" ? Ids{255} : ByteTokenizer::encode(text); }
+    std::string decode(std::span<const int32_t> ids) const override {
+      std::string text;
+      for (const int32_t id : ids) text += id == 255 ? "ab" : std::string(1, static_cast<char>(id));
+      return text;
+    }
+  } extended;
+  CHECK(inputs(load(kRows)) == Ids{'a', 'b', kEnd});
+  const DataSource same_file{folder.path() / "rows.jsonl"};
+  CHECK(inputs(Dataset::load({same_file}, "data.train", settings, model, &extended)) == Ids{255, kEnd});
+}
+
+TEST_CASE_METHOD(DataFolder, "a hash is remembered by the file's identity, but not while the file is new") {
+  const fs::path file = folder.write("a.txt", "a");
+  make_folders(cache);
+  const std::string first = data::content_hash(file, cache);
+  CHECK(list_folder(cache).empty());
+  fs::create_symlink("0123456789abcdef", cache / data::file_identity(file));
+  CHECK(data::content_hash(file, cache) == "0123456789abcdef");
+  folder.write("a.txt", "bb");
+  CHECK(data::content_hash(file, cache) != "0123456789abcdef");
+  CHECK(data::content_hash(folder.write("b.txt", "a"), cache) == first);
+
+  const fs::path old_file = "/bin/sh";
+  const std::string hash = data::content_hash(old_file, cache);
+  CHECK(fs::read_symlink(cache / data::file_identity(old_file)) == hash);
+}
+
+TEST_CASE_METHOD(DataFolder, "of several loads at once, one tokenises") {
+  constexpr int kLines = 20000;
+  std::string text;
+  for (int line = 0; line < kLines; ++line) text += concat(line, '\n');
+  const fs::path file = folder.write("a.txt", text);
+  std::array<std::future<Dataset>, 4> loads;
+  for (std::future<Dataset>& each : loads) each = std::async(std::launch::async, [&] { return load_files({file}); });
+  for (std::future<Dataset>& each : loads) CHECK(inputs(each.get(), kLines - 1) == ids_of("19999\1"));
+  CHECK(tokenizer.texts_encoded == kLines);
+}
+
+TEST_CASE_METHOD(DataFolder, "a damaged or half-written entry is written again, and rows in use outlive it") {
+  const Dataset first = load(kRows);
+  const fs::path entry = only_entry(cache);
+  for (const char* name : {"rows", "tokens", "summary.json"}) {
+    fs::remove(entry / name);
+    write_file(entry / name, "{");
+    folder.write(staging_path(entry) / "tokens", "left by a killed run");
+    CHECK(labels(load(kRows), 1) == labels(first, 1));
+    CHECK_FALSE(fs::exists(staging_path(entry)));
+  }
+  write_file(entry / "rows", std::string(fs::file_size(entry / "rows"), '\xFF'));
+  CHECK_THROWS_WITH(load(kRows)[0], ContainsSubstring("the token cache is damaged; delete"));
+}
+
+TEST_CASE_METHOD(DataFolder, "a file that changes while it is read leaves no entry") {
+  struct Meddling : ByteTokenizer {
+    Ids encode(std::string_view text) const override {
+      write_file(file, "longer\n");
+      return ByteTokenizer::encode(text);
+    }
+    fs::path file;
+  } meddling;
+  meddling.file = folder.write("a.txt", "a\n");
+  CHECK_THROWS_WITH(Dataset::load({DataSource{meddling.file}}, "data.train", settings, model, &meddling),
+                    ContainsSubstring("changed while it was read"));
+  CHECK(inputs(load_files({meddling.file})) == ids_of("longer\1"));
+  only_entry(cache);
+}
+
+TEST_CASE_METHOD(DataFolder, "a cache that cannot be written says how to name another, and a preview needs none") {
+  folder.write("cache", "a file");
+  CHECK_THROWS_WITH(load(kRows), ContainsSubstring("CKPT_TOKEN_CACHE names another folder"));
+  CHECK(load(kRows, 100).size() == 2);
+}
+
+}  // namespace
+}  // namespace ckpt::testing
