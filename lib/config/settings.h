@@ -12,22 +12,73 @@ namespace ckpt {
 // One struct a config section, with its defaults. Paths are absolute. An empty optional is a key that was left
 // out or set to "auto".
 
+struct LoraSettings {
+  int64_t rank = 16;
+  double alpha = 32;
+  double dropout = 0;
+  std::vector<std::string> targets;  ///< Empty for every projection in the blocks.
+};
+
+/// Exactly one of `from`, `architecture` and the pair `encoder_from`, `decoder_from` is set.
 struct ModelSettings {
-  std::string from;          ///< A Hub id or an absolute folder. Exactly one of this and `architecture` is set.
+  std::string from;          ///< A Hub id or an absolute folder.
   std::string architecture;  ///< A Hugging Face config as JSON text.
+  std::string encoder_from;  ///< Like `from`, as is the next.
+  std::string decoder_from;
   std::string revision = "main";
   std::string tokenizer;  ///< A Hub id or an absolute folder; empty for the model's own.
   std::optional<double> dropout;
   std::vector<std::string> freeze;
+  std::vector<std::string> add_tokens;
+  std::optional<LoraSettings> lora;
 };
 
+/// A source's part in a mixture. It moves in a straight line from `initial` to `final` over `ramp_steps`.
+struct SourceWeight {
+  double initial = 1;
+  double final = 1;
+  int64_t ramp_steps = 0;
+
+  double after(int64_t steps_taken) const;
+  bool operator==(const SourceWeight&) const = default;
+};
+
+struct DataSource {
+  std::filesystem::path path;  ///< A file or a glob.
+  std::optional<SourceWeight> weight = std::nullopt;
+
+  bool operator==(const DataSource&) const = default;
+};
+
+/// One weight for each source if any has one, which makes them a mixture; otherwise none.
+std::vector<SourceWeight> mixture_weights(const std::vector<DataSource>& sources);
+
+/// What stands around the content of one role's turns.
+struct TurnText {
+  std::string before, after;
+};
+
+enum class ChatStyle : uint8_t { kChatMl, kLlama3, kVicuna, kCustom };
+
+struct ChatFormat {
+  ChatStyle style = ChatStyle::kChatMl;
+  std::optional<TurnText> system = std::nullopt;  ///< With kCustom only, as are the next two.
+  TurnText user = {};
+  TurnText assistant = {};
+};
+
+enum class TextUnit : uint8_t { kLine, kParagraph, kFile };
+
 struct DataSettings {
-  std::vector<std::filesystem::path> train;  ///< Files or globs.
-  std::vector<std::filesystem::path> eval;
+  std::vector<DataSource> train;
+  std::vector<DataSource> eval;  ///< Never a mixture.
   std::string source_field = "source";
   std::string target_field = "target";
   std::string text_field = "text";
+  std::string messages_field = "messages";
   std::string source_prefix;
+  ChatFormat chat_format;
+  TextUnit text_unit = TextUnit::kLine;
   int64_t max_source_length = 512;
   int64_t max_target_length = 128;
   std::optional<int64_t> max_length;
@@ -46,6 +97,7 @@ struct TrainSettings {
   DeviceChoice device = DeviceChoice::kAuto;
   Precision precision = Precision::kAuto;
   std::optional<int64_t> threads;
+  double label_smoothing = 0;
   double stall_seconds = 600;
 };
 
@@ -89,8 +141,19 @@ struct CheckpointSettings {
   int64_t keep = 2;
 };
 
+enum class Metric : uint8_t { kLoss, kExactMatch, kRouge, kBleu };
+enum class BestMetric : uint8_t { kLoss, kExactMatch, kRouge1, kRouge2, kRougeL, kBleu };
+
 struct EvalSettings {
   std::optional<int64_t> every_steps;
+  std::vector<Metric> metrics = {Metric::kLoss};  ///< As listed; `computes` also counts `best_metric`.
+  std::optional<int64_t> num_beams;
+  std::optional<int64_t> max_new_tokens;
+  std::optional<BestMetric> best_metric;
+  std::optional<int64_t> patience;  ///< Only with `best_metric`.
+
+  /// Whether the metric is listed, or needed for `best_metric`.
+  bool computes(Metric metric) const;
 };
 
 struct Settings {

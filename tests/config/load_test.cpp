@@ -53,8 +53,8 @@ TEST_CASE_METHOD(ConfigFolder, "a file's values reach the settings, with paths r
     "memory": {"recompute": "selective"},
     "output_dir": "x/../runs/one/")");
   CHECK(settings.model.from == "org/model");
-  CHECK(settings.data.train == std::vector{path("a.jsonl"), path("shards/*.jsonl")});
-  CHECK(settings.data.eval == std::vector<fs::path>{"/data/dev.jsonl"});
+  CHECK(settings.data.train == std::vector<DataSource>{{path("a.jsonl")}, {path("shards/*.jsonl")}});
+  CHECK(settings.data.eval == std::vector{DataSource{"/data/dev.jsonl"}});
   CHECK_FALSE(settings.data.shuffle);
   CHECK(settings.train.steps == 1000);
   CHECK(settings.train.seed == 9007199254740993);
@@ -79,7 +79,10 @@ TEST_CASE_METHOD(ConfigFolder, "a bad member is refused with file, key and remed
       {R"("train": {"learning_rate": 1})", "did you mean optimizer.learning_rate?"},
       {R"("seed": 1)", "did you mean train.seed?"},
       {R"("trian": {"steps": 1})", "did you mean train?"},
-      {R"("memory": {"offload": "all"})", R"(unknown key "memory.offload")"},
+      {R"("memory": {"swap": "all"})", R"(unknown key "memory.swap")"},
+      {R"("eval": {"metrics": ["rouge1"]})", R"(give "loss", "exact_match", "rouge" or "bleu")"},
+      {R"("eval": {"best_metric": "loss"}, "data": {"eval": []})", "eval.best_metric needs data.eval"},
+      {R"("eval": {"patience": 2})", "eval.patience needs eval.best_metric"},
       {R"("train.steps": 1)", "puts keys inside their section"},
       {R"("train": 3)", "train cannot be 3; give an object"},
       {R"("train": {"steps": "10"})", R"(train.steps cannot be "10"; give an integer of at least 1)"},
@@ -91,8 +94,18 @@ TEST_CASE_METHOD(ConfigFolder, "a bad member is refused with file, key and remed
       {R"("train": {"device": "gpu"})", R"(give "auto", "cpu" or "cuda")"},
       {R"("train": {"precision": "fp16"})", R"(T5's activations overflow it; use "bf16")"},
       {R"("data": {"shuffle": 1})", "data.shuffle cannot be 1; give true or false"},
-      {R"("data": {"train": [{"path": "a"}]})", "give a path"},
-      {R"("data": {"train": {"path": "a"}})", "give a path or a list of them"},
+      {R"("data": {"train": [["a"]]})", "give a path"},
+      {R"("data": {"train": [{"weight": 1}]})", R"(data.train has no "path")"},
+      {R"("data": {"train": {"path": "a", "wieght": 1}})", "did you mean weight?"},
+      {R"("data": {"train": {"path": "a", "weight": -1}})", "data.train.weight cannot be -1"},
+      {R"("data": {"train": {"path": "a", "final_weight": 1}})", "give final_weight and ramp_steps together"},
+      {R"("data": {"train": {"path": "a", "weight": 1}})", "a mixture has no epochs; set train.steps"},
+      {R"("data": {"train": {"path": "a", "final_weight": 0, "ramp_steps": 4}}, "train": {"steps": 9})",
+       "every weight in data.train is 0 at step 5"},
+      {R"("data": {"eval": {"path": "a", "weight": 1}})", "an evaluation reads every row once"},
+      {R"("data": {"chat_format": "alpaca"})", R"(give "chatml", "llama3", "vicuna" or)"},
+      {R"("data": {"chat_format": {"user": {}}})", R"(data.chat_format has no "assistant")"},
+      {R"("data": {"chat_format": {"user": "Q: ", "assistant": "A: "}})", R"(data.chat_format.user cannot be "Q: ")"},
       {R"("data": {"text_field": ""})", "give a name"},
       {R"("optimizer": {"betas": [0.9]})", "give a list of two numbers"},
       {R"("optimizer": {"betas": [0.9, 1]})", "optimizer.betas cannot be 1"},
@@ -133,7 +146,7 @@ TEST_CASE_METHOD(ConfigFolder, "--set reads its value by the key's type") {
   CHECK(settings.data.source_prefix == "a=b: ");
   CHECK(settings.data.text_field == "null");
   CHECK_FALSE(settings.data.shuffle);
-  CHECK(settings.data.train == std::vector{fs::current_path() / "[ab].jsonl"});
+  CHECK(settings.data.train == std::vector{DataSource{fs::current_path() / "[ab].jsonl"}});
   CHECK(settings.model.freeze == Strings{"shared.*", "lm_head.*"});
   CHECK(settings.optimizer.betas == std::array{0.8, 0.9});
 }
@@ -183,6 +196,67 @@ TEST_CASE_METHOD(ConfigFolder, "a model is a folder if there is one, else a Hub 
   }
   CHECK_THAT(refusal([&] { from("models/tiny/config.json"); }), ContainsSubstring("name the folder"));
   CHECK(load("", {"model.tokenizer=."}).model.tokenizer == fs::current_path());
+}
+
+TEST_CASE_METHOD(ConfigFolder, "an encoder and a decoder come together, in place of any other model") {
+  const Strings both{"model.encoder_from=org/a", "model.decoder_from=org/b"};
+  const ModelSettings model = load("", both).model;
+  CHECK(Strings{model.from, model.encoder_from, model.decoder_from} == Strings{"", "org/a", "org/b"});
+  CHECK(load("", {both[0], both[1], "model.from=org/c"}).model.decoder_from.empty());
+  CHECK_THAT(refusal([&] { load("", {both[0]}); }), ContainsSubstring("encoder_from needs model.decoder_from"));
+  CHECK_THAT(refusal([&] { load_text(R"({"model": {"from": "a", "encoder_from": "b", "decoder_from": "c"}})"); }),
+             ContainsSubstring("are both set"));
+}
+
+TEST_CASE_METHOD(ConfigFolder, "LoRA is off until its section or one of its keys is given") {
+  const std::string file = R"({"model": {"from": "org/model", "lora": {"alpha": 4, "targets": "q"}}})";
+  const auto lora = [&](const std::string& text, const Strings& overrides) {
+    return parse_settings(settings_to_json(load_text(text, overrides)), "manifest", {}).model.lora;
+  };
+  const std::string without = settings_to_json(load(""));
+  CHECK_FALSE(lora(without, {}));
+  CHECK(lora(without, {"model.lora={}"}).value().rank == 16);
+  CHECK(lora(without, {"model.lora.rank=8"}).value().rank == 8);
+  CHECK(lora(file, {"model.lora.rank=8"}).value().targets == Strings{"q"});
+  CHECK(lora(file, {R"(model.lora={"rank": 8})"}).value().alpha == 32);
+  CHECK_FALSE(lora(file, {"model.lora=null"}));
+  CHECK_THAT(refusal([&] { load("", {"model.lora=true"}); }), ContainsSubstring("give {} for the defaults"));
+  CHECK_THAT(refusal([&] { load("", {R"(model.lora={"rnk": 8})"}); }), ContainsSubstring("mean model.lora.rank?"));
+  CHECK(changed_keys(load(""), load("", {"model.lora={}"})) == Strings{"model.lora"});
+  CHECK(changed_keys(load_text(file), load_text(file, {"model.lora.rank=8"})) == Strings{"model.lora.rank"});
+}
+
+TEST_CASE_METHOD(ConfigFolder, "a best metric is computed, and makes evaluation part of the result") {
+  const std::string members = R"("data": {"eval": "a"}, "eval": {"best_metric": "rougeL"})";
+  const EvalSettings eval = load(members).eval;
+  CHECK((eval.computes(Metric::kRouge) && eval.computes(Metric::kLoss) && !eval.computes(Metric::kBleu)));
+  const Strings changes{"data.eval=b", "eval.num_beams=2"};
+  CHECK(changed_keys(load(members), load(members, changes)) == Strings{"data.eval", "eval.num_beams"});
+  CHECK(changed_keys(load(members), load(members, {"eval.best_metric=null"})) == Strings{"eval.best_metric"});
+  CHECK(changed_keys(load(""), load("", changes)).empty());
+}
+
+TEST_CASE_METHOD(ConfigFolder, "a mixture's weights read back the same and are part of the result, unlike its paths") {
+  const auto mixture = [&](const std::string& name, int ramp) {
+    return load(R"("train": {"steps": 9})", {concat(R"(data.train=[")", name, R"(", {"path": "/b", "weight": 3, )",
+                                                    R"("final_weight": 0, "ramp_steps": )", ramp, "}]")});
+  };
+  const Settings settings = parse_settings(settings_to_json(mixture("/a", 4)), "manifest", {});
+  CHECK(settings.data.train == std::vector<DataSource>{{"/a"}, {"/b", SourceWeight{3, 0, 4}}});
+  CHECK(mixture_weights(settings.data.train) == std::vector<SourceWeight>{{1, 1, 0}, {3, 0, 4}});
+  CHECK(changed_keys(settings, mixture("/moved", 4)).empty());
+  CHECK(changed_keys(settings, mixture("/a", 5)) == Strings{"data.train"});
+}
+
+TEST_CASE_METHOD(ConfigFolder, "a chat format of one's own reads back the same") {
+  const Settings given =
+      load(R"("$schema": "schema.json")", {R"(data.chat_format={"user": {"before": "Q:", "after": ""},
+                                                                  "assistant": {"before": "A:", "after": "\n"}})"});
+  const ChatFormat format = parse_settings(settings_to_json(given), "manifest", {}).data.chat_format;
+  CHECK(format.style == ChatStyle::kCustom);
+  CHECK_FALSE(format.system);
+  CHECK(Strings{format.user.before, format.assistant.before, format.assistant.after} == Strings{"Q:", "A:", "\n"});
+  CHECK(load("", {"data.chat_format=vicuna"}).data.chat_format.style == ChatStyle::kVicuna);
 }
 
 TEST_CASE_METHOD(ConfigFolder, "an architecture file is read inline") {
