@@ -31,7 +31,8 @@ find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
 # A folder may include only the folders before it.
-set(CKPT_FOLDERS base config hub tokenizer data weights ops models engine optim checkpoint generate report train)
+set(CKPT_FOLDERS
+  base config hub tokenizer data weights ops models comm engine optim generate step plan checkpoint report train)
 foreach(folder IN LISTS CKPT_FOLDERS)
   add_subdirectory(lib/${folder})
 endforeach()

@@ -14,3 +14,6 @@ endforeach()
 # One program for all that needs a GPU. Its own main reports a skip where there is none.
 ckpt_test(ops_gpu SOURCES support/gpu_main.cpp ops/gpu_test.cpp engine/gpu_test.cpp LINK ckpt_op_cases ckpt_tiny_run)
 set_tests_properties(ops_gpu PROPERTIES SKIP_RETURN_CODE 77)
+
+add_library(slow_disk MODULE e2e/slow_disk.cpp)
+set_target_properties(slow_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -1,27 +1,42 @@
 #include <iostream>
+#include <nlohmann/json.hpp>
 
-#include "base/error.h"
+#include "base/durable_file.h"
+#include "base/log.h"
 #include "commands.h"
+#include "plan/planner.h"
 #include "train/auto_settings.h"
-#include "train/run_folder.h"
+#include "train/run_inputs.h"
 #include "train/saved_state.h"
 
 namespace ckpt {
 
-void eval_command(Settings settings, const std::filesystem::path& model_folder) {
-  if (settings.data.eval.empty()) throw InputError("data.eval is not set; name the rows to evaluate on");
-  if (!model_folder.empty()) settings.model.from = std::filesystem::absolute(model_folder);
-  ModelSource source(settings);
-  const Dataset data =
-      Dataset::load(settings.data.eval, "data.eval", settings.data, source.inputs(), source.tokenizer());
-  const Model model = source.describe();
-  const FloatSource weights = source.initial_weights(model);
+void eval_command(Settings settings, const std::filesystem::path& model, std::filesystem::path predictions,
+                  Ranks& ranks) {
+  auto loading = std::make_unique<Excuse>(ranks.activity());
+  ranks.watch(settings.train.stall_seconds);
+  RunInputs inputs(settings,
+                   model.empty() ? ModelSource(settings) : ModelSource(settings, std::filesystem::absolute(model)),
+                   RunInputs::Purpose::kEvaluation);
+  const FloatSource weights = inputs.base.initial_weights(inputs.model);
+  const Hardware hardware = take_hardware(settings, ranks);
+  const Policy policy = choose_plan(inputs.job(settings, ranks.size()), hardware.budgets).policy;
+  Trainer trainer(inputs.model, inputs.trainable, settings, policy, hardware.collectives);
+  load_weights(trainer, inputs.model, std::vector(inputs.trainable.size(), true), weights,
+               reading_threads(ranks.launch().local_size));
+  ranks.channel().all_gather("");
+  loading.reset();
 
-  resolve_hardware(settings);
-  resolve_micro_batch(settings.train, data.longest_row_tokens());
-  Trainer trainer(model, std::vector(model.parameters.size(), false), settings);
-  load_weights(trainer, model, std::vector(model.parameters.size(), true), weights);
-  std::cout << to_json(trainer.evaluate(data)) << '\n';
+  const Evaluation evaluation =
+      inputs.evaluator->run(trainer, policy.micro_batch_size, ranks.channel(), [] { return false; }).value();
+  if (!ranks.leads()) return;
+  std::cout << evaluation.figures() << '\n';
+  if (predictions.empty() && !settings.output_dir.empty())
+    predictions = settings.output_dir / "predictions" / "eval.jsonl";
+  if (evaluation.predictions.empty() || predictions.empty()) return;
+  make_folders(std::filesystem::absolute(predictions).parent_path());
+  write_file_atomically(predictions, evaluation.predictions);
+  log::info("wrote the predictions to ", predictions);
 }
 
 }  // namespace ckpt

@@ -3,9 +3,12 @@
 #include <map>
 
 #include "base/log.h"
+#include "comm/library_versions.h"
 #include "commands.h"
 #include "config/load.h"
-#include "train/trainer.h"
+#include "config/schema.h"
+#include "launching.h"
+#include "ops/torch_error.h"
 #include "train/training_run.h"
 
 namespace ckpt {
@@ -13,105 +16,217 @@ namespace {
 
 constexpr const char* kExamples = R"(Examples:
   ckpt-train --config configs/t5-small.json
-  ckpt-train --config run.json --set optimizer.learning_rate=1e-4 --set output_dir=runs/slower
+  ckpt-train --config run.json --nproc 4 --set optimizer.learning_rate=1e-4 --set output_dir=runs/slower
+  ckpt-train plan --config run.json --gpus 2 --set memory.budget=22GiB
   ckpt-train preview --config run.json
+  ckpt-train generate --model runs/slower/model --input prompts.txt --num-beams 4
   ckpt-train export runs/slower --to my-model --dtype bf16)";
 
-ExitCode run_command(int argc, char** argv) {
-  CLI::App app("Fine-tunes T5 and GPT-2 models from one JSON config. Run it again, and it goes on where it stopped.",
-               "ckpt-train");
-  app.footer(kExamples);
-  app.set_version_flag("--version", "ckpt-train " CKPT_VERSION);
-  app.require_subcommand(0, 1);
-  const CLI::Range positive(int64_t{1}, std::numeric_limits<int64_t>::max(), "1 OR MORE");
+constexpr int kMostLocalRanks = 1024;
 
-  RunRequest request;
-  const auto add_overrides = [&](CLI::App* command) {
-    command->add_option("--set", request.overrides, "Override one key; repeatable")
+void flush_results() {
+  if (!std::cout.flush()) throw RunError("cannot write to standard output");
+}
+
+/// Each `add_` method declares a command's options, and what running it means.
+class CommandLine {
+ public:
+  explicit CommandLine(char** arguments) : arguments_(arguments) {
+    app_.footer(kExamples);
+    app_.set_version_flag("--version", [] { return "ckpt-train " CKPT_VERSION " (" + library_versions() + ")"; });
+    app_.require_subcommand(0, 1);
+    add_training();
+    add_plan_and_check();
+    add_preview();
+    add_eval();
+    add_generate();
+    add_export_and_inspect();
+    add_report_and_schema();
+  }
+
+  ExitCode run(int count) {
+    try {
+      app_.parse(count, arguments_);
+    } catch (const CLI::Success& asked_for_text) {
+      app_.exit(asked_for_text);
+      return ExitCode::kDone;
+    } catch (const CLI::ParseError& error) {
+      throw InputError(error.what(), "; see --help");
+    }
+    if (app_.get_subcommands().empty()) {
+      return run_on_ranks(
+          nproc_, [&] { return peek_at_settings(request_).train.device; }, arguments_,
+          [&](Ranks& ranks) { return run_training(request_, ranks); });
+    }
+    actions_.at(app_.get_subcommands().front())();
+    flush_results();
+    return outcome_;
+  }
+
+ private:
+  void add_training() {
+    add_config(app_);
+    add_nproc(app_);
+    app_.add_option("--resume", request_.resume, "Go on from this checkpoint, or this run's newest")
+        ->type_name("FOLDER");
+    app_.add_option("--allow-change", request_.allowed_changes, "Let a resume change this key; repeatable")
+        ->type_name("KEY")
+        ->allow_extra_args(false);
+    app_.add_option("--stop-after", request_.stop_after, "Save and exit after this step")->check(positive_);
+  }
+
+  void add_plan_and_check() {
+    CLI::App& plan = command("plan", "Show where memory will go, and what will be recomputed and offloaded",
+                             [this] { plan_command(settings(), gpus_, nproc_, as_json_); });
+    add_config(plan)->required();
+    plan.add_option("--gpus", gpus_, "Plan for this many GPUs; with memory.budget set, none need be here")
+        ->check(CLI::Range(1, 1 << 20))
+        ->excludes(add_nproc(plan));
+    plan.add_flag("--json", as_json_, "Print the figures in bytes");
+
+    CLI::App& check = command("check", "Measure one batch with and without recomputation", [this] {
+      Ranks alone({});
+      check_command(settings(), as_json_, alone);
+    });
+    add_config(check)->required();
+    check.add_flag("--json", as_json_, "Print the figures in bytes");
+  }
+
+  void add_preview() {
+    CLI::App& preview = command("preview", "Show training rows as the model sees them",
+                                [this] { preview_command(settings(), rows_, as_json_); });
+    add_config(preview)->required();
+    preview.add_option("--rows", rows_, "How many")->check(positive_)->capture_default_str();
+    preview.add_flag("--json", as_json_, "Print input_ids and labels, one row a line");
+  }
+
+  void add_eval() {
+    CLI::App& eval = command("eval", "Print the metrics on data.eval, without training", [this] {
+      on_ranks(settings(),
+               [this](const Settings& given, Ranks& ranks) { eval_command(given, folder_, predictions_, ranks); });
+    });
+    add_config(eval)->required();
+    add_nproc(eval);
+    eval.add_option("--model", folder_, "Evaluate this model or adapter instead of the config's")
+        ->check(CLI::ExistingDirectory);
+    eval.add_option("--predictions", predictions_, "Where to save generated text; by default in output_dir")
+        ->type_name("FILE");
+  }
+
+  void add_generate() {
+    CLI::App& generate = command("generate", "Continue or answer each line of a file", [this] {
+      request_.overrides.push_back("model.from=" + model_);
+      on_ranks(parse_settings("{}", "--model", request_.overrides),
+               [this](const Settings& given, Ranks& ranks) { generate_command(given, generation_, ranks); });
+    });
+    GenerationOverrides& search = generation_.overrides;
+    generate.add_option("--model", model_, "A model's or an adapter's folder, or a Hub id")->required();
+    generate.add_option("--input", generation_.input, "One prompt a line")->type_name("FILE")->required();
+    generate.add_option("--max-new-tokens", search.max_new_tokens,
+                        "This and the next four override generation_config.json");
+    generate.add_option("--num-beams", search.num_beams, "Search with this many beams");
+    generate.add_option("--temperature", search.temperature, "Sample at this temperature; 0 for no sampling");
+    generate.add_option("--top-k", search.top_k, "Sample among this many tokens; 0 for all");
+    generate.add_option("--top-p", search.top_p,
+                        "Sample among the likeliest tokens that have this probability together");
+    generate.add_option("--seed", search.seed, "For sampling")->capture_default_str();
+    generate.add_option("--batch-size", generation_.batch_size, "The most prompts at once")
+        ->check(positive_)
+        ->capture_default_str();
+    generate.add_flag("--chat", generation_.as_chat, "Each prompt is a user's turn in data.chat_format");
+    add_overrides(generate);
+    add_nproc(generate);
+  }
+
+  void add_export_and_inspect() {
+    static const std::map<std::string, StoredType> kTypes{
+        {"fp32", StoredType::kFp32}, {"bf16", StoredType::kBf16}, {"fp16", StoredType::kFp16}};
+    CLI::App& exporter = command("export", "Write a checkpoint as a Hugging Face model folder", [this] {
+      export_command(checkpoint_, request_.overrides, folder_, {kTypes.at(type_), merge_lora_});
+    });
+    CLI::App& inspect = command("inspect", "Describe a checkpoint", [this] { inspect_command(checkpoint_, verify_); });
+    for (CLI::App* each : {&exporter, &inspect}) {
+      each->add_option("checkpoint", checkpoint_, "A checkpoint, or a run for its newest")->required();
+    }
+    exporter.add_option("--to", folder_, "A new or empty folder")->type_name("FOLDER")->required();
+    exporter.add_option("--dtype", type_, "How to store weights")->check(CLI::IsMember(kTypes))->capture_default_str();
+    exporter.add_flag("--merge-lora", merge_lora_, "Write the whole model with its adapter added in");
+    add_overrides(exporter);
+    inspect.add_flag("--verify", verify_, "Read and check every byte");
+  }
+
+  void add_report_and_schema() {
+    CLI::App& report = command("report", "Compare runs: their settings, status, best metric and cost",
+                               [this] { report_command(runs_, as_csv_); });
+    report.add_option("runs", runs_, "Each run's output_dir")->type_name("FOLDER")->required();
+    report.add_flag("--csv", as_csv_, "Print CSV with exact figures, safe to open in a spreadsheet");
+    command("schema", "Print the JSON Schema of a config, for editors", [] { std::cout << config_schema(); });
+  }
+
+  CLI::App& command(const char* name, const char* description, std::function<void()> action) {
+    CLI::App* added = app_.add_subcommand(name, description);
+    added->footer("");
+    actions_[added] = std::move(action);
+    return *added;
+  }
+
+  void add_overrides(CLI::App& to) {
+    to.add_option("--set", request_.overrides, "Override one key; repeatable")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);
-  };
-  const auto add_config = [&](CLI::App* command) {
-    CLI::Option* option = command->add_option("--config", request.config, "The JSON config")->type_name("FILE");
-    add_overrides(command);
+  }
+
+  CLI::Option* add_config(CLI::App& to) {
+    CLI::Option* option = to.add_option("--config", request_.config, "The JSON config")->type_name("FILE");
+    add_overrides(to);
     return option;
-  };
-  add_config(&app);
-  app.add_option("--resume", request.resume, "Go on from this checkpoint, or this run's newest")->type_name("FOLDER");
-  app.add_option("--allow-change", request.allowed_changes, "Let a resume change this key; repeatable")
-      ->type_name("KEY")
-      ->allow_extra_args(false);
-  app.add_option("--stop-after", request.stop_after, "Save and exit after this step")->check(positive);
-
-  int64_t rows = 5;
-  bool as_json = false;
-  CLI::App* preview = app.add_subcommand("preview", "Show training rows as the model sees them");
-  add_config(preview)->required();
-  preview->add_option("--rows", rows, "How many")->check(positive)->capture_default_str();
-  preview->add_flag("--json", as_json, "Print input_ids and labels, one row a line");
-
-  std::filesystem::path folder;
-  CLI::App* eval = app.add_subcommand("eval", "Print the loss on data.eval, without training");
-  add_config(eval)->required();
-  eval->add_option("--model", folder, "Evaluate this model instead of the config's")->check(CLI::ExistingDirectory);
-
-  std::filesystem::path checkpoint;
-  std::string type = "fp32";
-  const std::map<std::string, StoredType> types{
-      {"fp32", StoredType::kFp32}, {"bf16", StoredType::kBf16}, {"fp16", StoredType::kFp16}};
-  CLI::App* exporter = app.add_subcommand("export", "Write a checkpoint as a Hugging Face model folder");
-  exporter->add_option("checkpoint", checkpoint, "A checkpoint, or a run for its newest")->required();
-  exporter->add_option("--to", folder, "A new or empty folder")->type_name("FOLDER")->required();
-  exporter->add_option("--dtype", type, "How to store weights")->check(CLI::IsMember(types))->capture_default_str();
-  add_overrides(exporter);
-
-  std::vector<std::filesystem::path> runs;
-  bool as_csv = false;
-  CLI::App* reporter = app.add_subcommand("report", "Compare runs: their settings, status, best metric and cost");
-  reporter->add_option("runs", runs, "Each run's output_dir")->type_name("FOLDER")->required();
-  reporter->add_flag("--csv", as_csv, "Print CSV with exact figures, safe to open in a spreadsheet");
-
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& asked_for_text) {
-    app.exit(asked_for_text);
-    return ExitCode::kDone;
-  } catch (const CLI::ParseError& error) {
-    throw InputError(error.what(), "; see --help");
   }
 
-  if (*preview) {
-    preview_command(load_settings(request.config, request.overrides), rows, as_json);
-  } else if (*eval) {
-    eval_command(load_settings(request.config, request.overrides), folder);
-  } else if (*exporter) {
-    export_command(checkpoint, request.overrides, folder, types.at(type));
-  } else if (*reporter) {
-    report_command(runs, as_csv);
-  } else {
-    return run_training(request);
+  CLI::Option* add_nproc(CLI::App& to) {
+    return to.add_option("--nproc", nproc_, "Ranks on this machine; by default one for each visible GPU")
+        ->check(CLI::Range(1, kMostLocalRanks));
   }
-  if (!std::cout.flush()) throw RunError("cannot write to standard output");
-  return ExitCode::kDone;
-}
 
-ExitCode report(const std::exception& error) {
-  if (const std::string advice = out_of_memory_advice(error); !advice.empty()) {
-    log::write(log::Level::kError, advice);
-    return ExitCode::kOutOfMemory;
+  Settings settings() const { return load_settings(request_.config, request_.overrides); }
+
+  void on_ranks(const Settings& given, const std::function<void(const Settings&, Ranks&)>& work) {
+    outcome_ = run_on_ranks(
+        nproc_, [&] { return given.train.device; }, arguments_,
+        [&](Ranks& ranks) {
+          work(given, ranks);
+          flush_results();
+          return ExitCode::kDone;
+        });
   }
-  log::write(log::Level::kError, plain_message(error));
-  const auto* ours = dynamic_cast<const Error*>(&error);
-  return ours != nullptr ? ours->code() : ExitCode::kFailed;
-}
+
+  char** arguments_;
+  CLI::App app_{
+      "Fine-tunes T5, GPT-2, BERT2BERT and Llama-family models from one JSON config. Run it again, and it goes on "
+      "where it stopped.",
+      "ckpt-train"};
+  const CLI::Range positive_{int64_t{1}, std::numeric_limits<int64_t>::max(), "1 OR MORE"};
+  std::map<const CLI::App*, std::function<void()>> actions_;
+  ExitCode outcome_ = ExitCode::kDone;
+
+  RunRequest request_;
+  GenerateRequest generation_;
+  std::optional<int> nproc_, gpus_;
+  std::filesystem::path checkpoint_, folder_, predictions_;
+  std::vector<std::filesystem::path> runs_;
+  std::string model_, type_ = "fp32";
+  int64_t rows_ = 5;
+  bool as_json_ = false, as_csv_ = false, merge_lora_ = false, verify_ = false;
+};
 
 }  // namespace
 }  // namespace ckpt
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): if reporting fails, nothing more can be said
+int main(int argc, char** argv) {
   try {
-    return static_cast<int>(ckpt::run_command(argc, argv));
+    return static_cast<int>(ckpt::CommandLine(argv).run(argc));
   } catch (const std::exception& error) {
-    return static_cast<int>(ckpt::report(error));
+    const ckpt::Error shown = ckpt::ops::as_error(error);
+    ckpt::log::write(ckpt::log::Level::kError, shown.what());
+    return static_cast<int>(shown.code());
   }
 }

@@ -24,7 +24,7 @@ void show(const char* title, std::span<const int32_t> ids, const Tokenizer* toke
 
 void preview_command(const Settings& settings, int64_t rows, bool as_json) {
   ModelSource source(settings);
-  const ModelInputs model = source.inputs();
+  const ModelInputs model = source.describe_from_config().inputs;
   const Dataset data = Dataset::load(settings.data.train, "data.train", settings.data, model, source.tokenizer(), rows);
   for (int64_t row = 0; row < data.size(); ++row) {
     const Example example = data[row];

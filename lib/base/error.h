@@ -26,6 +26,13 @@ class InputError : public Error {
   explicit InputError(const Parts&... parts) : Error(ExitCode::kBadInput, concat(parts...)) {}
 };
 
+/// The run does not fit; the message says what would.
+class MemoryError : public Error {
+ public:
+  template <typename... Parts>
+  explicit MemoryError(const Parts&... parts) : Error(ExitCode::kOutOfMemory, concat(parts...)) {}
+};
+
 /// The input was fine but the run could not go on: I/O, the network, a non-finite loss.
 class RunError : public Error {
  public:

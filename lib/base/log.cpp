@@ -17,9 +17,11 @@ constexpr double kTerminalRedrawSeconds = 0.1;
 constexpr double kPlainLineSeconds = 5;
 constexpr const char* kEraseLine = "\r\033[K";
 
+bool errors_only = false;
+
 bool on_terminal() {
   static const bool terminal = isatty(STDERR_FILENO) == 1;
-  return terminal;
+  return terminal && !errors_only;
 }
 
 /// A line that wrapped could not be erased, so bars are cut to the terminal's width.
@@ -39,8 +41,13 @@ spdlog::logger& logger() {
 
 }  // namespace
 
+void show_errors_only() {
+  errors_only = true;
+}
+
 void write(Level level, const std::string& message) {
-  if (on_terminal()) std::cerr << kEraseLine;
+  if (errors_only && level != Level::kError) return;
+  if (isatty(STDERR_FILENO) == 1) std::cerr << kEraseLine;
   constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
   logger().log(kLevels[static_cast<size_t>(level)], spdlog::string_view_t(message));
 }

@@ -11,6 +11,9 @@ enum class Level : uint8_t { kInfo, kWarning, kError };
 
 void write(Level level, const std::string& message);
 
+/// For every rank but the one that speaks for the job. Progress bars fall silent too.
+void show_errors_only();
+
 template <typename... Parts>
 void info(const Parts&... parts) {
   write(Level::kInfo, concat(parts...));

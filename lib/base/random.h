@@ -11,7 +11,13 @@ struct RandomWords {
   uint32_t x = 0, y = 0, z = 0, w = 0;
 };
 
-enum class RandomPurpose : uint8_t { kInitialWeights = 1, kDataOrder = 2, kDropout = 3, kSampling = 4 };
+enum class RandomPurpose : uint8_t {
+  kInitialWeights = 1,
+  kDataOrder = 2,
+  kDropout = 3,
+  kSampling = 4,
+  kMomentRounding = 5
+};
 
 /// Names one stream of random bits. Nothing is consumed: the same key and counter always give the same bits, so
 /// a run's whole random state is its seed and its position.

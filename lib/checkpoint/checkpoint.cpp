@@ -109,6 +109,22 @@ void Checkpoint::read(const std::string& name, int64_t first, std::span<float> o
   });
 }
 
+int64_t Checkpoint::bytes() const {
+  int64_t sum = 0;
+  for (const auto& [name, file] : contents_->manifest.files) sum += file.bytes;
+  return sum;
+}
+
+size_t Checkpoint::file_count() const {
+  return contents_->manifest.files.size();
+}
+
+std::vector<TensorSpec> Checkpoint::tensors() const {
+  std::vector<TensorSpec> specs;
+  for (const auto& [name, tensor] : contents_->manifest.tensors) specs.push_back(tensor.spec);
+  return specs;
+}
+
 void Checkpoint::verify() const {
   for (const auto& [name, tensor] : contents_->manifest.tensors) {
     contents_->for_each_chunk(tensor, 0, tensor.spec.elements(), [](int64_t, std::span<const std::byte>) {});

@@ -1,13 +1,12 @@
+#include "checkpoint/checkpoint_folder.h"
+
 #include <charconv>
-#include <functional>
 #include <iomanip>
 
 #include "base/durable_file.h"
 #include "base/log.h"
 #include "base/staged_folder.h"
-#include "checkpoint/checkpoint.h"
 #include "checkpoint/manifest.h"
-#include "checkpoint/shard_writer.h"
 
 namespace ckpt {
 namespace {
@@ -15,7 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kCheckpointsName = "checkpoints";
-constexpr const char* kShardName = "shard-00000.safetensors";
 constexpr std::string_view kStepPrefix = "step-";
 
 std::string step_name(int64_t step) {
@@ -39,13 +37,13 @@ std::map<int64_t, fs::path, std::greater<>> newest_first(const fs::path& folder)
   return steps;
 }
 
-/// Empty, with the reason in `fault`, unless every byte verifies.
-std::optional<Checkpoint> open_if_whole(const fs::path& path, std::string& fault) try {
+/// Empty, with the reason in `fault`, unless it passes the check.
+std::optional<Checkpoint> open_if_whole(const fs::path& path, const CheckpointCheck& check, std::string& fault) try {
   Checkpoint checkpoint(path);
   if (step_of(path) != checkpoint.record().step) {
     refuse_damaged(path, concat("it holds step ", checkpoint.record().step));
   }
-  checkpoint.verify();
+  check(checkpoint);
   return checkpoint;
 } catch (const NewerFormatError&) {
   throw;
@@ -54,11 +52,11 @@ std::optional<Checkpoint> open_if_whole(const fs::path& path, std::string& fault
   return std::nullopt;
 }
 
-std::optional<Checkpoint> newest_whole_in(const fs::path& folder) {
+std::optional<Checkpoint> newest_whole_in(const fs::path& folder, const CheckpointCheck& check) {
   std::vector<std::string> faults;
   for (const auto& [step, path] : newest_first(folder)) {
     std::string fault;
-    if (std::optional<Checkpoint> checkpoint = open_if_whole(path, fault)) {
+    if (std::optional<Checkpoint> checkpoint = open_if_whole(path, check, fault)) {
       for (const std::string& passed_over : faults) log::warning("falling back to step ", step, ": ", passed_over);
       return checkpoint;
     }
@@ -77,11 +75,28 @@ void remove_leftovers(const fs::path& folder) {
 }
 
 /// Higher steps than the one just saved are damaged ones that the run fell back from, so they do not count.
-void prune(const fs::path& folder, int64_t saved_step, int64_t keep) {
+void prune(const fs::path& folder, const RunRecord& saved, int64_t keep) {
   int64_t kept = 1;
   for (const auto& [step, path] : newest_first(folder)) {
-    if (step < saved_step && ++kept > keep) discard_folder(path);
+    if (step < saved.step && ++kept > keep && !(saved.best && saved.best->step == step)) discard_folder(path);
   }
+}
+
+void write_own_shards(const fs::path& folder, const SaveRequest& request, int rank, Manifest& manifest) {
+  // On a network file system, another machine's new folder may not show until it is asked for.
+  make_folders(folder);
+  const auto write = [&](const std::vector<TensorRange>& ranges, StoredType type, const char* suffix) {
+    const std::string name = concat("shard-", std::setfill('0'), std::setw(5), rank, suffix, ".safetensors");
+    if (!ranges.empty()) write_shard(folder / name, request.tensors, type, ranges, request.source, manifest);
+  };
+  write(request.fp32_ranges, StoredType::kFp32, "");
+  write(request.bf16_ranges, StoredType::kBf16, "-bf16");
+}
+
+/// Opening it shows that the slices cover every tensor, and that every rank's file is there with its full size.
+void require_complete(const fs::path& staged) try { Checkpoint{staged}; } catch (const InputError& error) {
+  throw RunError("the ranks' files do not make a checkpoint: ", error.what(),
+                 ". Every rank must see the same output_dir");
 }
 
 /// Old files that cannot be removed, as on NFS while they are being read, are no reason to end a run.
@@ -93,34 +108,61 @@ void tidy(const std::function<void()>& removal) try { removal(); } catch (const 
 
 CheckpointFolder::CheckpointFolder(const fs::path& output_dir) : folder_(output_dir / kCheckpointsName) {}
 
-std::optional<Checkpoint> CheckpointFolder::newest_whole() const {
-  return newest_whole_in(folder_);
+fs::path CheckpointFolder::path_of(int64_t step) const {
+  return folder_ / step_name(step);
 }
 
-fs::path CheckpointFolder::save(const RunRecord& record, const std::vector<TensorSpec>& tensors,
-                                const FloatSource& source, int64_t keep) const {
-  fs::path target = folder_ / step_name(record.step);
-  // Replacing takes two renames, and a crash between them could lose a run's only whole checkpoint.
-  if (std::string fault; const std::optional<Checkpoint> existing = open_if_whole(target, fault)) {
-    if (same_record(existing->record(), record)) return target;
-    throw RunError(target, " already holds this step of a different run; choose another output_dir");
+std::optional<Checkpoint> CheckpointFolder::newest_whole(const CheckpointCheck& check) const {
+  return newest_whole_in(folder_, check);
+}
+
+void CheckpointFolder::require_room(int64_t checkpoint_bytes, int64_t most_at_once, int64_t export_bytes) const {
+  fs::path existing = folder_;
+  while (!fs::exists(existing)) existing = existing.parent_path();
+  const auto free = static_cast<int64_t>(fs::space(existing).available);
+  const auto held = static_cast<int64_t>(newest_first(folder_).size());
+  if (const int64_t least = checkpoint_bytes + (held == 0 ? export_bytes : 0); free < least) {
+    throw RunError("output_dir: ", existing, " has ", format_bytes(free), " free, and the run needs ",
+                   format_bytes(least), " to save; free some space, or choose a folder on another disk");
   }
-  tidy([&] { remove_leftovers(folder_); });
+  if (const int64_t most = (most_at_once - held) * checkpoint_bytes + export_bytes; free < most) {
+    log::warning(existing, " has ", format_bytes(free), " free, and a long run will need ", format_bytes(most),
+                 "; free some space, or lower checkpoint.keep");
+  }
+}
 
-  std::vector<TensorRange> ranges;
-  ranges.reserve(tensors.size());
-  for (size_t i = 0; i < tensors.size(); ++i) ranges.push_back({i, 0, tensors[i].elements()});
+fs::path CheckpointFolder::save(const SaveRequest& request, Channel& ranks) const {
+  const RunRecord& record = request.record;
+  fs::path target = path_of(record.step);
+  std::optional<StagedFolder> staged;
+  ranks.together([&] {
+    if (!ranks.leads()) return;
+    // Replacing takes two renames, and a crash between them could lose a run's only whole checkpoint.
+    if (std::string fault;
+        const std::optional<Checkpoint> existing = open_if_whole(target, &Checkpoint::verify, fault)) {
+      if (same_record(existing->record(), record)) return;
+      throw RunError(target, " already holds this step of a different run; choose another output_dir");
+    }
+    tidy([&] { remove_leftovers(folder_); });
+    staged.emplace(target);
+  });
+  if (ranks.broadcast(staged ? "staged" : "").empty()) return target;
+
   Manifest manifest{record, kChunkElements, {}, {}};
-  StagedFolder staged(target);
-  write_shard(staged.path() / kShardName, tensors, StoredType::kFp32, ranges, source, manifest);
-  write_file(staged.path() / kManifestFile, encode_manifest(manifest));
-  staged.commit();
-
-  tidy([&] { prune(folder_, record.step, keep); });
+  ranks.together([&] { write_own_shards(staging_path(target), request, ranks.rank(), manifest); });
+  const std::vector<std::string> parts = ranks.gather(ranks.leads() ? "" : encode_part(manifest));
+  ranks.together([&] {
+    if (!ranks.leads()) return;
+    for (size_t rank = 1; rank < parts.size(); ++rank) merge_part(parts[rank], manifest);
+    write_file(staged->path() / kManifestFile, encode_manifest(manifest));
+    require_complete(staged->path());
+    staged->commit();
+    tidy([&] { prune(folder_, record, request.keep); });
+  });
   return target;
 }
 
-Checkpoint open_checkpoint_or_run(const fs::path& path) {
+Checkpoint open_checkpoint_or_run(const fs::path& path, const CheckpointCheck& check) {
   fs::path folder = fs::absolute(path).lexically_normal();
   if (!folder.has_filename()) folder = folder.parent_path();
   if (std::error_code unknown; !fs::is_directory(folder, unknown)) {
@@ -129,10 +171,10 @@ Checkpoint open_checkpoint_or_run(const fs::path& path) {
   const bool is_run = fs::is_directory(folder / kCheckpointsName);
   if (!is_run && (step_of(folder) || fs::exists(folder / kManifestFile))) {
     Checkpoint checkpoint(folder);
-    checkpoint.verify();
+    check(checkpoint);
     return checkpoint;
   }
-  std::optional<Checkpoint> newest = newest_whole_in(is_run ? folder / kCheckpointsName : folder);
+  std::optional<Checkpoint> newest = newest_whole_in(is_run ? folder / kCheckpointsName : folder, check);
   if (!newest) throw InputError(path, " holds no checkpoint; name a checkpoint or a run's output folder");
   return *std::move(newest);
 }

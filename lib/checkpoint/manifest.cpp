@@ -29,24 +29,39 @@ std::string first_line(std::string_view rest) {
 }
 
 Value encode_record(const RunRecord& record) {
-  return {{"step", record.step},
-          {"data_position", {{"epoch", record.data_position.epoch}, {"index", record.data_position.index}}},
-          {"settings", record.settings_json},
-          {"model_config", record.model_config_json},
-          {"base_commit", record.base_commit},
-          {"frozen_fingerprint", record.frozen_fingerprint},
-          {"data_fingerprint", record.data_fingerprint}};
+  Value run{{"step", record.step},
+            {"data_position", {{"epoch", record.data_position.epoch}, {"index", record.data_position.index}}},
+            {"settings", record.settings_json},
+            {"model_config", record.model_config_json},
+            {"base_commit", record.base_commit},
+            {"frozen_fingerprint", record.frozen_fingerprint},
+            {"data_fingerprint", record.data_fingerprint}};
+  if (record.has_conversations) run["has_conversations"] = true;
+  if (record.evaluation_owed) run["evaluation_owed"] = true;
+  if (const auto& best = record.best) {
+    run["best"] = {{"step", best->step}, {"value", best->value}, {"evaluations_since", best->evaluations_since}};
+  }
+  return run;
 }
 
 RunRecord parse_record(const Value& run) {
   const Value& position = object(run, "data_position");
-  return {.step = count(run, "step"),
-          .data_position = {.epoch = count(position, "epoch"), .index = count(position, "index")},
-          .settings_json = text(run, "settings"),
-          .model_config_json = text(run, "model_config"),
-          .base_commit = text(run, "base_commit"),
-          .frozen_fingerprint = text(run, "frozen_fingerprint"),
-          .data_fingerprint = text(run, "data_fingerprint")};
+  RunRecord record;
+  record.step = count(run, "step");
+  record.data_position = {.epoch = count(position, "epoch"), .index = count(position, "index")};
+  record.settings_json = text(run, "settings");
+  record.model_config_json = text(run, "model_config");
+  record.base_commit = text(run, "base_commit");
+  record.frozen_fingerprint = text(run, "frozen_fingerprint");
+  record.data_fingerprint = text(run, "data_fingerprint");
+  record.has_conversations = run.value("has_conversations", Value()) == true;
+  record.evaluation_owed = run.value("evaluation_owed", Value()) == true;
+  if (run.contains("best")) {
+    const Value& best = object(run, "best");
+    if (!best.value("value", Value()).is_number()) throw Malformed("the best evaluation has no value");
+    record.best = {count(best, "step"), best["value"].get<double>(), count(best, "evaluations_since")};
+  }
+  return record;
 }
 
 Value encode_tensor(const ManifestTensor& tensor) {
@@ -58,6 +73,15 @@ Value encode_tensor(const ManifestTensor& tensor) {
   return {{"dtype", dtype_name(tensor.type)}, {"shape", tensor.spec.shape}, {"slices", slices}};
 }
 
+Value encode_files(const Manifest& manifest) {
+  Value files = Value::object();
+  for (const auto& [name, file] : manifest.files) {
+    files[name] = {
+        {"bytes", file.bytes}, {"header_bytes", file.header_bytes}, {"header_checksum", file.header_checksum}};
+  }
+  return files;
+}
+
 Slice parse_slice(const Value& fields, const Manifest& manifest) {
   Slice slice{text(fields, "file"), count(fields, "offset"), count(fields, "elements"), text(fields, "checksums")};
   if (!manifest.files.contains(slice.file)) throw Malformed("the file ", quote(slice.file), " is not listed");
@@ -66,12 +90,18 @@ Slice parse_slice(const Value& fields, const Manifest& manifest) {
   return slice;
 }
 
-ManifestTensor parse_tensor(const std::string& name, const Value& fields, const Manifest& manifest) try {
+void add_slices(const std::string& name, const Value& fields, const Manifest& manifest, ManifestTensor& tensor) {
   const std::optional<StoredType> type = stored_type(text(fields, "dtype"));
   if (!type) throw Malformed("the dtype is unknown");
-  ManifestTensor tensor{{name, strict_json::shape(fields)}, *type, {}};
+  tensor.spec.name = name;
+  tensor.spec.shape = strict_json::shape(fields);
+  tensor.type = *type;
   for (const Value& slice : strict_json::array(fields, "slices")) tensor.slices.push_back(parse_slice(slice, manifest));
+}
 
+ManifestTensor parse_tensor(const std::string& name, const Value& fields, const Manifest& manifest) try {
+  ManifestTensor tensor;
+  add_slices(name, fields, manifest, tensor);
   std::ranges::sort(tensor.slices, {}, [](const Slice& slice) { return std::pair(slice.offset, slice.elements); });
   int64_t end = 0;
   for (const Slice& slice : tensor.slices) {
@@ -126,21 +156,30 @@ void refuse_damaged(const std::filesystem::path& folder, const std::string& faul
   throw InputError("the checkpoint ", folder, " is damaged (", fault, "); restore it from a copy or use another");
 }
 
+std::string encode_part(const Manifest& part) {
+  Value tensors = Value::object();
+  for (const auto& [name, tensor] : part.tensors) tensors[name] = encode_tensor(tensor);
+  return Value{{"files", encode_files(part)}, {"tensors", tensors}}.dump();
+}
+
+void merge_part(const std::string& encoded, Manifest& whole) {
+  const Value part = strict_json::parse(encoded);
+  for (const auto& [name, fields] : object(part, "files").items()) whole.files[name] = parse_file(name, fields);
+  for (const auto& [name, fields] : object(part, "tensors").items())
+    add_slices(name, fields, whole, whole.tensors[name]);
+}
+
 std::string encode_manifest(const Manifest& manifest) {
-  Value files = Value::object();
-  for (const auto& [name, file] : manifest.files) {
-    files[name] = {
-        {"bytes", file.bytes}, {"header_bytes", file.header_bytes}, {"header_checksum", file.header_checksum}};
-  }
   // A tensor takes one line, which keeps the file small and lets grep find it.
   std::string tensors;
   for (const auto& [name, tensor] : manifest.tensors) {
     tensors += concat(tensors.empty() ? "\n  " : ",\n  ", Value(name), ": ", encode_tensor(tensor));
   }
   const auto line = [](const char* key, const auto& value) { return concat(' ', Value(key), ": ", value, ",\n"); };
-  const std::string rest = concat(
-      line("format", Value(kFormatName)), line("version", kFormatVersion), line("run", encode_record(manifest.record)),
-      line("chunk_elements", manifest.chunk_elements), line("files", files), " \"tensors\": {", tensors, "\n }\n}\n");
+  const std::string rest =
+      concat(line("format", Value(kFormatName)), line("version", kFormatVersion),
+             line("run", encode_record(manifest.record)), line("chunk_elements", manifest.chunk_elements),
+             line("files", encode_files(manifest)), " \"tensors\": {", tensors, "\n }\n}\n");
   return first_line(rest) + rest;
 }
 

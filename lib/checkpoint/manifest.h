@@ -59,6 +59,10 @@ class NewerFormatError : public InputError {
 
 std::string encode_manifest(const Manifest& manifest);
 
+/// One rank's files and slices, on their way to the rank that commits.
+std::string encode_part(const Manifest& part);
+void merge_part(const std::string& encoded, Manifest& whole);
+
 /// Reads a checkpoint folder's manifest, and checks its checksum and that it agrees with itself.
 Manifest read_manifest(const std::filesystem::path& folder);
 

@@ -29,7 +29,8 @@ std::vector<Shard> plan_shards(const ModelExport& model) {
   std::vector<Shard> shards(1);
   for (size_t i = 0; i < model.tensors.size(); ++i) {
     const int64_t bytes = model.tensors[i].elements() * bytes_per_element(model.type);
-    if (shards.back().bytes > 0 && shards.back().bytes + bytes > model.max_shard_bytes) shards.push_back({i, {}, 0});
+    const bool full = shards.back().bytes > 0 && shards.back().bytes + bytes > model.max_shard_bytes;
+    if (full && !model.config_json.empty()) shards.push_back({i, {}, 0});
     shards.back().tensors.push_back(model.tensors[i]);
     shards.back().bytes += bytes;
   }
@@ -54,7 +55,7 @@ void write_weights(const ModelExport& model, const fs::path& folder) {
   int64_t total_bytes = 0;
   for (size_t i = 0; i < shards.size(); ++i) {
     const Shard& shard = shards[i];
-    const std::string name = shard_name(i, shards.size());
+    const std::string name = model.config_json.empty() ? kAdapterWeightsFile : shard_name(i, shards.size());
     const auto fill = [&](size_t tensor, int64_t first, std::span<float> out) {
       model.source(shard.first_tensor + tensor, first, out);
       if (model.type == StoredType::kFp16) check_fits_fp16(shard.tensors[tensor].name, out);
@@ -90,8 +91,11 @@ void write_model_folder(const ModelExport& model, const fs::path& folder, bool r
   }
 
   StagedFolder staged(target);
-  for (const fs::path& file : model.extra_files) copy_content(file, staged.path() / file.filename());
-  write_file(staged.path() / "config.json", config_text(model));
+  for (const fs::path& file : model.extra_files) {
+    if (!model.written_files.contains(file.filename())) copy_content(file, staged.path() / file.filename());
+  }
+  for (const auto& [name, content] : model.written_files) write_file(staged.path() / name, content);
+  if (!model.config_json.empty()) write_file(staged.path() / "config.json", config_text(model));
   write_weights(model, staged.path());
   staged.commit();
 }

@@ -4,6 +4,7 @@
 
 #include "base/durable_file.h"
 #include "base/hash.h"
+#include "checkpoint/manifest.h"
 #include "weights/float_codec.h"
 #include "weights/safetensors_writer.h"
 

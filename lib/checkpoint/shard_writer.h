@@ -3,10 +3,11 @@
 #include <filesystem>
 #include <vector>
 
-#include "checkpoint/manifest.h"
 #include "weights/tensor_spec.h"
 
 namespace ckpt {
+
+struct Manifest;
 
 /// Consecutive elements of tensor number `tensor` in a list of TensorSpec.
 struct TensorRange {

@@ -3,9 +3,16 @@
 #include <ATen/ATen.h>
 
 namespace ckpt {
+namespace {
 
-/// What one block keeps from its forward pass to its backward pass.
-struct Executor::BlockRun {
+std::vector<bool> trainable_of(std::span<const ops::Weight> weights) {
+  std::vector<bool> trainable;
+  for (const ops::Weight& weight : weights) trainable.push_back(weight.trainable());
+  return trainable;
+}
+
+/// What one block holds from its forward pass to its backward pass.
+struct BlockRun {
   std::vector<at::Tensor> inputs;     ///< Only while it may be replayed.
   std::deque<ops::Product> products;  ///< Under selective recomputation.
   std::optional<ops::Tape> tape;      ///< Once it has been recorded.
@@ -15,80 +22,77 @@ struct Executor::BlockRun {
   at::Tensor output_gradient;  ///< Summed over its readers, last first.
 };
 
-Executor::Executor(const Model& model, ParameterStore& store, Recompute recompute)
-    : model_(model), store_(store), recompute_(recompute), facts_(model.blocks.size()) {
-  for (ParameterId id = 0; id < model.parameters.size(); ++id) {
-    facts_[model.parameters[id].owner].differentiable |= store.weights()[id].trainable();
+}  // namespace
+
+/// One batch's way through the blocks.
+class Executor::Walk {
+ public:
+  Walk(const Executor& executor, const DeviceBatch& batch, RandomKey key, bool training)
+      : blocks_(executor.model_.blocks),
+        facts_(executor.schedule_.facts),
+        weights_(executor.parameters_.weights()),
+        shelf_(executor.shelf_),
+        batch_(batch),
+        key_(key),
+        training_(training),
+        runs_(blocks_.size()),
+        outputs_(blocks_.size()) {}
+
+  void visit(std::span<const Visit> upcoming) {
+    const auto [block, phase] = upcoming.front();
+    if (phase == Phase::kForward) {
+      forward(block);
+      return;
+    }
+    if (shelf_ != nullptr) {
+      if (at::Tensor parked = shelf_->take(block); parked.defined()) runs_[block].inputs[0] = std::move(parked);
+      if (upcoming.size() > 1) shelf_->recall(upcoming[1].block);
+    }
+    phase == Phase::kRebuild ? rebuild(block) : backward(block);
   }
-  for (BlockId block = 0; block < facts_.size(); ++block) {
-    for (const ParameterId id : model.blocks[block].borrowed) {
-      facts_[block].differentiable |= store.weights()[id].trainable();
-    }
-    for (const BlockId input : model.blocks[block].inputs) {
-      facts_[block].differentiable |= facts_[input].differentiable;
-      ++facts_[input].readers;
-      facts_[input].last_reader = block;
-    }
-  }
-}
 
-at::Tensor Executor::evaluate(const DeviceBatch& batch) const {
-  std::vector<BlockRun> runs(facts_.size());
-  return forward(batch, {}, false, runs);
-}
+  at::Tensor loss() const { return outputs_.back(); }
 
-at::Tensor Executor::train(const DeviceBatch& batch, RandomKey key, bool first_micro_batch) {
-  std::vector<BlockRun> runs(facts_.size());
-  store_.begin_micro_batch();
-  at::Tensor loss = forward(batch, key, true, runs);
-  runs.back().output_gradient = loss.new_full({}, batch.labels.weight);
-  backward(batch, key, first_micro_batch, runs);
-  return loss;
-}
-
-at::Tensor Executor::forward(const DeviceBatch& batch, RandomKey key, bool training,
-                             std::vector<BlockRun>& runs) const {
-  std::vector<at::Tensor> outputs(runs.size());
-  for (BlockId block = 0; block < runs.size(); ++block) {
-    BlockRun& run = runs[block];
-    for (const BlockId input : model_.blocks[block].inputs) {
-      run.inputs.push_back(facts_[input].last_reader == block ? std::move(outputs[input]) : outputs[input]);
+ private:
+  void forward(BlockId block) {
+    BlockRun& run = runs_[block];
+    const std::vector<BlockId>& inputs = blocks_[block].inputs;
+    for (const BlockId input : inputs) {
+      run.inputs.push_back(facts_[input].last_reader == block ? std::move(outputs_[input]) : outputs_[input]);
     }
-    // The last block's backward pass follows at once, so there is nothing to gain from dropping its tape.
-    const bool keep = recompute_ == Recompute::kNone || block + 1 == runs.size();
-    const ops::Pass training_pass = keep ? ops::Pass::kRecord : ops::Pass::kForward;
-    outputs[block] = run_block(block, training ? training_pass : ops::Pass::kEvaluate, batch, key, run);
-    run.output_type = outputs[block].scalar_type();
-    if (!training || !facts_[block].differentiable) {
-      run = {};
-    } else if (keep) {
+    const Kept kept = training_ ? facts_[block].kept : Kept::kNothing;
+    const ops::Pass training_pass = kept == Kept::kTape ? ops::Pass::kRecord : ops::Pass::kForward;
+    outputs_[block] = run_block(block, training_ ? training_pass : ops::Pass::kEvaluate);
+    run.output_type = outputs_[block].scalar_type();
+    if (kept != Kept::kTape) run.tape.reset();
+    if (kept == Kept::kTape || kept == Kept::kNothing) {
       run.inputs.clear();
-    } else {
-      run.tape.reset();
+    } else if (kept == Kept::kSideInputs) {
+      run.inputs[0].reset();
+    } else if (shelf_ != nullptr && !inputs.empty() && facts_[inputs[0]].readers == 1) {
+      shelf_->put(block, std::move(run.inputs[0]));
     }
+    if (training_ && block + 1 == runs_.size()) run.output_gradient = loss().new_full({}, batch_.labels.weight);
   }
-  return outputs.back();
-}
 
-void Executor::backward(const DeviceBatch& batch, RandomKey key, bool first_micro_batch, std::vector<BlockRun>& runs) {
-  for (; !runs.empty(); runs.pop_back()) {
-    const BlockId block = runs.size() - 1;
-    if (!facts_[block].differentiable) continue;
-    BlockRun& run = runs.back();
-    if (!run.tape) run_block(block, ops::Pass::kReplay, batch, key, run);
+  void rebuild(BlockId block) {
+    runs_[block + 1].inputs[0] = run_block(block, ops::Pass::kForward);
+    runs_[block].tape.reset();
+  }
+
+  void backward(BlockId block) {
+    BlockRun& run = runs_[block];
+    if (!run.tape) run_block(block, ops::Pass::kReplay);
     ops::Tape& tape = run.tape.value();
     run.inputs.clear();
-
-    store_.begin_backward(block);
     tape.add_gradient(run.output_slot, std::exchange(run.output_gradient, {}).to(run.output_type));
     tape.backward();
-    store_.end_backward(block, first_micro_batch);
 
     for (size_t index = 0; index < run.input_slots.size(); ++index) {
       if (!run.input_slots[index]) continue;
-      const BlockId input = model_.blocks[block].inputs[index];
+      const BlockId input = blocks_[block].inputs[index];
       const at::Tensor gradient = tape.take_gradient(run.input_slots[index]);
-      at::Tensor& sum = runs[input].output_gradient;
+      at::Tensor& sum = runs_[input].output_gradient;
       if (sum.defined()) {
         sum.add_(gradient);
       } else if (facts_[input].readers > 1) {
@@ -97,23 +101,55 @@ void Executor::backward(const DeviceBatch& batch, RandomKey key, bool first_micr
         sum = gradient;
       }
     }
+    run.tape.reset();
   }
-}
 
-at::Tensor Executor::run_block(BlockId block, ops::Pass pass, const DeviceBatch& batch, RandomKey key,
-                               BlockRun& run) const {
-  const bool selective =
-      recompute_ == Recompute::kSelective && (pass == ops::Pass::kForward || pass == ops::Pass::kReplay);
-  ops::Tape& tape = run.tape.emplace(pass, key.child(block), selective ? &run.products : nullptr);
-  std::vector<ops::Value> inputs;
-  run.input_slots.clear();
-  for (size_t index = 0; index < run.inputs.size(); ++index) {
-    inputs.push_back(tape.make_value(run.inputs[index], facts_[model_.blocks[block].inputs[index]].differentiable));
-    run.input_slots.push_back(inputs.back().slot);
+  /// Runs a block on a new tape, from the inputs that it holds.
+  at::Tensor run_block(BlockId block, ops::Pass pass) {
+    BlockRun& run = runs_[block];
+    const bool selective = training_ && facts_[block].kept == Kept::kProducts;
+    ops::Tape& tape = run.tape.emplace(pass, key_.child(block), selective ? &run.products : nullptr);
+    std::vector<ops::Value> inputs;
+    run.input_slots.clear();
+    for (size_t index = 0; index < run.inputs.size(); ++index) {
+      inputs.push_back(tape.make_value(run.inputs[index], facts_[blocks_[block].inputs[index]].differentiable()));
+      run.input_slots.push_back(inputs.back().slot);
+    }
+    ops::Value output = blocks_[block].forward({tape, inputs, weights_, batch_});
+    run.output_slot = output.slot;
+    return std::move(output.data);
   }
-  ops::Value output = model_.blocks[block].forward({tape, inputs, store_.weights(), batch});
-  run.output_slot = output.slot;
-  return std::move(output.data);
+
+  const std::vector<Block>& blocks_;
+  const std::vector<BlockFacts>& facts_;
+  std::span<const ops::Weight> weights_;
+  BoundaryShelf* shelf_;
+  const DeviceBatch& batch_;
+  RandomKey key_;
+  bool training_;
+  std::vector<BlockRun> runs_;
+  std::vector<at::Tensor> outputs_;  ///< Each until its last reader has it.
+};
+
+Executor::Executor(const Model& model, BlockParameters& parameters, const RecomputePolicy& policy, BoundaryShelf* shelf)
+    : model_(model),
+      parameters_(parameters),
+      shelf_(shelf),
+      schedule_(model, trainable_of(parameters.weights()), policy) {}
+
+at::Tensor Executor::walk(const DeviceBatch* batch, RandomKey key, bool training) {
+  std::optional<Walk> walk;
+  if (batch != nullptr) walk.emplace(*this, *batch, key, training);
+  for (std::span<const Visit> upcoming = schedule_.visits(training); !upcoming.empty();
+       upcoming = upcoming.subspan(1)) {
+    const Visit& visit = upcoming.front();
+    parameters_.fetch(upcoming);
+    if (visit.phase == Phase::kBackward) parameters_.begin_backward(visit.block);
+    if (walk) walk->visit(upcoming);
+    if (visit.phase == Phase::kBackward) parameters_.end_backward(visit.block);
+    if (observer_) observer_(visit);
+  }
+  return walk ? walk->loss() : at::Tensor();
 }
 
 }  // namespace ckpt

@@ -1,82 +1,95 @@
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "engine/state_part.h"
-#include "models/model.h"
+#include "engine/block_parameters.h"
+#include "engine/gradient_route.h"
+#include "engine/weight_supply.h"
 #include "ops/adamw.h"
-#include "ops/tape.h"
 
 namespace ckpt {
 
 struct StoreOptions {
-  c10::Device device;
   at::ScalarType compute_type;
-  std::vector<bool> trainable;  ///< By ParameterId.
-  bool accumulates = false;     ///< Whether a step may have several micro-batches.
+  std::vector<bool> trainable;  ///< By ParameterId, as is the next.
+  std::vector<bool> held = {};  ///< Empty for all.
+  at::ScalarType moment_type = at::kFloat;
+  bool accumulates = false;  ///< Whether a step may have several micro-batches.
+  Offload offload = Offload::kNone;
+  bool keep_gathered = true;
 };
 
-/// Owns every weight, gradient and moment, in flat buffers by block. All of it is allocated up front, in the same
-/// way for a fresh run and a resumed one, and then filled in place.
+/// This rank's part of one flat group. A frozen group has only values.
+struct Shard {
+  BlockId block;
+  ops::FlatState state;
+  std::vector<ops::FlatBuffer> on_host;
+};
+
+/// Owns this rank's share of every weight, gradient and moment. All of it is allocated up front, in the same way for
+/// a fresh run and a resumed one, and then filled in place.
 ///
 /// In bf16, a trainable parameter takes 14 bytes: value 2, master remainder 2, gradient 2, moments 8. When
-/// micro-batches accumulate, the gradient takes 4, and blocks take turns with one buffer for the micro-batch's own.
-/// A frozen parameter takes its value alone.
-class ParameterStore {
+/// micro-batches accumulate, the gradient takes 4. A frozen parameter takes its value alone.
+class ParameterStore final : public BlockParameters {
  public:
-  ParameterStore(const Model& model, StoreOptions options);
+  /// The model and the ranks must outlive it.
+  ParameterStore(const Model& model, Collectives& ranks, StoreOptions options);
 
-  c10::Device device() const { return options_.device; }
+  c10::Device device() const { return memory_.device; }
+  const StateMemory& memory() const { return memory_; }
+  at::ScalarType compute_type() const { return options_.compute_type; }
+  bool all_resident() const { return supply_.all_resident(); }
 
-  /// By ParameterId. A table has zero rows appended, up to a count that suits matrix products.
-  std::span<const ops::Weight> weights() const { return weights_; }
+  std::span<const ops::Weight> weights() const override { return weights_; }
+  void fetch(std::span<const Visit> upcoming) override { supply_.fetch(upcoming); }
+  void begin_backward(BlockId block) override;
 
-  /// Of the blocks that own something trainable, in order.
-  const std::vector<ops::FlatState>& flat_states() const { return states_; }
+  /// Rounds the fp32 sums of the block's tables once to the compute type, and sends its gradients on their way.
+  void end_backward(BlockId block) override;
 
+  /// Call around each micro-batch, and after the last for the gradient norm.
+  void begin_round(Round round);
+  void end_round() { route_.end_round(); }
+  at::Tensor gradient_norm() { return route_.norm(); }
+
+  /// By group.
+  const std::vector<Shard>& shards() const { return shards_; }
+
+  /// Call when the optimizer has changed them.
+  void note_update() { supply_.expire(); }
+
+  /// The elements of a parameter that `write` and `read` can reach on this rank.
+  ElementRange owned(ParameterId id) const { return layout_.owned_by(ranks_.rank(), id, model_.parameters[id]); }
+
+  /// Before the first fetch. Several threads may write at once.
   void write(ParameterId id, StatePart part, int64_t first, std::span<const float> piece);
 
-  /// For trainable parameters. Weights are the exact fp32 masters.
-  void read(ParameterId id, StatePart part, int64_t first, std::span<float> piece) const;
-
-  /// Clears the tables' gradient sums. Call before each micro-batch's forward pass.
-  void begin_micro_batch();
-
-  /// Call around each block's backward pass. The end rounds the sums of the block's tables once to the compute type,
-  /// and adds the block's gradients in fp32 to those of the step's earlier micro-batches.
-  void begin_backward(BlockId block);
-  void end_backward(BlockId block, bool first_micro_batch);
+  /// From `shards()`, or from a copy of them. Trainable weights are the exact fp32 masters. Nothing is allocated on
+  /// the device.
+  void read(const std::vector<Shard>& from, ParameterId id, StatePart part, int64_t first,
+            std::span<float> piece) const;
 
  private:
-  struct Placement {
-    BlockId block = 0;
-    int64_t offset = 0;  ///< In its block's flat buffers, if it is trainable.
-  };
-
   struct TableGradient {
     at::Tensor sum;      ///< fp32, over all uses in the micro-batch.
-    at::Tensor rounded;  ///< Its place in the flat gradients; the same tensor in fp32 training without accumulation.
+    at::Tensor rounded;  ///< Its place in the flat gradients; the same tensor if that is fp32 and its own.
   };
 
-  struct BlockBuffers {
-    std::optional<size_t> state;  ///< In `states_`.
-    at::Tensor micro_batch_gradients;
-    std::vector<TableGradient> tables;
-  };
+  Shard allocate_shard(size_t group);
+  void bind(ParameterId id);
+  std::optional<size_t> trainable_group(BlockId block) const;
+  at::Tensor piece_of(const std::vector<Shard>& shards, ops::FlatBuffer buffer, ParameterId id, int64_t first,
+                      size_t count) const;
 
-  /// Assigns offsets to a block's trainable or frozen parameters. Returns how many elements decay, and the total.
-  std::pair<int64_t, int64_t> lay_out(const Model& model, BlockId block, bool trainable);
-  void allocate_state(BlockId block, int64_t decaying, int64_t elements, const at::Tensor& shared_gradients);
-  void bind_trainable(ParameterId id, const Parameter& parameter);
-  at::Tensor piece_of(const at::Tensor ops::FlatState::* buffer, ParameterId id, int64_t first, size_t count) const;
-  at::Tensor zeros(int64_t elements, at::ScalarType type) const;
-
+  const Model& model_;
+  Collectives& ranks_;
   StoreOptions options_;
-  std::vector<Placement> placements_;
+  FlatLayout layout_;
+  StateMemory memory_;
+  WeightSupply supply_;
+  GradientRoute route_;
+  std::vector<Shard> shards_;
   std::vector<ops::Weight> weights_;
-  std::vector<BlockBuffers> blocks_;
-  std::vector<ops::FlatState> states_;
+  std::vector<std::vector<TableGradient>> tables_;  ///< By block.
 };
 
 }  // namespace ckpt

@@ -1,4 +1,6 @@
 ckpt_library(models
-  SOURCES device_batch.cpp family.cpp gpt2.cpp initial_weights.cpp layers.cpp model_config.cpp t5.cpp
+  SOURCES
+    bert2bert.cpp device_batch.cpp family.cpp gpt2.cpp initial_weights.cpp layers.cpp llama.cpp model_builder.cpp
+    model_config.cpp rotary_frequencies.cpp t5.cpp
   PUBLIC ckpt_data ckpt_ops ckpt_weights)
 ckpt_use_torch_header(ckpt_models)

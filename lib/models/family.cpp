@@ -17,6 +17,10 @@ constexpr auto kFamilies = std::to_array<Named<Model (*)(ModelRequest&)>>({
     {"t5", describe_t5},
     {"mt5", describe_t5},
     {"gpt2", describe_gpt2},
+    {"llama", describe_llama},
+    {"qwen2", describe_llama},
+    {"qwen3", describe_llama},
+    {"encoder-decoder", describe_bert2bert},
 });
 
 constexpr auto kActivations = std::to_array<Named<Activation>>({
@@ -42,8 +46,14 @@ Entry look_up(const std::array<Named<Entry>, kCount>& table, const std::string& 
 
 }  // namespace
 
-bool ModelRequest::settle_tied_head(const std::vector<std::string>& embedding_names) {
-  bool tied = config.flag("tie_word_embeddings", true);
+int64_t ModelRequest::settle_vocab_size(ModelConfig& in, int64_t fallback) const {
+  const int64_t size = std::max(in.size("vocab_size", fallback), tokenizer_size);
+  in.set_number("vocab_size", size);
+  return size;
+}
+
+bool ModelRequest::settle_tied_head(const std::vector<std::string>& embedding_names, bool fallback) {
+  bool tied = config.flag("tie_word_embeddings", fallback);
   if (tied && files != nullptr && files->find(kHeadName) != nullptr) {
     for (const std::string& name : embedding_names) {
       if (files->find(name) != nullptr) tied = tied && files->equal(name, kHeadName);
@@ -53,11 +63,15 @@ bool ModelRequest::settle_tied_head(const std::vector<std::string>& embedding_na
   return tied;
 }
 
-Activation ModelRequest::activation(const std::string& name, const char* key) const {
+Activation named_activation(const std::string& name, const ModelConfig& config, const char* key) {
   return look_up(kActivations, name, config, key);
 }
 
-Model describe_model(ModelRequest request) {
+Model describe_model(ModelRequest& request) {
+  if (request.config.text("model_type", "") == "bert") {
+    request.config.refuse("model_type",
+                          "a BERT alone writes no text; name it in model.encoder_from and model.decoder_from");
+  }
   Model model = look_up(kFamilies, request.config.text("model_type", ""), request.config, "model_type")(request);
   model.config_json = request.config.to_json();
   return model;

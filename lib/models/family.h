@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "config/settings.h"
 #include "models/model.h"
 #include "models/model_config.h"
 #include "ops/kernels/activation.h"
@@ -12,27 +13,40 @@ namespace ckpt {
 /// What a family describes its model from.
 struct ModelRequest {
   ModelConfig config;
-  std::optional<double> dropout;       ///< Overrides every rate.
-  const WeightFiles* files = nullptr;  ///< If given, they have the last word on whether the head is tied.
+  std::optional<double> dropout = std::nullopt;  ///< Overrides every rate but LoRA's.
+  const WeightFiles* files = nullptr;            ///< If given, they have the last word on whether the head is tied.
+  const LoraSettings* lora = nullptr;
+  int64_t tokenizer_size = 0;   ///< Set if tokens were added, so that the vocabulary grows to hold them.
+  bool from_two_berts = false;  ///< The weights come from two encoders' files, with no cross-attention.
 
-  double dropout_rate(const char* key, double fallback) const {
-    return dropout.value_or(config.dropout_rate(key, fallback));
+  double dropout_rate(const ModelConfig& from, const char* key, double fallback) const {
+    return dropout.value_or(from.dropout_rate(key, fallback));
   }
+
+  /// The result is written back to the config.
+  int64_t settle_vocab_size(ModelConfig& in, int64_t fallback) const;
 
   /// Whether the head is the embedding, which goes by any of these names. Configs of models with a separate head
   /// often say that it is, so a stored head that differs unties it. The answer is written back to the config.
-  bool settle_tied_head(const std::vector<std::string>& embedding_names);
-
-  /// Reads one of Transformers' activation names, which came from that key.
-  kernels::Activation activation(const std::string& name, const char* key) const;
+  bool settle_tied_head(const std::vector<std::string>& embedding_names, bool fallback);
 };
 
 inline constexpr const char* kHeadName = "lm_head.weight";
 
-/// Chooses the family by `model_type`.
-Model describe_model(ModelRequest request);
+/// Reads one of Transformers' activation names, which came from that key.
+kernels::Activation named_activation(const std::string& name, const ModelConfig& config, const char* key);
 
+/// Chooses the family by `model_type`.
+Model describe_model(ModelRequest& request);
+
+// Each family reads its whole config before it builds a layer: GCC 12 frees parts of an aggregate twice if an
+// exception leaves its initialiser.
 Model describe_t5(ModelRequest& request);
 Model describe_gpt2(ModelRequest& request);
+Model describe_llama(ModelRequest& request);
+Model describe_bert2bert(ModelRequest& request);
+
+/// The config of an encoder-decoder made of two BERTs, with the decoder's tokens as its tokenizer gives them.
+ModelConfig join_two_berts(const ModelConfig& encoder, const ModelConfig& decoder, int32_t start_id, int32_t end_id);
 
 }  // namespace ckpt

@@ -8,7 +8,9 @@
 #include <numbers>
 #include <set>
 
+#include "base/durable_file.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/random.h"
 
 namespace ckpt {
@@ -24,7 +26,6 @@ std::array<float, 2> normal_pair(uint32_t first, uint32_t second) {
 
 void draw(RandomKey key, Initial initial, int64_t first, std::span<float> out) {
   const int64_t end = first + std::ssize(out);
-#pragma omp parallel for
   for (int64_t group = first / 4; group < (end + 3) / 4; ++group) {
     const RandomWords words = key.bits(group);
     const std::array pairs{normal_pair(words.x, words.y), normal_pair(words.z, words.w)};
@@ -44,53 +45,96 @@ std::string format_shape(const std::vector<int64_t>& shape) {
   return concat('[', text, ']');
 }
 
-const TensorSpec& find_stored(const Parameter& parameter, const WeightFiles& files, const std::string& origin) {
+/// Null for a parameter that the files need not hold and do not.
+const TensorSpec* find_stored(const Parameter& parameter, const WeightFiles& files, const std::string& origin) {
   const TensorSpec* stored = files.find(parameter.tensor.name);
   for (const std::string& alias : parameter.aliases) stored = stored != nullptr ? stored : files.find(alias);
   if (stored == nullptr) {
+    if (parameter.stored == Stored::kMaybe) return nullptr;
     throw InputError(origin, " lacks the tensor ", parameter.tensor.name,
                      "; save or download the whole model again, with the config.json that belongs to it");
   }
-  if (stored->shape != parameter.tensor.shape) {
+  std::vector<int64_t> shape = stored->shape;
+  if (parameter.stored == Stored::kWithFewerRows && stored->elements() > 0 && !shape.empty()) {
+    shape[0] = std::max(shape[0], parameter.tensor.shape[0]);
+  }
+  if (shape != parameter.tensor.shape) {
     throw InputError(origin, ": tensor ", stored->name, " has shape ", format_shape(stored->shape),
                      ", but config.json implies ", format_shape(parameter.tensor.shape),
                      "; use the config.json that belongs to these weights");
   }
-  return *stored;
+  return stored;
 }
+
+std::vector<float> mean_row(const WeightFiles& files, const TensorSpec& stored) {
+  const int64_t width = stored.elements() / stored.shape[0];
+  std::vector<double> sums(width);
+  std::vector<float> piece;
+  for (int64_t first = 0; first < stored.elements(); first += kPieceElements) {
+    piece.resize(std::min(kPieceElements, stored.elements() - first));
+    files.read(stored.name, first, piece);
+    for (int64_t index = 0; index < std::ssize(piece); ++index) {
+      sums[(first + index) % width] += piece[index] / static_cast<double>(stored.shape[0]);
+    }
+  }
+  return {sums.begin(), sums.end()};
+}
+
+struct StoredTensor {
+  const TensorSpec* spec = nullptr;  ///< Lives as long as its WeightFiles.
+  std::vector<float> added_row;
+};
 
 }  // namespace
 
 FloatSource random_weights(const Model& model, int64_t seed) {
   const RandomKey root = RandomKey::root(seed, RandomPurpose::kInitialWeights);
   return [root, parameters = model.parameters](ParameterId id, int64_t first, std::span<float> out) {
-    draw(root.child(id), parameters[id].initial, first, out);
+    // By name, so that adding adapters does not change the model under them.
+    const uint64_t name = std::stoull(hash_hex(bytes_of(parameters[id].tensor.name)), nullptr, 16);
+    draw(root.child(name), parameters[id].initial, first, out);
   };
 }
 
-FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightFiles> files,
-                               const std::string& origin) {
-  std::vector<std::string> stored_names;
+FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightFiles> files, const std::string& origin,
+                               const std::string& prefix, FloatSource others) {
+  std::vector<StoredTensor> stored(model.parameters.size());
   std::set<std::string> known;
-  for (const Parameter& parameter : model.parameters) {
-    stored_names.push_back(find_stored(parameter, *files, origin).name);
+  for (ParameterId id = 0; id < stored.size(); ++id) {
+    const Parameter& parameter = model.parameters[id];
+    if (parameter.stored == Stored::kAsAdapter || !parameter.tensor.name.starts_with(prefix)) continue;
+    const TensorSpec* spec = stored[id].spec = find_stored(parameter, *files, origin);
+    if (spec != nullptr && spec->shape != parameter.tensor.shape) stored[id].added_row = mean_row(*files, *spec);
     known.insert(parameter.tensor.name);
     known.insert(parameter.aliases.begin(), parameter.aliases.end());
   }
-  for (const TensorSpec& stored : files->tensors()) {
-    if (known.contains(stored.name)) continue;
-    if (std::ranges::any_of(model.leftovers, [&](const std::string& glob) { return matches(glob, stored.name); }))
+  for (const TensorSpec& spec : files->tensors()) {
+    if (known.contains(spec.name)) continue;
+    if (std::ranges::any_of(model.leftovers, [&](const std::string& glob) { return matches(glob, spec.name); }))
       continue;
-    throw InputError(origin, " holds the tensor ", stored.name,
+    throw InputError(origin, " holds the tensor ", spec.name,
                      ", which its config.json has no place for; use a language model's weights with their own config");
   }
-  return [files = std::move(files), stored_names](ParameterId id, int64_t first, std::span<float> out) {
-    files->read(stored_names[id], first, out);
+  return [files = std::move(files), others = std::move(others), stored](ParameterId id, int64_t first,
+                                                                        std::span<float> out) {
+    const auto& [spec, added_row] = stored[id];
+    if (spec == nullptr) {
+      others(id, first, out);
+      return;
+    }
+    const int64_t in_file = std::clamp<int64_t>(spec->elements() - first, 0, std::ssize(out));
+    if (in_file > 0) files->read(spec->name, first, out.first(in_file));
+    for (int64_t index = in_file; index < std::ssize(out); ++index)
+      out[index] = added_row[(first + index) % added_row.size()];
   };
 }
 
 std::vector<bool> trainable_parameters(const Model& model, const std::vector<std::string>& frozen_globs) {
-  std::vector<bool> trainable(model.parameters.size(), true);
+  std::vector<bool> trainable;
+  trainable.reserve(model.parameters.size());
+  for (const Parameter& parameter : model.parameters) {
+    trainable.push_back(model.adapters.empty() ? !parameter.inert : parameter.stored == Stored::kAsAdapter);
+  }
   for (const std::string& glob : frozen_globs) {
     bool matched = false;
     for (ParameterId id = 0; id < trainable.size(); ++id) {

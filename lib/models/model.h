@@ -33,12 +33,22 @@ struct Initial {
   double mean = 0;
 };
 
+/// Whether a pretrained model's files hold a parameter.
+enum class Stored : uint8_t {
+  kAlways,
+  kMaybe,          ///< It starts random if they do not.
+  kWithFewerRows,  ///< It has a row for each token, and tokens have been added.
+  kAsAdapter,      ///< Never in the base model.
+};
+
 struct Parameter {
   TensorSpec tensor;  ///< With its Hugging Face name.
   Role role;
   Initial initial;
   std::vector<std::string> aliases;  ///< Other names that weight files give it.
   BlockId owner;                     ///< The first block that uses it.
+  Stored stored = Stored::kAlways;
+  bool inert = false;  ///< Transformers' class has it, and so must an export, but the loss does not depend on it.
 };
 
 /// What a block computes from.
@@ -56,25 +66,24 @@ struct Block {
   std::vector<ParameterId> borrowed = {};  ///< Tables that it uses and an earlier block owns.
 };
 
+/// A LoRA pair and the matrix that it adapts.
+struct Adapter {
+  std::string module;
+  ParameterId base, down, up;
+  bool transposed;  ///< The base is [inputs, outputs].
+};
+
 /// A description only: it holds no tensors, and knows nothing of devices, recomputation or checkpoints.
 struct Model {
   std::string config_json;  ///< Its Hugging Face config, which says whether the head is tied.
   ModelInputs inputs;
   std::vector<Parameter> parameters;
-  std::vector<Block> blocks;           ///< The last one gives the summed loss.
+  std::vector<Block> blocks;        ///< The last one gives the summed loss, or in generation the logits.
+  BlockId first_decoder_block = 0;  ///< Those before it work on the encoder's tokens.
+  int64_t width = 0;                ///< Any other block that has inputs gives [its tokens, width].
+  std::vector<Adapter> adapters;    ///< With any, nothing else trains.
+  double adapter_scale = 0;
   std::vector<std::string> leftovers;  ///< Globs of tensors that weight files may hold and the model does not use.
-
-  /// Declares a parameter of the block that will be added next.
-  ParameterId add_parameter(std::string name, std::vector<int64_t> shape, Role role, Initial initial,
-                            std::vector<std::string> aliases = {}) {
-    parameters.push_back({{std::move(name), std::move(shape)}, role, initial, std::move(aliases), blocks.size()});
-    return parameters.size() - 1;
-  }
-
-  BlockId add_block(Block block) {
-    blocks.push_back(std::move(block));
-    return blocks.size() - 1;
-  }
 };
 
 }  // namespace ckpt

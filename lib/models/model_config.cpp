@@ -38,7 +38,7 @@ int64_t ModelConfig::size(const char* key, int64_t fallback) const {
 
 int32_t ModelConfig::token_id(const char* key, int32_t fallback, int64_t vocab_size) const {
   const Json* value = find(key);
-  if (value == nullptr) return fallback;
+  if (value == nullptr || *value == -1) return fallback;  // Some published configs write -1 for none.
   if (!value->is_number_integer() || *value < 0 || *value >= vocab_size) {
     refuse(key, concat("it must be a token id from 0 to ", vocab_size - 1));
   }
@@ -72,6 +72,15 @@ std::string ModelConfig::text(const char* key, const std::string& fallback) cons
   return *value;
 }
 
+ModelConfig ModelConfig::section(const char* key) const {
+  const Json* value = find(key);
+  return {value != nullptr ? *value : Json::object(), concat(origin_, ", in ", key)};
+}
+
+void ModelConfig::set_section(const char* key, const ModelConfig& section) {
+  (*json_)[key] = *section.json_;
+}
+
 void ModelConfig::set_flag(const char* key, bool value) {
   (*json_)[key] = value;
 }
@@ -80,8 +89,8 @@ void ModelConfig::set_number(const char* key, int64_t value) {
   (*json_)[key] = value;
 }
 
-void ModelConfig::suggest_class(const std::string& name) {
-  if (find("architectures") == nullptr) (*json_)["architectures"] = Json::array({name});
+void ModelConfig::set_class(const std::string& name) {
+  (*json_)["architectures"] = Json::array({name});
 }
 
 void ModelConfig::refuse(const char* key, const std::string& complaint) const {

@@ -25,11 +25,17 @@ class ModelConfig {
   bool flag(const char* key, bool fallback) const;
   std::string text(const char* key, const std::string& fallback) const;
 
+  bool has(const char* key) const { return find(key) != nullptr; }
+
+  /// The object under that key, or an empty one.
+  ModelConfig section(const char* key) const;
+
+  void set_section(const char* key, const ModelConfig& section);
   void set_flag(const char* key, bool value);
   void set_number(const char* key, int64_t value);
 
-  /// Names the class that Transformers' pipelines should load it with, unless the config names one.
-  void suggest_class(const std::string& name);
+  /// Names the class that Transformers' pipelines should load it with.
+  void set_class(const std::string& name);
 
   /// "`key` is VALUE, but " + `complaint`.
   [[noreturn]] void refuse(const char* key, const std::string& complaint) const;

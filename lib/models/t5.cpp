@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "models/family.h"
-#include "models/layers.h"
+#include "models/model_builder.h"
 #include "ops/dropout.h"
 #include "ops/embedding.h"
 
@@ -37,14 +36,22 @@ class T5Builder {
   explicit T5Builder(ModelRequest& request)
       : request_(request),
         config_(request.config),
+        builder_(request),
         multilingual_(config_.text("model_type", "") == "mt5"),
-        vocab_size_(config_.size("vocab_size", multilingual_ ? 250112 : 32128)),
+        vocab_size_(request.settle_vocab_size(config_, multilingual_ ? 250112 : 32128)),
         width_(config_.size("d_model", 512)),
         heads_(config_.size("num_heads", multilingual_ ? 6 : 8)),
         head_size_(config_.size("d_kv", 64)),
         hidden_(config_.size("d_ff", multilingual_ ? 1024 : 2048)),
-        dropout_(request.dropout_rate("dropout_rate", 0.1)),
-        initial_factor_(config_.number("initializer_factor", 1)) {}
+        dropout_(request.dropout_rate(config_, "dropout_rate", 0.1)),
+        epsilon_(config_.number("layer_norm_epsilon", 1e-6)),
+        initial_factor_(config_.number("initializer_factor", 1)) {
+    const std::string kind = config_.text("feed_forward_proj", multilingual_ ? "gated-gelu" : "relu");
+    gated_ = config_.flag("is_gated_act", kind.starts_with("gated-"));
+    const std::string named = kind == "gated-gelu" ? "gelu_new" : kind.substr(kind.starts_with("gated-") ? 6 : 0);
+    const std::string activation = config_.text("dense_act_fn", named);
+    activation_ = named_activation(activation, config_, activation == named ? "feed_forward_proj" : "dense_act_fn");
+  }
 
   Model build() {
     // Before version 5, Transformers scaled the decoder's output exactly when the head was tied.
@@ -52,29 +59,32 @@ class T5Builder {
         !multilingual_ && config_.flag("scale_decoder_outputs", config_.flag("tie_word_embeddings", true));
     if (!multilingual_) config_.set_flag("scale_decoder_outputs", scaled);
     std::vector<std::string> aliases{"encoder.embed_tokens.weight", "decoder.embed_tokens.weight"};
-    const bool tied = request_.settle_tied_head({"shared.weight", aliases[0], aliases[1]});
+    const bool tied = request_.settle_tied_head({"shared.weight", aliases[0], aliases[1]}, true);
     if (tied) aliases.emplace_back(kHeadName);
-    const ParameterId shared = table("shared.weight", aliases);
+    Model& model = builder_.model();
+    const ParameterId shared = table("shared.weight");
+    model.parameters[shared].aliases = aliases;
 
     const int64_t layers = config_.size("num_layers", multilingual_ ? 8 : 6);
     const BlockId encoder = add_stack("encoder", layers, shared, std::nullopt);
-    const BlockId encoded = model_.add_block(
+    const BlockId encoded = builder_.block(
         {{encoder}, [final_norm = norm("encoder.final_layer_norm"), rate = dropout_](const BlockCall& call) {
            return ops::dropout(call.tape, final_norm(call, call.inputs[0]).normed, rate);
          }});
     const BlockId decoder = add_stack("decoder", config_.size("num_decoder_layers", layers), shared, encoded);
     const Normalization final_norm = norm("decoder.final_layer_norm");
-    const ParameterId head = tied ? shared : table(kHeadName, {});
-    const double head_scale = scaled ? 1 / std::sqrt(width_) : 1;
-    model_.add_block({{decoder}, LossLayer{final_norm, dropout_, head, vocab_size_, head_scale}, {head}});
+    const HeadLayer head{tied ? shared : table(kHeadName), vocab_size_, scaled ? 1 / std::sqrt(width_) : 1};
+    builder_.block({{decoder}, LossLayer{final_norm, dropout_, head}, {head.table}});
 
     const int32_t pad_id = config_.token_id("pad_token_id", 0, vocab_size_);
-    model_.inputs = {true, vocab_size_, std::nullopt, config_.token_id("decoder_start_token_id", pad_id, vocab_size_),
-                     pad_id};
-    model_.leftovers = {"decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"};
-    config_.set_number("decoder_start_token_id", model_.inputs.decoder_start_id);
-    config_.suggest_class(multilingual_ ? "MT5ForConditionalGeneration" : "T5ForConditionalGeneration");
-    return std::move(model_);
+    model.inputs = {true, vocab_size_, std::nullopt, config_.token_id("decoder_start_token_id", pad_id, vocab_size_),
+                    pad_id};
+    model.first_decoder_block = encoded + 1;
+    model.width = width_;
+    model.leftovers = {"decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"};
+    config_.set_number("decoder_start_token_id", model.inputs.decoder_start_id);
+    config_.set_class(multilingual_ ? "MT5ForConditionalGeneration" : "T5ForConditionalGeneration");
+    return builder_.finish();
   }
 
  private:
@@ -84,17 +94,14 @@ class T5Builder {
     const auto embed = [side, shared, rate = dropout_](const BlockCall& call) {
       return ops::dropout(call.tape, ops::embedding(call.tape, call.weights[shared], (call.batch.*side).ids), rate);
     };
-    BlockId stream = model_.add_block({{}, embed, {shared}});
+    BlockId stream = builder_.block({{}, embed, {shared}});
     const BlockId bias = add_position_bias(name, !encoded);
     for (int64_t index = 0; index < layers; ++index) {
       const std::string prefix = concat(name, ".block.", index, ".layer.");
-      const TransformerLayer layer{side,
-                                   true,
-                                   attention(prefix + "0.", false, encoded.has_value()),
-                                   encoded ? std::optional(attention(prefix + "1.", true, false)) : std::nullopt,
-                                   feed_forward(prefix + (encoded ? "2." : "1.")),
-                                   dropout_};
-      stream = model_.add_block({encoded ? std::vector{stream, bias, *encoded} : std::vector{stream, bias}, layer});
+      const TransformerLayer layer{attention(prefix + "0.", side, false),
+                                   encoded ? std::optional(attention(prefix + "1.", side, true)) : std::nullopt,
+                                   feed_forward(prefix + (encoded ? "2." : "1.")), dropout_};
+      stream = builder_.block({encoded ? std::vector{stream, bias, *encoded} : std::vector{stream, bias}, layer});
     }
     return stream;
   }
@@ -107,68 +114,61 @@ class T5Builder {
     if (max_distance <= count / 2) {
       config_.refuse("relative_attention_max_distance", "it must be more than half the number of buckets");
     }
-    const ParameterId id = model_.add_parameter(stack + ".block.0.layer.0.SelfAttention.relative_attention_bias.weight",
-                                                {count, heads_}, Role::kVector, for_inputs(width_));
-    return model_.add_block(
+    const ParameterId id = builder_.parameter(stack + ".block.0.layer.0.SelfAttention.relative_attention_bias.weight",
+                                              {count, heads_}, Role::kVector, {for_inputs(width_)});
+    return builder_.block(
         {{}, [id, buckets = position_buckets(count, max_distance, bidirectional)](const BlockCall& call) {
            return ops::bias_by_distance(call.tape, call.weights[id], upload(buckets, call.weights[id].value.device()));
          }});
   }
 
-  AttentionLayer attention(const std::string& prefix, bool cross, bool causal) {
+  AttentionLayer attention(const std::string& prefix, Side side, bool cross) {
     const std::string module = prefix + (cross ? "EncDecAttention." : "SelfAttention.");
     const int64_t inner = heads_ * head_size_;
     // T5 does not scale its scores; the queries start smaller instead.
-    const ParameterId query =
-        model_.add_parameter(module + "q.weight", {inner, width_}, Role::kMatrix, for_inputs(width_ * head_size_));
-    const ParameterId key = matrix(module + "k", inner, width_);
-    const ParameterId value = matrix(module + "v", inner, width_);
+    const ModelBuilder::Module query{module + "q", inner, for_inputs(width_ * head_size_)};
+    const ModelBuilder::Module key{module + "k", inner, for_inputs(width_)};
+    const ModelBuilder::Module value{module + "v", inner, for_inputs(width_)};
     return {.norm = norm(prefix + "layer_norm"),
-            .project = {cross ? std::vector{query} : std::vector{query, key, value}},
-            .from_encoder = cross ? std::optional(Linear{{key, value}}) : std::nullopt,
-            .out = {{matrix(module + "o", width_, inner)}},
+            .project = linear(cross ? std::vector{query} : std::vector{query, key, value}, width_),
+            .from_encoder = cross ? std::optional(linear({key, value}, width_)) : std::nullopt,
+            .out = linear({{module + "o", width_, for_inputs(inner)}}, inner),
+            .side = side,
+            .positions = cross ? Positions::kNothing : Positions::kBias,
             .heads = heads_,
-            .causal = causal,
-            .scale = 1,
+            .key_heads = heads_,
+            .head_size = head_size_,
             .dropout_rate = dropout_};
   }
 
   FeedForwardLayer feed_forward(const std::string& prefix) {
-    const std::string kind = config_.text("feed_forward_proj", multilingual_ ? "gated-gelu" : "relu");
-    const bool gated = config_.flag("is_gated_act", kind.starts_with("gated-"));
-    const std::string named = kind == "gated-gelu" ? "gelu_new" : kind.substr(kind.starts_with("gated-") ? 6 : 0);
-    const std::string activation = config_.text("dense_act_fn", named);
     const std::string module = prefix + "DenseReluDense.";
-    Linear up{{matrix(module + (gated ? "wi_0" : "wi"), hidden_, width_)}};
-    if (gated) up.matrices.push_back(matrix(module + "wi_1", hidden_, width_));
-    return {norm(prefix + "layer_norm"),
-            up,
-            {{matrix(module + "wo", width_, hidden_)}},
-            request_.activation(activation, activation == named ? "feed_forward_proj" : "dense_act_fn"),
-            dropout_};
+    std::vector<ModelBuilder::Module> up{{module + (gated_ ? "wi_0" : "wi"), hidden_, for_inputs(width_)}};
+    if (gated_) up.push_back({module + "wi_1", hidden_, for_inputs(width_)});
+    return {norm(prefix + "layer_norm"), linear(up, width_),
+            linear({{module + "wo", width_, for_inputs(hidden_)}}, hidden_), activation_, dropout_};
   }
 
-  Initial for_inputs(int64_t inputs) const { return {initial_factor_ / std::sqrt(inputs)}; }
+  double for_inputs(int64_t inputs) const { return initial_factor_ / std::sqrt(inputs); }
 
-  ParameterId matrix(const std::string& module, int64_t outputs, int64_t inputs) {
-    return model_.add_parameter(module + ".weight", {outputs, inputs}, Role::kMatrix, for_inputs(inputs));
+  Linear linear(const std::vector<ModelBuilder::Module>& modules, int64_t inputs) {
+    return builder_.linear(modules, inputs, ModelBuilder::Form::kPlain);
   }
 
-  ParameterId table(const std::string& name, const std::vector<std::string>& aliases) {
-    return model_.add_parameter(name, {vocab_size_, width_}, Role::kTable, {initial_factor_}, aliases);
+  ParameterId table(const std::string& name) {
+    return builder_.by_token(name, {vocab_size_, width_}, Role::kTable, {initial_factor_});
   }
 
-  Normalization norm(const std::string& module) {
-    return {model_.add_parameter(module + ".weight", {width_}, Role::kVector, {.mean = initial_factor_}), std::nullopt,
-            config_.number("layer_norm_epsilon", 1e-6)};
-  }
+  Normalization norm(const std::string& module) { return builder_.rms_norm(module, width_, epsilon_, initial_factor_); }
 
   ModelRequest& request_;
   ModelConfig& config_;
+  ModelBuilder builder_;
   bool multilingual_;
   int64_t vocab_size_, width_, heads_, head_size_, hidden_;
-  double dropout_, initial_factor_;
-  Model model_;
+  double dropout_, epsilon_, initial_factor_;
+  bool gated_;
+  ops::Activation activation_;
 };
 
 }  // namespace

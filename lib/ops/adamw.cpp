@@ -1,16 +1,17 @@
 #include "ops/adamw.h"
 
-#include <ATen/ATen.h>
-
 #include "ops/dispatch.h"
 
 namespace ckpt::ops {
 namespace {
 
+kernels::FlatMoments flat(const at::Tensor& buffer) {
+  const bool narrow = buffer.scalar_type() == at::kBFloat16;
+  return {narrow ? pointer(buffer) : nullptr, narrow ? nullptr : pointer<float>(buffer)};
+}
+
 kernels::FlatGradient flat_gradient(const at::Tensor& gradients) {
-  const bool narrow = gradients.scalar_type() == at::kBFloat16;
-  return {narrow ? pointer(gradients) : nullptr, narrow ? nullptr : pointer<float>(gradients),
-          gradients.numel() / kernels::kChunkElements};
+  return {flat(gradients).bf16, flat(gradients).fp32, gradients.size(-1) / kernels::kChunkElements};
 }
 
 }  // namespace
@@ -19,23 +20,19 @@ void sum_chunk_squares(const at::Tensor& gradients, const at::Tensor& sums) {
   run_on(gradients.device(), kernels::ChunkSquares{flat_gradient(gradients), pointer<float>(sums)});
 }
 
-void adamw_update(const FlatState& state, const kernels::AdamWRule& rule, const at::Tensor& norm) {
-  const bool split = state.remainders.defined();
+void add_gradient_parts(const at::Tensor& sums, const at::Tensor& parts, bool first) {
+  Rehearsal::count(&Work::tensor_bytes, static_cast<double>(sums.nbytes()));
+  run_on(sums.device(),
+         kernels::GradientSum{flat_gradient(parts), extent(parts, 0), parts.stride(0), pointer<float>(sums), first});
+}
+
+void adamw_update(const FlatState& state, const kernels::AdamWRule& rule, const at::Tensor& norm, RandomKey rounding) {
+  Rehearsal::count(&Work::tensor_bytes, static_cast<double>(3 * state.first_moments.nbytes()));
   run_on(norm.device(),
-         kernels::AdamWUpdate{rule, flat_gradient(state.gradients), pointer<float>(norm),
-                              split ? nullptr : pointer<float>(state.values), split ? pointer(state.values) : nullptr,
-                              pointer<int16_t>(state.remainders), pointer<float>(state.first_moments),
-                              pointer<float>(state.second_moments), state.decaying_elements});
-}
-
-void split_masters(const at::Tensor& masters, const at::Tensor& values, const at::Tensor& remainders) {
-  const at::Tensor bits = masters.view(at::kInt);
-  values.view(at::kShort).copy_(bits.add(0x8000).bitwise_right_shift_(16));
-  if (remainders.defined()) remainders.copy_(bits);  // Narrowing keeps the low half.
-}
-
-at::Tensor join_masters(const at::Tensor& values, const at::Tensor& remainders) {
-  return values.view(at::kShort).to(at::kInt).bitwise_left_shift_(16).add_(remainders).view(at::kFloat);
+         kernels::AdamWUpdate{rule, flat_gradient(state.gradients), pointer<float>(norm), flat(state.values).fp32,
+                              flat(state.values).bf16, pointer<int16_t>(state.remainders), flat(state.first_moments),
+                              flat(state.second_moments), state.decaying_elements - state.first_element, rounding,
+                              state.first_element});
 }
 
 }  // namespace ckpt::ops

@@ -2,29 +2,36 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <array>
+
 #include "ops/kernels/adamw.h"
 
 namespace ckpt::ops {
 
-/// The trainable parameters of one block, as flat buffers of the same whole number of chunks.
+/// Consecutive trainable parameters of one block, as flat buffers of the same whole number of chunks.
 struct FlatState {
   at::Tensor values;      ///< What the model computes with: fp32, or bf16.
   at::Tensor remainders;  ///< int16, with bf16 values only. See kernels::SplitMaster.
   at::Tensor gradients;   ///< The step's: of the values' type, or fp32 when micro-batches are accumulated.
-  at::Tensor first_moments, second_moments;  ///< fp32
-  int64_t decaying_elements = 0;             ///< The parameters with weight decay come first.
+  at::Tensor first_moments, second_moments;  ///< fp32 or bf16
+  int64_t decaying_elements = 0;             ///< Of the block: the parameters with weight decay come first.
+  int64_t first_element = 0;                 ///< Where these buffers start in the block.
 };
+
+using FlatBuffer = at::Tensor FlatState::*;
+
+inline constexpr std::array<FlatBuffer, 5> kFlatBuffers{&FlatState::values, &FlatState::remainders,
+                                                        &FlatState::gradients, &FlatState::first_moments,
+                                                        &FlatState::second_moments};
 
 /// Writes each chunk's sum of squares to fp32 `sums`.
 void sum_chunk_squares(const at::Tensor& gradients, const at::Tensor& sums);
 
+/// Adds the rows of `parts` in order to fp32 `sums`, or with `first`, to nothing.
+void add_gradient_parts(const at::Tensor& sums, const at::Tensor& parts, bool first);
+
 /// `norm` is the whole model's gradient norm, an fp32 scalar on the device. If it is not finite, nothing changes.
-void adamw_update(const FlatState& state, const kernels::AdamWRule& rule, const at::Tensor& norm);
-
-/// Sets bf16 `values`, and `remainders` if defined, from fp32 masters on the same device.
-void split_masters(const at::Tensor& masters, const at::Tensor& values, const at::Tensor& remainders);
-
-/// The exact fp32 masters.
-at::Tensor join_masters(const at::Tensor& values, const at::Tensor& remainders);
+/// `rounding` is the block's key for this step.
+void adamw_update(const FlatState& state, const kernels::AdamWRule& rule, const at::Tensor& norm, RandomKey rounding);
 
 }  // namespace ckpt::ops

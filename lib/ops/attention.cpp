@@ -4,6 +4,7 @@
 
 #include "ops/dispatch.h"
 #include "ops/kernels/attention.h"
+#include "ops/kernels/cached_attention.h"
 #include "ops/twin/twins.h"
 
 namespace ckpt::ops {
@@ -12,27 +13,27 @@ namespace {
 /// Merged projections, or their gradients.
 struct Projected {
   at::Tensor own, other;
+  int64_t heads, key_heads;
 
-  int64_t inner() const { return other.defined() ? own.size(1) : own.size(1) / 3; }
+  int64_t head_size() const {
+    return other.defined() ? other.size(1) / (2 * key_heads) : own.size(1) / (heads + 2 * key_heads);
+  }
+  int64_t inner() const { return heads * head_size(); }
 
-  /// Part 0, 1 or 2: the tensor that holds queries, keys or values, and their first column in it.
-  std::pair<const at::Tensor&, int64_t> locate(int part) const {
-    if (part > 0 && other.defined()) return {other, (part - 1) * inner()};
-    return {own, part * inner()};
+  /// Part 0, 1 or 2: queries, keys or values, as [tokens, their heads, head size].
+  at::Tensor part(int which) const {
+    if (which == 0) return own.narrow(1, 0, inner()).unflatten(1, {heads, -1});
+    const int64_t width = key_heads * head_size();
+    return (other.defined() ? other : own).narrow(1, (which - 3) * width, width).unflatten(1, {key_heads, -1});
   }
 
-  kernels::HeadRows rows(int part) const {
-    const auto [tensor, column] = locate(part);
-    return {pointer(tensor) + column, extent(tensor, 1)};
+  kernels::HeadRows rows(int which) const {
+    const at::Tensor& whole = which > 0 && other.defined() ? other : own;
+    const int64_t column = which == 0 ? 0 : whole.size(1) + (which - 3) * key_heads * head_size();
+    return {whole.is_meta() ? nullptr : pointer(whole) + column, extent(whole, 1)};
   }
 
-  twin::Heads views(int64_t heads) const {
-    const auto view = [&](int part) {
-      const auto [tensor, column] = locate(part);
-      return tensor.narrow(1, column, inner()).unflatten(1, {heads, -1});
-    };
-    return {view(0), view(1), view(2)};
-  }
+  twin::Heads views() const { return {part(0), part(1), part(2)}; }
 };
 
 struct Problem {
@@ -41,17 +42,16 @@ struct Problem {
   AttentionSpec spec;
   Dropout mask;
 
-  int head_size() const { return static_cast<int>(projected.inner() / spec.heads); }
+  int head_size() const { return static_cast<int>(projected.head_size()); }
   int reach() const { return bias.defined() ? extent(bias, 1) / 2 : 0; }
 
   bool fused() const {
     return fused_on_gpu(projected.own) && (head_size() == 64 || head_size() == 128) &&
-           reach() <= kernels::kLongestBiasReach;
+           reach() <= kernels::kLongestBiasReach && (!bias.defined() || spec.heads == spec.key_heads);
   }
 
   twin::Attention for_twin() const {
-    return {
-        projected.views(spec.heads), spec.queries->offsets, spec.keys->offsets, bias, spec.causal, spec.scale, mask};
+    return {projected.views(), spec.queries->offsets, spec.keys->offsets, bias, spec.causal, spec.scale, mask};
   }
 
   kernels::AttentionForward for_kernel(const Product& result) const {
@@ -66,6 +66,7 @@ struct Problem {
             .bias_reach = reach(),
             .sequences = static_cast<int>(spec.queries->offsets.size()) - 1,
             .heads = static_cast<int>(spec.heads),
+            .heads_per_key = static_cast<int>(spec.heads / spec.key_heads),
             .head_size = head_size(),
             .query_tokens = extent(result.out, 0),
             .longest_query = spec.queries->longest,
@@ -76,7 +77,16 @@ struct Problem {
             .portable = spec.portable};
   }
 
+  /// `products` is how many matrix products of a score tile's size the pass takes.
+  void count_flops(int products) const {
+    const double pairs = static_cast<double>(projected.own.size(0)) * spec.keys->longest / (spec.causal ? 2 : 1);
+    constexpr double kSlowerThanPlainProducts = 2;
+    Rehearsal::count(&Work::flops,
+                     2 * products * pairs * static_cast<double>(projected.inner()) * kSlowerThanPlainProducts);
+  }
+
   Product forward() const {
+    count_flops(2);
     const int64_t tokens = projected.own.size(0);
     Product result{projected.own.new_empty({tokens, projected.inner()})};
     if (fused()) {
@@ -91,10 +101,10 @@ struct Problem {
   /// Fills `gradients`, and returns that of the bias if asked to.
   at::Tensor backward(const Product& result, const at::Tensor& gradient, const Projected& gradients,
                       bool with_bias) const {
+    count_flops(7);
     if (!fused()) {
       at::Tensor bias_gradient = with_bias ? at::zeros_like(bias) : at::Tensor();
-      twin::attention_backward(for_twin(), gradient.unflatten(1, {spec.heads, -1}), gradients.views(spec.heads),
-                               bias_gradient);
+      twin::attention_backward(for_twin(), gradient.unflatten(1, {spec.heads, -1}), gradients.views(), bias_gradient);
       return bias_gradient;
     }
     const kernels::AttentionForward shape = for_kernel(result);
@@ -116,17 +126,50 @@ struct Problem {
 
 Value attention(Tape& tape, const Value& projected, const Value& other_projected, const Value& bias,
                 const AttentionSpec& spec) {
-  const Problem problem{{projected.data, other_projected.data}, bias.data, spec, tape.dropout(spec.dropout_rate)};
+  const Problem problem{{projected.data, other_projected.data, spec.heads, spec.key_heads},
+                        bias.data,
+                        spec,
+                        tape.dropout(spec.dropout_rate)};
   const Product result = tape.product([&] { return problem.forward(); });
   auto step = [problem, result, own_slot = projected.slot, other_slot = other_projected.slot, bias_slot = bias.slot](
                   Tape& backward, const at::Tensor& gradient) {
-    const auto& [own, other] = problem.projected;
-    const Projected gradients{at::empty_like(own), other.defined() ? at::empty_like(other) : at::Tensor()};
+    const auto& [own, other, heads, key_heads] = problem.projected;
+    const Projected gradients{at::empty_like(own), other.defined() ? at::empty_like(other) : at::Tensor(), heads,
+                              key_heads};
     backward.add_gradient(bias_slot, problem.backward(result, gradient, gradients, bool{bias_slot}));
     backward.add_gradient(own_slot, gradients.own);
     backward.add_gradient(other_slot, gradients.other);
   };
   return tape.record(result.out, projected.slot || other_projected.slot || bias.slot, std::move(step));
+}
+
+at::Tensor cached_attention(const at::Tensor& projected, const at::Tensor& cache, const KeyLists& lists,
+                            const at::Tensor& bias, const AttentionSpec& spec) {
+  const Projected operands{projected, cache, spec.heads, spec.key_heads};
+  const auto head_size = static_cast<int>(operands.head_size());
+  const bool on_gpu_kernel = fused_on_gpu(cache) && head_size % 2 == 0 && head_size <= kernels::kWidestCachedHead;
+  if (!on_gpu_kernel && (on_gpu(cache) || cache.scalar_type() != at::kFloat)) {
+    return twin::cached_attention(operands.views(), lists.slots, lists.lengths, bias, spec.scale);
+  }
+  at::Tensor out = cache.new_empty({projected.size(0), operands.inner()});
+  const auto for_kernel = [&]<typename Element>(Element /*type*/) {
+    return kernels::CachedAttention<Element>{pointer<Element>(projected),
+                                             pointer<Element>(cache),
+                                             pointer<int32_t>(lists.slots),
+                                             pointer<int32_t>(lists.lengths),
+                                             pointer<float>(bias),
+                                             pointer<Element>(out),
+                                             extent(out, 0),
+                                             extent(projected, 1),
+                                             extent(lists.slots, 1),
+                                             bias.defined() ? extent(bias, 1) / 2 : 0,
+                                             static_cast<int>(spec.heads),
+                                             static_cast<int>(spec.key_heads),
+                                             head_size,
+                                             static_cast<float>(spec.scale)};
+  };
+  on_gpu_kernel ? run_on_gpu(for_kernel(kernels::Bf16{})) : run_on_cpu(for_kernel(0.0F));
+  return out;
 }
 
 int64_t bias_reach(int64_t flat_distance) {

@@ -17,6 +17,7 @@ struct AttentionSpec {
   const Sequences* queries;  ///< Both must outlive the backward pass.
   const Sequences* keys;
   int64_t heads;
+  int64_t key_heads;  ///< A divisor of `heads`.
   bool causal;
   double scale;
   double dropout_rate;
@@ -30,6 +31,17 @@ struct AttentionSpec {
 /// `bias_by_distance`.
 Value attention(Tape& tape, const Value& projected, const Value& other_projected, const Value& bias,
                 const AttentionSpec& spec);
+
+/// For each row being generated, the slots of the keys that it sees, oldest first.
+struct KeyLists {
+  at::Tensor slots;    ///< int32 [rows, at least the longest list]
+  at::Tensor lengths;  ///< int32 [rows]
+};
+
+/// Attention of one new query a row, with no backward pass. The queries are the first columns of `projected`, and
+/// `cache` holds a key and a value side by side in each slot. For `bias`, a row's last key is at distance 0.
+at::Tensor cached_attention(const at::Tensor& projected, const at::Tensor& cache, const KeyLists& lists,
+                            const at::Tensor& bias, const AttentionSpec& spec);
 
 /// How far, in both directions, a bias table must reach if the bias is constant beyond `flat_distance`.
 int64_t bias_reach(int64_t flat_distance);

@@ -4,29 +4,23 @@
 #include <c10/core/alignment.h>
 #include <malloc.h>
 
-#include <atomic>
 #include <cstdlib>
-#include <limits>
 
 #include "ops/kernels/types.h"
+#include "ops/rehearsal.h"
 
 namespace ckpt::ops {
 namespace {
 
-std::atomic<int64_t> held_bytes;
-std::atomic<int64_t> peak_bytes;
-
 /// Each allocation is preceded by one alignment unit, which holds its size.
-class CountingAllocator final : public c10::Allocator {
+class CpuAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t size) override {
     const auto bytes = static_cast<int64_t>(size);
+    counter_of(c10::kCPU).add(bytes);
     void* header = std::aligned_alloc(c10::gAlignment, c10::gAlignment + kernels::round_up(bytes, c10::gAlignment));
     if (header == nullptr) throw std::bad_alloc();
     *static_cast<int64_t*>(header) = bytes;
-    const int64_t held = held_bytes += bytes;
-    int64_t peak = peak_bytes;
-    while (held > peak && !peak_bytes.compare_exchange_weak(peak, held)) continue;
     void* data = static_cast<char*>(header) + c10::gAlignment;
     return {data, data, release, c10::Device(c10::kCPU)};
   }
@@ -38,23 +32,59 @@ class CountingAllocator final : public c10::Allocator {
  private:
   static void release(void* data) {
     void* header = static_cast<char*>(data) - c10::gAlignment;
-    held_bytes -= *static_cast<int64_t*>(header);
+    counter_of(c10::kCPU).held -= *static_cast<int64_t*>(header);
     std::free(header);
+  }
+};
+
+/// Allocates nothing but a note of the size.
+class RehearsalAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t size) override {
+    constexpr int64_t kGpuUnitBytes = 512;
+    const int64_t bytes =
+        kernels::round_up(static_cast<int64_t>(size), Rehearsal::stands_in_for_gpu() ? kGpuUnitBytes : 1);
+    counter_of(c10::kMeta).add(bytes);
+    Rehearsal::count(&Work::tensors, 1);
+    Rehearsal::count(&Work::tensor_bytes, static_cast<double>(bytes));
+    return {nullptr, new int64_t(bytes), release, c10::Device(c10::kMeta)};
+  }
+
+  void copy_data(void* /*to*/, const void* /*from*/, size_t /*size*/) const override {}
+
+ private:
+  static void release(void* note) {
+    const std::unique_ptr<int64_t> bytes(static_cast<int64_t*>(note));
+    counter_of(c10::kMeta).held -= *bytes;
   }
 };
 
 }  // namespace
 
-void install_counting_allocator() {
-  static CountingAllocator allocator;
-  c10::SetCPUAllocator(&allocator, /*priority=*/1);
+void ByteCounter::add(int64_t bytes) {
+  const int64_t now = held += bytes;
+  if (now > limit) {
+    held -= bytes;
+    C10_THROW_ERROR(OutOfMemoryError, "over the budget");
+  }
+  int64_t highest = peak;
+  while (now > highest && !peak.compare_exchange_weak(highest, now)) continue;
+}
+
+void install_counting_allocators() {
+  static CpuAllocator for_cpu;
+  static RehearsalAllocator for_rehearsals;
+  c10::SetCPUAllocator(&for_cpu, /*priority=*/1);
+  c10::SetAllocator(c10::kMeta, &for_rehearsals, /*priority=*/1);
   // Every step allocates what the last one freed. Memory that malloc had handed back would fault in page by page.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
 }
 
-int64_t peak_cpu_tensor_bytes() {
-  return peak_bytes;
+ByteCounter& counter_of(c10::DeviceType device) {
+  static ByteCounter of_cpu;
+  static ByteCounter of_rehearsals;
+  return device == c10::kMeta ? of_rehearsals : of_cpu;
 }
 
 }  // namespace ckpt::ops

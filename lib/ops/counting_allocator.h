@@ -1,12 +1,26 @@
 #pragma once
 
+#include <c10/core/DeviceType.h>
+
+#include <atomic>
 #include <cstdint>
+#include <limits>
 
 namespace ckpt::ops {
 
-/// LibTorch keeps no statistics of CPU tensors, so they get an allocator that does.
-void install_counting_allocator();
+struct ByteCounter {
+  std::atomic<int64_t> held = 0;
+  std::atomic<int64_t> peak = 0;
+  std::atomic<int64_t> limit = std::numeric_limits<int64_t>::max();
 
-int64_t peak_cpu_tensor_bytes();
+  /// c10::OutOfMemoryError beyond the limit.
+  void add(int64_t bytes);
+};
+
+/// LibTorch keeps no statistics of CPU tensors or of a rehearsal's, so they get allocators that do.
+void install_counting_allocators();
+
+/// For kCPU or kMeta.
+ByteCounter& counter_of(c10::DeviceType device);
 
 }  // namespace ckpt::ops

@@ -5,6 +5,7 @@
 #include <omp.h>
 
 #ifdef CKPT_WITH_CUDA
+#include <c10/cuda/CUDAAllocatorConfig.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAStream.h>
@@ -14,20 +15,30 @@
 
 namespace ckpt::ops {
 
-int available_threads() {
-  return omp_get_num_procs();
+#ifdef CKPT_WITH_CUDA
+
+namespace {
+
+namespace gpu_allocator = c10::cuda::CUDACachingAllocator;
+
+cudaDeviceProp properties_of(int index) {
+  cudaDeviceProp properties{};
+  C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
+  return properties;
 }
 
-void prepare_device(c10::Device device, int threads) {
-  install_counting_allocator();
-  at::set_num_threads(threads);
-  if (!device.is_cuda()) return;
+void prepare_gpu(c10::Device device) {
+  // Batches of changing size would otherwise fragment the allocator's cache, and a plan that fits would not.
+  if (std::getenv("PYTORCH_CUDA_ALLOC_CONF") == nullptr && std::getenv("PYTORCH_ALLOC_CONF") == nullptr) {
+    gpu_allocator::setAllocatorSettings("expandable_segments:True");
+  }
   at::globalContext().lazyInitDevice(at::kCUDA);
+  c10::cuda::set_device(device.index(), /*force=*/true);
   // Otherwise cuBLAS may round the partial sums of a split product to bf16.
   at::globalContext().setAllowBF16ReductionCuBLAS(false);
 }
 
-#ifdef CKPT_WITH_CUDA
+}  // namespace
 
 std::string gpu_obstacle() {
   int major = 0;
@@ -37,16 +48,30 @@ std::string gpu_obstacle() {
   return major >= 8 ? "" : "the GPU is older than compute capability 8.0";
 }
 
-std::string device_name(c10::Device device) {
-  if (!device.is_cuda()) return "CPU";
-  cudaDeviceProp properties{};
-  C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, device.index()));
-  return properties.name;
+int gpu_count() {
+  return gpu_obstacle().empty() ? c10::cuda::device_count() : 0;
 }
 
-int64_t peak_tensor_bytes(c10::Device device) {
-  if (!device.is_cuda()) return peak_cpu_tensor_bytes();
-  return c10::cuda::CUDACachingAllocator::getDeviceStats(device.index()).allocated_bytes[0].peak;
+std::string gpu_identity(int index) {
+  const cudaDeviceProp properties = properties_of(index);
+  return {properties.uuid.bytes, sizeof(properties.uuid.bytes)};
+}
+
+int64_t available_gpu_bytes(c10::Device device) {
+  size_t free = 0;
+  size_t total = 0;
+  C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  return static_cast<int64_t>(free) + gpu_allocator::getDeviceStats(device.index()).reserved_bytes[0].current;
+}
+
+bool pin_memory(void* start, size_t bytes) {
+  if (cudaHostRegister(start, bytes, cudaHostRegisterPortable) == cudaSuccess) return true;
+  cudaGetLastError();
+  return false;
+}
+
+void unpin_memory(void* start) {
+  cudaHostUnregister(start);
 }
 
 kernels::Stream current_stream() {
@@ -59,14 +84,70 @@ std::string gpu_obstacle() {
   return "this build has no GPU code, which needs nvcc and a CUDA LibTorch";
 }
 
-std::string device_name(c10::Device /*device*/) {
+int gpu_count() {
+  return 0;
+}
+
+std::string gpu_identity(int /*index*/) {
+  return "";
+}
+
+int64_t available_gpu_bytes(c10::Device /*device*/) {
+  return 0;
+}
+
+bool pin_memory(void* /*start*/, size_t /*bytes*/) {
+  return false;
+}
+
+void unpin_memory(void* /*start*/) {}
+
+#endif
+
+int available_threads() {
+  return omp_get_num_procs();
+}
+
+void prepare_device([[maybe_unused]] c10::Device device, int threads) {
+  install_counting_allocators();
+  at::set_num_threads(threads);
+#ifdef CKPT_WITH_CUDA
+  if (device.is_cuda()) prepare_gpu(device);
+#endif
+}
+
+std::string device_name([[maybe_unused]] c10::Device device) {
+#ifdef CKPT_WITH_CUDA
+  if (device.is_cuda()) return properties_of(device.index()).name;
+#endif
   return "CPU";
 }
 
-int64_t peak_tensor_bytes(c10::Device /*device*/) {
-  return peak_cpu_tensor_bytes();
+TensorBytes tensor_bytes(c10::Device device) {
+#ifdef CKPT_WITH_CUDA
+  if (device.is_cuda()) {
+    const auto allocated = gpu_allocator::getDeviceStats(device.index()).allocated_bytes[0];
+    return {allocated.current, allocated.peak};
+  }
+#endif
+  return {counter_of(device.type()).held, counter_of(device.type()).peak};
 }
 
+void reset_peak_bytes(c10::Device device) {
+#ifdef CKPT_WITH_CUDA
+  if (device.is_cuda()) return gpu_allocator::resetPeakStats(device.index());
 #endif
+  counter_of(device.type()).peak = counter_of(device.type()).held.load();
+}
+
+void limit_tensor_bytes(c10::Device device, int64_t bytes) {
+#ifdef CKPT_WITH_CUDA
+  if (device.is_cuda()) {
+    const auto total = static_cast<double>(properties_of(device.index()).totalGlobalMem);
+    return gpu_allocator::setMemoryFraction(std::min(1.0, static_cast<double>(bytes) / total), device.index());
+  }
+#endif
+  counter_of(device.type()).limit = bytes;
+}
 
 }  // namespace ckpt::ops

@@ -18,6 +18,11 @@ inline constexpr bool kWithCuda = false;
 /// Why no GPU can be used, as a clause for messages; empty if one can.
 std::string gpu_obstacle();
 
+int gpu_count();
+
+/// The same text for the same card, whatever number a process knows it by.
+std::string gpu_identity(int index);
+
 /// The cores that this process may run on.
 int available_threads();
 
@@ -26,8 +31,23 @@ void prepare_device(c10::Device device, int threads);
 
 std::string device_name(c10::Device device);
 
-/// The most tensor memory that this process has held on the device.
-int64_t peak_tensor_bytes(c10::Device device);
+struct TensorBytes {
+  int64_t held, peak;
+};
+
+/// This process's tensor memory on the device.
+TensorBytes tensor_bytes(c10::Device device);
+void reset_peak_bytes(c10::Device device);
+
+/// From now on the device's allocator refuses to go beyond this.
+void limit_tensor_bytes(c10::Device device, int64_t bytes);
+
+/// What the GPU has free, counting what our allocator holds there.
+int64_t available_gpu_bytes(c10::Device device);
+
+/// Page-locks host memory, so that a GPU can copy it while it computes. False if the system refuses.
+bool pin_memory(void* start, size_t bytes);
+void unpin_memory(void* start);
 
 /// The stream that ATen's ops run on, which ours share.
 kernels::Stream current_stream();

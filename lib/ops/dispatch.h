@@ -4,20 +4,25 @@
 
 #include "ops/device.h"
 #include "ops/kernels/types.h"
+#include "ops/rehearsal.h"
 
 // The step from tensors to the Torch-free kernels.
 
 namespace ckpt::ops {
 
-/// Null for an undefined tensor.
+/// Null for an undefined tensor, and in a rehearsal.
 template <typename Element = kernels::Bf16>
 Element* pointer(const at::Tensor& tensor) {
-  return tensor.defined() ? static_cast<Element*>(tensor.data_ptr()) : nullptr;
+  return tensor.defined() && !tensor.is_meta() ? static_cast<Element*>(tensor.data_ptr()) : nullptr;
+}
+
+inline bool on_gpu(const at::Tensor& tensor) {
+  return tensor.is_cuda() || Rehearsal::stands_in_for_gpu();
 }
 
 /// Whether the fused GPU kernels cover a tensor of such rows. The twins take the rest.
 inline bool fused_on_gpu(const at::Tensor& rows) {
-  return rows.is_cuda() && rows.scalar_type() == at::kBFloat16 && rows.size(-1) % kernels::kVectorWidth == 0;
+  return on_gpu(rows) && rows.scalar_type() == at::kBFloat16 && rows.size(-1) % kernels::kVectorWidth == 0;
 }
 
 inline int extent(const at::Tensor& tensor, int64_t dimension) {
@@ -27,17 +32,20 @@ inline int extent(const at::Tensor& tensor, int64_t dimension) {
 /// `launch` is found through a dependent call, so a build without CUDA needs no definition of it.
 template <typename Args>
 void run_on_gpu([[maybe_unused]] const Args& args) {
-  if constexpr (kWithCuda) launch(args, current_stream());
+  if constexpr (kWithCuda) {
+    if (!Rehearsal::under_way()) launch(args, current_stream());
+  }
+}
+
+template <typename Args>
+void run_on_cpu(const Args& args) {
+  if (!Rehearsal::under_way()) run(args);
 }
 
 /// For kernels that exist on both devices.
 template <typename Args>
 void run_on(c10::Device device, const Args& args) {
-  if (device.is_cuda()) {
-    run_on_gpu(args);
-  } else {
-    run(args);
-  }
+  device.is_cuda() ? run_on_gpu(args) : run_on_cpu(args);
 }
 
 }  // namespace ckpt::ops

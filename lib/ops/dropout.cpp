@@ -6,9 +6,7 @@
 #include "ops/twin/twins.h"
 
 namespace ckpt::ops {
-namespace {
-
-at::Tensor compute(const at::Tensor& branch, const at::Tensor& residual, const Dropout& mask) {
+at::Tensor masked_sum(const at::Tensor& branch, const at::Tensor& residual, const Dropout& mask) {
   if (!mask.active() && !residual.defined()) return branch;
   if (!fused_on_gpu(branch)) return twin::dropout_add(branch, residual, mask);
   at::Tensor out = at::empty_like(branch);
@@ -16,16 +14,14 @@ at::Tensor compute(const at::Tensor& branch, const at::Tensor& residual, const D
   return out;
 }
 
-}  // namespace
-
 Value dropout_add(Tape& tape, const Value& branch, const Value& residual, double rate) {
   const Dropout mask = tape.dropout(rate);
   auto step = [mask, branch_slot = branch.slot, residual_slot = residual.slot](Tape& backward,
                                                                                const at::Tensor& gradient) {
     backward.add_gradient(residual_slot, gradient);
-    if (branch_slot) backward.add_gradient(branch_slot, compute(gradient, {}, mask));
+    if (branch_slot) backward.add_gradient(branch_slot, masked_sum(gradient, {}, mask));
   };
-  return tape.record(tape.skips_results() ? at::Tensor() : compute(branch.data, residual.data, mask),
+  return tape.record(tape.skips_results() ? at::Tensor() : masked_sum(branch.data, residual.data, mask),
                      branch.slot || residual.slot, step);
 }
 

@@ -4,6 +4,9 @@
 
 namespace ckpt::ops {
 
+/// The arithmetic of `dropout_add`, for use inside other ops.
+at::Tensor masked_sum(const at::Tensor& branch, const at::Tensor& residual, const Dropout& mask);
+
 /// residual + dropout(branch). The residual may be empty.
 Value dropout_add(Tape& tape, const Value& branch, const Value& residual, double rate);
 

@@ -11,28 +11,36 @@
 namespace ckpt::ops {
 namespace {
 
-/// One view of the matrices' values or gradients; undefined unless each starts where the last one ends.
-at::Tensor stacked_view(const std::vector<Weight>& matrices, at::Tensor Weight::* field) {
-  const at::Tensor& first = matrices.front().*field;
-  if (matrices.size() == 1) return first;
+/// One view of the weights' values or gradients; undefined unless each starts where the last one ends.
+at::Tensor stacked_view(const std::vector<Weight>& weights, at::Tensor Weight::* field) {
+  const at::Tensor& first = weights.front().*field;
+  if (weights.size() == 1) return first;
   int64_t rows = 0;
-  for (const Weight& matrix : matrices) {
-    const at::Tensor& part = matrix.*field;
+  for (const Weight& weight : weights) {
+    const at::Tensor& part = weight.*field;
     if (!part.defined() || !part.is_alias_of(first)) return {};
-    if (part.storage_offset() != first.storage_offset() + rows * first.size(1)) return {};
+    if (part.storage_offset() != first.storage_offset() + rows * first.stride(0)) return {};
     rows += part.size(0);
   }
-  return first.as_strided({rows, first.size(1)}, first.strides());
+  at::DimVector shape(first.sizes());
+  shape[0] = rows;
+  return first.as_strided(shape, first.strides());
+}
+
+/// Undefined if there are none.
+at::Tensor stacked_values(const std::vector<Weight>& weights) {
+  if (weights.empty()) return {};
+  if (at::Tensor view = stacked_view(weights, &Weight::value); view.defined()) return view;
+  std::vector<at::Tensor> parts;
+  parts.reserve(weights.size());
+  for (const Weight& weight : weights) parts.push_back(weight.value);
+  return at::cat(parts);
 }
 
 /// [outputs, inputs]
 at::Tensor whole_matrix(const Projection& projection) {
-  const at::Tensor view = stacked_view(projection.matrices, &Weight::value);
-  if (view.defined()) return projection.transposed ? view.t() : view;
-  std::vector<at::Tensor> parts;
-  parts.reserve(projection.matrices.size());
-  for (const Weight& matrix : projection.matrices) parts.push_back(matrix.value);
-  return at::cat(parts);
+  const at::Tensor stacked = stacked_values(projection.matrices);
+  return projection.transposed ? stacked.t() : stacked;
 }
 
 void write_matrix_gradients(const Projection& projection, const at::Tensor& input, const at::Tensor& gradient) {
@@ -62,20 +70,40 @@ void write_column_sums(const at::Tensor& out, const at::Tensor& rows) {
   run_on_gpu(kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(out), nullptr, width, parts});
 }
 
+void write_bias_gradients(const std::vector<Weight>& biases, const at::Tensor& gradient) {
+  if (const at::Tensor whole = stacked_view(biases, &Weight::gradient); whole.defined()) {
+    write_column_sums(whole, gradient);
+    return;
+  }
+  const at::Tensor sums = gradient.new_empty({gradient.size(1)});
+  write_column_sums(sums, gradient);
+  int64_t first = 0;
+  for (const Weight& bias : biases) {
+    if (bias.trainable()) bias.gradient.copy_(sums.narrow(0, first, bias.value.size(0)));
+    first += bias.value.size(0);
+  }
+}
+
 }  // namespace
 
 Value linear(Tape& tape, const Value& input, Projection projection) {
-  const Product product = tape.product(
-      [&] { return Product{matrix_product(input.data, whole_matrix(projection).t(), projection.bias.value)}; });
+  const Product product = tape.product([&] {
+    const at::Tensor out = matrix_product(input.data, whole_matrix(projection).t(), stacked_values(projection.biases));
+    for (const LowRank& adapter : projection.adapters) adapter.add_to(out, input.data);
+    return Product{out};
+  });
   const bool trains_matrix = std::ranges::any_of(projection.matrices, &Weight::trainable);
-  const bool differentiable = input.slot || trains_matrix || projection.bias.trainable();
-  auto step = [projection = std::move(projection), slot = input.slot,
-               saved_input = trains_matrix ? input.data : at::Tensor()](Tape& backward, const at::Tensor& gradient) {
-    if (projection.bias.trainable()) write_column_sums(projection.bias.gradient, gradient);
-    if (saved_input.defined()) write_matrix_gradients(projection, saved_input, gradient);
-    if (slot) backward.add_gradient(slot, matrix_product(gradient, whole_matrix(projection)));
+  const bool trains_bias = std::ranges::any_of(projection.biases, &Weight::trainable);
+  const bool trains_adapter = std::ranges::any_of(projection.adapters, &LowRank::trainable);
+  const at::Tensor saved = trains_matrix || !projection.adapters.empty() ? input.data : at::Tensor();
+  auto step = [=, projection = std::move(projection), slot = input.slot](Tape& backward, const at::Tensor& gradient) {
+    if (trains_bias) write_bias_gradients(projection.biases, gradient);
+    if (trains_matrix) write_matrix_gradients(projection, saved, gradient);
+    const at::Tensor input_gradient = slot ? matrix_product(gradient, whole_matrix(projection)) : at::Tensor();
+    for (const LowRank& adapter : projection.adapters) adapter.backward(gradient, saved, input_gradient);
+    backward.add_gradient(slot, input_gradient);
   };
-  return tape.record(product.out, differentiable, std::move(step));
+  return tape.record(product.out, input.slot || trains_matrix || trains_bias || trains_adapter, std::move(step));
 }
 
 }  // namespace ckpt::ops

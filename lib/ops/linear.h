@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ops/low_rank.h"
 #include "ops/tape.h"
 
 namespace ckpt::ops {
@@ -10,8 +11,9 @@ struct Projection {
   /// Matrices [outputs, inputs] whose results stand side by side, such as query, key and value. They run as one
   /// product, with no copy if they are neighbours in their flat buffer.
   std::vector<Weight> matrices;
-  Weight bias = {};         ///< Optional.
-  bool transposed = false;  ///< The one matrix is [inputs, outputs], as GPT-2 stores it.
+  std::vector<Weight> biases = {};  ///< None, or one for each matrix.
+  bool transposed = false;          ///< The one matrix is [inputs, outputs], as GPT-2 stores it.
+  std::vector<LowRank> adapters = {};
 };
 
 /// [tokens, inputs] to [tokens, outputs]

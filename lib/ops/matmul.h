@@ -12,7 +12,7 @@ at::Tensor matrix_product(const at::Tensor& left, const at::Tensor& right, const
 /// out = left * right
 void write_product(at::Tensor out, const at::Tensor& left, const at::Tensor& right);
 
-/// sums += left * right, where `sums` is at least fp32 and the product is not rounded first.
+/// sums += left * right, where `sums` has the operands' type or is fp32. The product is not rounded first.
 void add_product(at::Tensor sums, const at::Tensor& left, const at::Tensor& right);
 
 }  // namespace ckpt::ops

@@ -60,7 +60,7 @@ struct Backward {
     const twin::NormGradients wide = twin::norm_backward(gradient, sum, norm.gain.value, statistics, centred());
     if (norm.gain.trainable()) norm.gain.gradient.copy_(wide.gain);
     if (norm.shift.trainable()) norm.shift.gradient.copy_(wide.shift);
-    if (later_gradient.defined()) wide.input.add_(later_gradient);
+    if (later_gradient.defined()) wide.input.add_(twin::widened(later_gradient));
     return {wide.input.to(sum.scalar_type()),
             branch_differs() ? twin::dropped(wide.input, mask).to(sum.scalar_type()) : at::Tensor()};
   }
@@ -88,6 +88,39 @@ NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, 
   return {later_stream,
           tape.record(result.normed, differentiable,
                       Backward{norm, mask, sum, result.statistics, stream.slot, branch.slot, later_stream.slot})};
+}
+
+Value norm_heads(Tape& tape, const Value& projected, int64_t query_width, const Norm& of_queries, const Norm& of_keys) {
+  const int64_t tokens = projected.data.size(0);
+  const int64_t head_size = of_queries.gain.value.size(0);
+  const int64_t key_width = (projected.data.size(1) - query_width) / 2;
+  // Each part has a row for each head of each token.
+  const auto split = [=](const at::Tensor& whole) {
+    std::vector<at::Tensor> parts = whole.split_with_sizes({query_width, key_width, key_width}, 1);
+    for (at::Tensor& part : parts) part = part.contiguous().view({-1, head_size});
+    return parts;
+  };
+  const auto join = [=](const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) {
+    return at::cat({queries.view({tokens, -1}), keys.view({tokens, -1}), values.view({tokens, -1})}, 1);
+  };
+
+  const std::vector<at::Tensor> parts = split(projected.data);
+  const Value keys = tape.make_value(parts[1], bool{projected.slot});
+  const Slot values = tape.make_value({}, bool{projected.slot}).slot;
+  const Value queries = tape.record(
+      parts[0], bool{projected.slot},
+      [=, slot = projected.slot, key_slot = keys.slot](Tape& backward, const at::Tensor& gradient) {
+        backward.add_gradient(slot, join(gradient, backward.take_gradient(key_slot), backward.take_gradient(values)));
+      });
+  const Value normed_queries = add_and_norm(tape, queries, {}, 0, of_queries).normed;
+  const Value normed_keys = add_and_norm(tape, keys, {}, 0, of_keys).normed;
+  auto step = [=, slots = std::array{normed_queries.slot, normed_keys.slot, values}](Tape& backward,
+                                                                                     const at::Tensor& gradient) {
+    const std::vector<at::Tensor> gradients = split(gradient);
+    for (size_t part = 0; part < slots.size(); ++part) backward.add_gradient(slots[part], gradients[part]);
+  };
+  return tape.record(join(normed_queries.data, normed_keys.data, parts[2]), normed_queries.slot || normed_keys.slot,
+                     std::move(step));
 }
 
 }  // namespace ckpt::ops

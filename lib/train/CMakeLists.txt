@@ -1,6 +1,7 @@
-# Only trainer.cpp sees tensors, so the precompiled ATen header would slow the others down.
+# No file here sees a tensor, so the precompiled ATen header would only slow them down.
 ckpt_library(train
   SOURCES
-    auto_settings.cpp model_source.cpp run_folder.cpp run_start.cpp saved_state.cpp step_progress.cpp stop_signal.cpp
-    trainer.cpp training_run.cpp
-  PUBLIC ckpt_checkpoint ckpt_engine ckpt_optim)
+    adapter_files.cpp auto_settings.cpp checkpointer.cpp evaluator.cpp generation.cpp model_output.cpp model_source.cpp
+    run_folder.cpp run_inputs.cpp run_start.cpp saved_state.cpp step_progress.cpp stop_signal.cpp training_loop.cpp
+    training_run.cpp
+  PUBLIC ckpt_checkpoint ckpt_plan ckpt_report)

@@ -8,8 +8,7 @@
 
 namespace ckpt {
 
-void resolve_hardware(Settings& settings) {
-  TrainSettings& train = settings.train;
+void resolve_hardware(TrainSettings& train, int local_ranks) {
   const std::string obstacle = train.device == DeviceChoice::kCpu ? "" : ops::gpu_obstacle();
   if (train.device == DeviceChoice::kCuda && !obstacle.empty()) {
     throw InputError("train.device is cuda, but ", obstacle, "; mend that, or set train.device to cpu");
@@ -21,22 +20,32 @@ void resolve_hardware(Settings& settings) {
   if (train.precision == Precision::kAuto) {
     train.precision = train.device == DeviceChoice::kCuda ? Precision::kBf16 : Precision::kFp32;
   }
-  if (!train.threads) train.threads = ops::available_threads();
-  if (settings.memory.recompute.kind == Recompute::kAuto) settings.memory.recompute.kind = Recompute::kBlock;
+  if (!train.threads) train.threads = std::max(1, ops::available_threads() / local_ranks);
 }
 
-void resolve_micro_batch(TrainSettings& train, int64_t longest_row_tokens) {
-  if (train.micro_batch_size) return;
-  const int64_t token_budget = train.device == DeviceChoice::kCuda ? 8192 : 2048;
-  const int64_t most_rows = std::max<int64_t>(1, token_budget / longest_row_tokens);
-  train.micro_batch_size = kernels::ceil_div(train.batch_size, kernels::ceil_div(train.batch_size, most_rows));
+Hardware take_hardware(Settings& settings, Ranks& ranks) {
+  Channel& channel = ranks.channel();
+  resolve_hardware(settings.train, ranks.launch().local_size);
+  const bool on_gpu = settings.train.device == DeviceChoice::kCuda;
+  if ((channel.minimum(on_gpu ? 1 : 0) == 1) != on_gpu) {
+    throw InputError("train.device: this rank has a GPU and another has none; give all a GPU, or set it to cpu");
+  }
+  settings.train.threads = channel.minimum(settings.train.threads.value());
+  const c10::Device device = ranks.connect(on_gpu, static_cast<int>(settings.train.threads.value()));
+  Budgets budgets = find_budgets(settings.memory, device, ranks.launch().local_size);
+  budgets.device = channel.minimum(budgets.device);
+  budgets.host = channel.minimum(budgets.host);
+  ops::limit_tensor_bytes(device, budgets.device);
+  return {ranks.collectives(), device, budgets};
 }
 
-void adopt_recorded(TrainSettings& train, const TrainSettings& recorded) {
-  if (train.device == DeviceChoice::kAuto) train.device = recorded.device;
-  if (train.precision == Precision::kAuto) train.precision = recorded.precision;
-  if (!train.threads) train.threads = recorded.threads;
-  if (!train.micro_batch_size) train.micro_batch_size = recorded.micro_batch_size;
+void adopt_recorded(TrainSettings& train, const TrainSettings& recorded,
+                    const std::vector<std::string>& allowed_changes) {
+  const auto stays = [&](const char* key) { return std::ranges::count(allowed_changes, key) == 0; };
+  if (train.device == DeviceChoice::kAuto && stays("train.device")) train.device = recorded.device;
+  if (train.precision == Precision::kAuto && stays("train.precision")) train.precision = recorded.precision;
+  if (!train.threads && stays("train.threads")) train.threads = recorded.threads;
+  if (!train.micro_batch_size && stays("train.micro_batch_size")) train.micro_batch_size = recorded.micro_batch_size;
 }
 
 }  // namespace ckpt

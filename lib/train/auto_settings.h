@@ -1,18 +1,26 @@
 #pragma once
 
-#include "config/settings.h"
+#include "comm/ranks.h"
+#include "plan/budgets.h"
 
-// Every "auto" becomes a value once, when a run starts. A resume takes the recorded values instead.
+// Every "auto" that affects rounding becomes a value once, when a run starts. A resume takes the recorded values.
 
 namespace ckpt {
 
-/// Device, precision, threads and recomputation. InputError if the device or precision asked for is not there.
-void resolve_hardware(Settings& settings);
+/// Device, precision and threads. InputError if the device asked for is not there.
+void resolve_hardware(TrainSettings& train, int local_ranks);
 
-/// The batch split into the fewest equal parts that stay within a token budget even if all rows are the longest.
-void resolve_micro_batch(TrainSettings& train, int64_t longest_row_tokens);
+struct Hardware {
+  Collectives& collectives;
+  c10::Device device;
+  Budgets budgets;  ///< The least that any rank has, so that all make the same plan.
+};
 
-/// Gives each "auto" that affects rounding the value that the run has had so far.
-void adopt_recorded(TrainSettings& train, const TrainSettings& recorded);
+/// Resolves the hardware alike on all ranks, joins them on it and limits the device's allocator to the budget.
+Hardware take_hardware(Settings& settings, Ranks& ranks);
+
+/// Gives each such "auto" the value that the run has had so far, unless its key is one of `allowed_changes`.
+void adopt_recorded(TrainSettings& train, const TrainSettings& recorded,
+                    const std::vector<std::string>& allowed_changes);
 
 }  // namespace ckpt

@@ -6,6 +6,7 @@
 #include "config/settings.h"
 #include "hub/model_folder.h"
 #include "models/model.h"
+#include "models/model_config.h"
 #include "tokenizer/tokenizer.h"
 #include "weights/weight_files.h"
 
@@ -18,10 +19,13 @@ class ModelSource {
   /// With a checkpoint's record, the model is the one described there, and a Hub model stays at its commit.
   explicit ModelSource(const Settings& settings, const RunRecord* record = nullptr);
 
+  /// The result of training in place of the config's model: a Hub id, or a folder with a model or with an adapter.
+  ModelSource(const Settings& settings, const std::string& trained);
+
   Model describe();
 
-  /// For code that needs only Model::inputs. Looks at no weight file.
-  ModelInputs inputs();
+  /// Looks at no weight file, and so takes the config's word for whether the head is tied.
+  Model describe_from_config();
 
   /// Null if the model has none.
   const Tokenizer* tokenizer();
@@ -29,22 +33,35 @@ class ModelSource {
   /// By ParameterId.
   FloatSource initial_weights(const Model& model);
 
-  /// The files that an export carries along: the tokenizer's, and generation defaults.
-  std::vector<std::filesystem::path> companion_files();
+  /// Empty if the model has no generation_config.json.
+  std::filesystem::path generation_defaults();
 
-  /// Empty unless the model comes from the Hub.
+  /// Empty unless the model comes from the Hub; for two BERTs, both commits with a space between.
   std::string commit();
 
  private:
+  /// A folder of pretrained weights.
+  struct Origin {
+    std::string source, revision;
+    const char* key;
+    const char* prefix;  ///< Of the parameters that it holds.
+    std::unique_ptr<ModelFolder> folder = nullptr;
+    std::shared_ptr<const WeightFiles> weights = nullptr;
+
+    const ModelFolder& open();
+    ModelConfig config();
+    std::shared_ptr<const WeightFiles> weight_files();
+  };
+
+  void find_origins(const std::string& commits);
+  ModelConfig config();
   Model describe_with(const WeightFiles* files);
-  const ModelFolder& folder();
-  std::shared_ptr<const WeightFiles> weight_files();
 
   ModelSettings settings_;
   int64_t seed_;
   std::string recorded_config_;
-  std::unique_ptr<ModelFolder> folder_;
-  std::shared_ptr<const WeightFiles> weight_files_;
+  std::filesystem::path adapter_folder_;
+  std::vector<Origin> origins_;  ///< None for an architecture; the encoder's first for two BERTs.
   std::optional<std::unique_ptr<Tokenizer>> tokenizer_;
 };
 

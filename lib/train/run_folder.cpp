@@ -1,13 +1,13 @@
 #include "train/run_folder.h"
 
-#include <sys/resource.h>
-
+#include <iomanip>
 #include <nlohmann/json.hpp>
 
 #include "base/durable_file.h"
 #include "base/error.h"
-#include "base/json_file.h"
 #include "config/load.h"
+#include "report/metrics_lines.h"
+#include "report/run_summary.h"
 
 namespace ckpt {
 namespace {
@@ -15,25 +15,17 @@ namespace {
 constexpr const char* kMetricsName = "metrics.jsonl";
 constexpr const char* kSummaryName = "summary.json";
 
-/// The file's whole lines up to those of `last_step`. A crash can leave a torn line, but only after them.
-std::string lines_through(const std::filesystem::path& file, int64_t last_step) {
+/// Cuts metrics.jsonl back to the checkpoint, and returns what is left.
+std::string keep_lines(const std::filesystem::path& file, const RunRecord* resumed) {
   std::ifstream input(file);
   std::string kept;
-  for (std::string line; std::getline(input, line);) {
-    const Json parsed = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (parsed.contains("step") && parsed["step"] <= last_step) kept += line + '\n';
-  }
+  for_each_metrics_line(input, [&](const Json& line) {
+    if (resumed == nullptr || line["step"] > resumed->step) return;
+    if (line["step"] < resumed->step || !resumed->evaluation_owed || !line.contains("eval_loss"))
+      kept += line.dump() + '\n';
+  });
+  write_file_atomically(file, kept);
   return kept;
-}
-
-int64_t peak_host_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return int64_t{usage.ru_maxrss} * 1024;
-}
-
-Json figures_of(const Evaluation& evaluation) {
-  return {{"eval_loss", evaluation.loss}, {"eval_label_tokens", evaluation.label_tokens}};
 }
 
 }  // namespace
@@ -52,37 +44,45 @@ bool RunFolder::finished_at(const std::filesystem::path& folder, int64_t step) {
   return summary.contains("step") && summary["step"] == step && std::filesystem::exists(folder / "model");
 }
 
-RunFolder::RunFolder(const Settings& settings, std::optional<int64_t> resumed_step) : folder_(settings.output_dir) {
-  write_file_atomically(folder_ / kMetricsName, lines_through(folder_ / kMetricsName, resumed_step.value_or(-1)));
+RunFolder::RunFolder(const Settings& settings, const RunRecord* resumed)
+    : RunFolder(settings, keep_lines(settings.output_dir / kMetricsName, resumed)) {}
+
+RunFolder::RunFolder(const Settings& settings, const std::string& kept_lines)
+    : folder_(settings.output_dir), events_(folder_, kept_lines), metrics_(folder_ / kMetricsName, std::ios::app) {
   write_file_atomically(folder_ / "config.json", settings_to_json(settings));
   remove_tree(folder_ / kSummaryName);
-  metrics_.open(folder_ / kMetricsName, std::ios::app);
+  clear_failure(folder_);
 }
 
 void RunFolder::record(const StepMetrics& metrics) {
-  append(Json{{"step", metrics.step},
-              {"epoch", metrics.epoch},
-              {"loss", metrics.result.loss},
-              {"grad_norm", metrics.result.grad_norm},
-              {"learning_rate", metrics.learning_rate},
-              {"tokens", metrics.result.tokens},
-              {"label_tokens", metrics.result.label_tokens},
-              {"step_seconds", metrics.seconds},
-              {"peak_device_bytes", metrics.peak_device_bytes},
-              {"peak_host_bytes", peak_host_bytes()}}
-             .dump());
+  append({{"step", metrics.step},
+          {"epoch", metrics.epoch},
+          {"loss", metrics.result.loss},
+          {"grad_norm", metrics.result.grad_norm},
+          {"learning_rate", metrics.learning_rate},
+          {"tokens", metrics.result.tokens},
+          {"label_tokens", metrics.result.label_tokens},
+          {"step_seconds", metrics.seconds},
+          {"peak_device_bytes", metrics.peak_device_bytes},
+          {"peak_host_bytes", metrics.peak_host_bytes}});
 }
 
 void RunFolder::record(int64_t step, const Evaluation& evaluation) {
+  if (!evaluation.predictions.empty()) {
+    make_folders(folder_ / "predictions");
+    write_file_atomically(folder_ / "predictions" / concat("step-", std::setfill('0'), std::setw(6), step, ".jsonl"),
+                          evaluation.predictions);
+  }
   Json line{{"step", step}};
-  line.update(figures_of(evaluation));
-  append(line.dump());
+  line.update(evaluation.figures());
+  append(line);
 }
 
-void RunFolder::append(const std::string& line) {
-  if (!(metrics_ << line + '\n' << std::flush)) {
+void RunFolder::append(const Json& line) {
+  if (!(metrics_ << line.dump() + '\n' << std::flush)) {
     throw RunError("cannot write ", folder_ / kMetricsName, ": ", std::generic_category().message(errno));
   }
+  events_.add(line);
 }
 
 void RunFolder::sync() const {
@@ -90,11 +90,9 @@ void RunFolder::sync() const {
 }
 
 void RunFolder::mark_finished(int64_t step) const {
-  write_file_atomically(folder_ / kSummaryName, Json{{"status", "finished"}, {"step", step}}.dump(2) + '\n');
-}
-
-std::string to_json(const Evaluation& evaluation) {
-  return figures_of(evaluation).dump();
+  Json summary = summarize_run(folder_);
+  summary["step"] = step;  // A run that began in another folder may have logged nothing here.
+  write_file_atomically(folder_ / kSummaryName, summary.dump(2) + '\n');
 }
 
 }  // namespace ckpt

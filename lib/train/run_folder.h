@@ -3,7 +3,8 @@
 #include <fstream>
 
 #include "config/settings.h"
-#include "train/trainer.h"
+#include "report/event_file.h"
+#include "train/evaluator.h"
 
 namespace ckpt {
 
@@ -14,39 +15,40 @@ struct StepMetrics {
   StepResult result;
   double learning_rate = 0;
   double seconds = 0;
-  int64_t peak_device_bytes = 0;
+  int64_t peak_device_bytes = 0;  ///< Of the rank with the most, as is the next.
+  int64_t peak_host_bytes = 0;
 };
 
-/// The small files in `output_dir`: config.json, metrics.jsonl and summary.json.
+/// The small files in `output_dir`, which only the leader writes.
 class RunFolder {
  public:
   /// InputError if a run would overwrite files there that no run wrote.
   static void require_usable(const std::filesystem::path& folder);
 
-  /// Whether the model of that step has been exported there.
+  /// Whether the run was finished, and its model exported, at that step.
   static bool finished_at(const std::filesystem::path& folder, int64_t step);
 
-  /// Writes the config. Lines of steps after `resumed_step` are dropped, since those steps will run again; a fresh
-  /// run drops all.
-  RunFolder(const Settings& settings, std::optional<int64_t> resumed_step);
+  /// Writes the config. Lines that came after the `resumed` checkpoint are dropped, since they will come again; a
+  /// fresh run drops all.
+  RunFolder(const Settings& settings, const RunRecord* resumed);
 
   void record(const StepMetrics& metrics);
   void record(int64_t step, const Evaluation& evaluation);
 
-  /// Makes the lines so far durable. Call before a checkpoint, after which they are never written again.
+  /// Makes the lines so far durable, from any thread. Call before a checkpoint, after which they are never written
+  /// again.
   void sync() const;
 
   /// Call once the model is exported.
   void mark_finished(int64_t step) const;
 
  private:
-  void append(const std::string& line);
+  RunFolder(const Settings& settings, const std::string& kept_lines);
+  void append(const Json& line);
 
   std::filesystem::path folder_;
+  EventFile events_;
   std::ofstream metrics_;
 };
-
-/// {"eval_loss": ..., "eval_label_tokens": ...}
-std::string to_json(const Evaluation& evaluation);
 
 }  // namespace ckpt

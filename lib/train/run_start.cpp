@@ -45,39 +45,64 @@ void require_allowed_changes(const RunRequest& request, const Settings& recorded
                    flags);
 }
 
+std::optional<Checkpoint> open_named(const RunRequest& request, const CheckpointCheck& check) {
+  return request.resume.empty() ? std::nullopt : std::optional(open_checkpoint_or_run(request.resume, check));
+}
+
+RunStart choose_as_leader(const RunRequest& request, const KnownDamage& damage) {
+  const CheckpointCheck undamaged = [&](const Checkpoint& checkpoint) {
+    if (damage.contains(checkpoint.folder())) throw InputError(damage.at(checkpoint.folder()));
+  };
+  RunStart start;
+  start.checkpoint = open_named(request, undamaged);
+  start.settings = requested_settings(request, start.checkpoint);
+  const fs::path& folder = start.settings.output_dir;
+  if (folder.empty()) throw InputError("output_dir is not set; name the folder for checkpoints and the final model");
+  if (!fs::exists(folder)) return start;
+
+  RunFolder::require_usable(folder);
+  start.lock = std::make_unique<FolderLock>(folder);
+  if (!start.checkpoint) {
+    start.checkpoint = CheckpointFolder(folder).newest_whole(undamaged);
+  } else if (!fs::equivalent(request.resume, folder)) {
+    const auto is_named = [&](const Checkpoint& other) {
+      return fs::equivalent(other.folder(), start.checkpoint->folder());
+    };
+    const auto newest = CheckpointFolder(folder).newest_whole([&](const Checkpoint& other) {
+      if (!is_named(other)) other.verify();
+    });
+    if (newest && !is_named(*newest)) {
+      throw InputError("output_dir already holds ", newest->folder(),
+                       "; leave out --resume to go on from that, or "
+                       "add --set output_dir=NEW_FOLDER to go on from ",
+                       start.checkpoint->folder());
+    }
+  }
+  return start;
+}
+
 }  // namespace
 
 Settings recorded_settings(const Checkpoint& checkpoint, const std::vector<std::string>& overrides) {
   return parse_settings(checkpoint.record().settings_json, concat(checkpoint.folder()), overrides);
 }
 
-RunStart find_start(const RunRequest& request) {
+Settings peek_at_settings(const RunRequest& request) {
+  return requested_settings(request,
+                            request.config.empty() ? open_named(request, [](const Checkpoint&) {}) : std::nullopt);
+}
+
+RunStart find_start(const RunRequest& request, const KnownDamage& damage, Channel& ranks) {
   for (const std::string& key : request.allowed_changes) require_known_key(key, "--allow-change");
-  RunStart start;
-  if (!request.resume.empty()) start.checkpoint = open_checkpoint_or_run(request.resume);
-  start.settings = requested_settings(request, start.checkpoint);
-
-  const fs::path& folder = start.settings.output_dir;
-  if (folder.empty()) throw InputError("output_dir is not set; name the folder for checkpoints and the final model");
-  if (fs::exists(folder)) {
-    RunFolder::require_usable(folder);
-    start.lock = std::make_unique<FolderLock>(folder);
-    // Finding the newest checkpoint reads every byte of it, so it is not done twice.
-    const bool found_already = start.checkpoint && fs::equivalent(request.resume, folder);
-    if (const auto newest = found_already ? std::nullopt : CheckpointFolder(folder).newest_whole()) {
-      if (start.checkpoint && !fs::equivalent(start.checkpoint->folder(), newest->folder())) {
-        throw InputError("output_dir already holds ", newest->folder(),
-                         "; leave out --resume to go on from that, or "
-                         "add --set output_dir=NEW_FOLDER to go on from ",
-                         start.checkpoint->folder());
-      }
-      start.checkpoint = newest;
-    }
+  RunStart start = ranks.leads() ? choose_as_leader(request, damage) : RunStart();
+  const std::string chosen = ranks.broadcast(start.checkpoint ? start.checkpoint->folder() : "");
+  if (!ranks.leads()) {
+    if (!chosen.empty()) start.checkpoint.emplace(chosen);
+    start.settings = requested_settings(request, start.checkpoint);
   }
-
   if (start.checkpoint) {
     const Settings recorded = recorded_settings(*start.checkpoint, {});
-    adopt_recorded(start.settings.train, recorded.train);
+    adopt_recorded(start.settings.train, recorded.train, request.allowed_changes);
     require_allowed_changes(request, recorded, start.settings);
   }
   return start;

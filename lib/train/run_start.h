@@ -1,9 +1,10 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "base/folder_lock.h"
-#include "checkpoint/checkpoint.h"
+#include "checkpoint/checkpoint_folder.h"
 #include "config/settings.h"
 
 namespace ckpt {
@@ -21,14 +22,21 @@ struct RunRequest {
 struct RunStart {
   Settings settings;  ///< On a resume, with the recorded values in place of "auto".
   std::optional<Checkpoint> checkpoint;
-  std::unique_ptr<FolderLock> lock;  ///< Held already if the output folder exists.
+  std::unique_ptr<FolderLock> lock;  ///< The leader holds it already if the output folder exists.
 
   const RunRecord* record() const { return checkpoint ? &checkpoint->record() : nullptr; }
 };
 
+/// Checkpoints in which a rank has met damage, by folder, with what it said.
+using KnownDamage = std::map<std::filesystem::path, std::string>;
+
 /// Finds the settings and the checkpoint to go on from, if any. InputError if going on would change the result in a
-/// way that the request does not allow, or would mix two runs in one folder.
-RunStart find_start(const RunRequest& request);
+/// way that the request does not allow, or would mix two runs in one folder. A checkpoint's tensors are not read
+/// here: they are verified as they are loaded.
+RunStart find_start(const RunRequest& request, const KnownDamage& damage, Channel& ranks);
+
+/// The settings alone, with nothing locked or compared.
+Settings peek_at_settings(const RunRequest& request);
 
 /// The settings that a checkpoint was made with.
 Settings recorded_settings(const Checkpoint& checkpoint, const std::vector<std::string>& overrides);

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <future>
 
+#include "base/durable_file.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/log.h"
-#include "checkpoint/model_export.h"
-#include "models/initial_weights.h"
 
 namespace ckpt {
 namespace {
@@ -19,29 +19,52 @@ std::string stored_name(const Parameter& parameter, StatePart part) {
   return kPrefixes[static_cast<size_t>(part)] + parameter.tensor.name;
 }
 
-/// Reads the chosen parameters through one small buffer, and gives each piece to `take(id, first, piece)`.
-template <typename Take>
-void for_each_piece(const Model& model, const std::vector<bool>& chosen, const FloatSource& source, Take take) {
-  std::vector<float> buffer;
-  for (ParameterId id = 0; id < chosen.size(); ++id) {
-    const int64_t elements = chosen[id] ? model.parameters[id].tensor.elements() : 0;
-    for (int64_t first = 0; first < elements; first += kPieceElements) {
-      const auto count = static_cast<size_t>(std::min(kPieceElements, elements - first));
-      if (buffer.size() < count) buffer.resize(count);
-      source(id, first, std::span(buffer).first(count));
-      take(id, first, std::span<const float>(buffer).first(count));
+void load_part(Trainer& trainer, const Model& model, const std::vector<bool>& chosen, StatePart part,
+               const FloatSource& source, int threads) {
+  for_each_piece(
+      model, [&](ParameterId id) { return chosen[id] ? trainer.owned(id) : ElementRange{}; }, source,
+      [&](ParameterId id, int64_t first, std::span<const float> piece) { trainer.write(id, part, first, piece); },
+      threads);
+}
+
+}  // namespace
+
+int reading_threads(int local_ranks) {
+  constexpr int kEnoughForAnyDisk = 8;
+  return std::clamp(ops::available_threads() / local_ranks, 1, kEnoughForAnyDisk);
+}
+
+void for_each_piece(const Model& model, const std::function<ElementRange(ParameterId)>& wanted,
+                    const FloatSource& source,
+                    const std::function<void(ParameterId, int64_t, std::span<const float>)>& take, int threads) {
+  std::vector<std::pair<ParameterId, ElementRange>> pieces;
+  for (ParameterId id = 0; id < model.parameters.size(); ++id) {
+    const auto [first, count] = wanted(id);
+    for (int64_t done = 0; done < count; done += kPieceElements) {
+      pieces.emplace_back(id, ElementRange{first + done, std::min(kPieceElements, count - done)});
     }
   }
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    const auto buffer = std::make_unique_for_overwrite<float[]>(kPieceElements);
+    try {
+      for (size_t index = next++; index < pieces.size(); index = next++) {
+        const auto [id, range] = pieces[index];
+        const std::span piece(buffer.get(), range.count);
+        source(id, range.first, piece);
+        take(id, range.first, piece);
+      }
+    } catch (...) {
+      next = pieces.size();
+      throw;
+    }
+  };
+  std::vector<std::future<void>> helpers;
+  for (int thread = 1; thread < threads; ++thread) helpers.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
 }
 
-void load_part(Trainer& trainer, const Model& model, const std::vector<bool>& chosen, StatePart part,
-               const FloatSource& source) {
-  for_each_piece(model, chosen, source, [&](ParameterId id, int64_t first, std::span<const float> piece) {
-    trainer.write(id, part, first, piece);
-  });
-}
-
-/// Refers to the checkpoint and the model.
 FloatSource stored_part(const Checkpoint& checkpoint, const Model& model, StatePart part) {
   return [&checkpoint, &model, part](ParameterId id, int64_t first, std::span<float> out) {
     const std::string name = stored_name(model.parameters[id], part);
@@ -53,69 +76,74 @@ FloatSource stored_part(const Checkpoint& checkpoint, const Model& model, StateP
   };
 }
 
-}  // namespace
-
-void load_weights(Trainer& trainer, const Model& model, const std::vector<bool>& chosen, const FloatSource& source) {
-  load_part(trainer, model, chosen, StatePart::kWeights, source);
+void load_weights(Trainer& trainer, const Model& model, const std::vector<bool>& chosen, const FloatSource& source,
+                  int threads) {
+  load_part(trainer, model, chosen, StatePart::kWeights, source, threads);
 }
 
 void load_checkpoint(Trainer& trainer, const Model& model, const std::vector<bool>& trainable,
-                     const Checkpoint& checkpoint) {
-  for (const StatePart part : kParts) load_part(trainer, model, trainable, part, stored_part(checkpoint, model, part));
+                     const Checkpoint& checkpoint, int threads) {
+  for (const StatePart part : kParts)
+    load_part(trainer, model, trainable, part, stored_part(checkpoint, model, part), threads);
 }
 
-std::filesystem::path save_checkpoint(const Trainer& trainer, const Model& model, const std::vector<bool>& trainable,
-                                      const RunRecord& record, const Settings& settings) {
-  std::vector<TensorSpec> tensors;
+SaveRequest request_save(const Trainer& trainer, StateCopy copy, const Model& model, const std::vector<bool>& trainable,
+                         const RunRecord& record, const Settings& settings) {
+  SaveRequest request;
+  request.record = record;
+  request.keep = settings.checkpoint.keep;
   std::vector<std::pair<ParameterId, StatePart>> contents;
   for (const StatePart part : kParts) {
+    const bool narrow = part != StatePart::kWeights && settings.optimizer.state_precision == StatePrecision::kBf16;
     for (ParameterId id = 0; id < trainable.size(); ++id) {
       if (!trainable[id]) continue;
-      tensors.push_back({stored_name(model.parameters[id], part), model.parameters[id].tensor.shape});
+      const auto [first, count] = trainer.owned(id);
+      if (count > 0) (narrow ? request.bf16_ranges : request.fp32_ranges).push_back({contents.size(), first, count});
+      request.tensors.push_back({stored_name(model.parameters[id], part), model.parameters[id].tensor.shape});
       contents.emplace_back(id, part);
     }
   }
-  const auto source = [&](size_t tensor, int64_t first, std::span<float> out) {
-    trainer.read(contents[tensor].first, contents[tensor].second, first, out);
+  request.source = [&trainer, copy, contents](size_t tensor, int64_t first, std::span<float> out) {
+    trainer.read(copy, contents[tensor].first, contents[tensor].second, first, out);
   };
-  return CheckpointFolder(settings.output_dir).save(record, tensors, source, settings.checkpoint.keep);
+  return request;
 }
 
-FrozenWeights frozen_weights(ModelSource& base, const Model& model, const std::vector<bool>& trainable,
-                             const RunRecord* record) {
-  if (std::ranges::count(trainable, false) == 0) return {};
-  std::vector<bool> frozen = trainable;
-  frozen.flip();
-  const FloatSource source = base.initial_weights(model);
-  Hasher hasher;
-  for_each_piece(model, frozen, source, [&](ParameterId /*id*/, int64_t /*first*/, std::span<const float> piece) {
-    hasher.add(std::as_bytes(piece));
-  });
-  if (record != nullptr && record->frozen_fingerprint != hasher.hex()) {
+int64_t count_elements(const Model& model, const std::vector<bool>& chosen) {
+  int64_t elements = 0;
+  for (ParameterId id = 0; id < chosen.size(); ++id)
+    elements += chosen[id] ? model.parameters[id].tensor.elements() : 0;
+  return elements;
+}
+
+int64_t checkpoint_bytes(const Model& model, const std::vector<bool>& trainable, const Settings& settings) {
+  return count_elements(model, trainable) * (settings.optimizer.state_precision == StatePrecision::kBf16 ? 8 : 12);
+}
+
+std::string frozen_fingerprint(const Model& model, const std::vector<bool>& trainable, const FloatSource& base,
+                               const RunRecord* record, Channel& ranks, int threads) {
+  if (std::ranges::count(trainable, false) == 0) return "";
+  // The pieces' hashes are added, so it does not matter who reads which, or when.
+  std::atomic<uint64_t> own_sum = 0;
+  const auto wanted = [&](ParameterId id) {
+    const bool own = !trainable[id] && static_cast<int>(id % ranks.size()) == ranks.rank();
+    return ElementRange{0, own ? model.parameters[id].tensor.elements() : 0};
+  };
+  const auto add = [&](ParameterId id, int64_t first, std::span<const float> piece) {
+    const std::string placed =
+        concat(model.parameters[id].tensor.name, '@', first, ' ', hash_hex(std::as_bytes(piece)));
+    own_sum += std::stoull(hash_hex(bytes_of(placed)), nullptr, 16);
+  };
+  for_each_piece(model, wanted, base, add, threads);
+  uint64_t sum = 0;
+  for (const std::string& of_rank : ranks.all_gather(std::to_string(own_sum))) sum += std::stoull(of_rank);
+  std::string fingerprint = concat(std::hex, sum);
+  if (record != nullptr && record->frozen_fingerprint != fingerprint) {
     throw InputError(
         "model.from: the frozen weights are not those that this run began with, and checkpoints do not "
         "hold them; put the original base model back, or name it with --set model.from=FOLDER");
   }
-  return {source, hasher.hex()};
-}
-
-void export_model(const Checkpoint& checkpoint, const Settings& settings, ModelSource& base,
-                  const std::filesystem::path& folder, StoredType type, bool replace) {
-  const Model model = base.describe();
-  const std::vector<bool> trainable = trainable_parameters(model, settings.model.freeze);
-  const FloatSource frozen = frozen_weights(base, model, trainable, &checkpoint.record()).source;
-  const FloatSource trained = stored_part(checkpoint, model, StatePart::kWeights);
-
-  ModelExport exported;
-  exported.config_json = model.config_json;
-  for (const Parameter& parameter : model.parameters) exported.tensors.push_back(parameter.tensor);
-  exported.source = [&](ParameterId id, int64_t first, std::span<float> out) {
-    (trainable[id] ? trained : frozen)(id, first, out);
-  };
-  exported.type = type;
-  exported.extra_files = base.companion_files();
-  write_model_folder(exported, folder, replace);
-  log::info("wrote the model of step ", checkpoint.record().step, " to ", folder);
+  return fingerprint;
 }
 
 }  // namespace ckpt

@@ -1,36 +1,41 @@
 #pragma once
 
-#include "checkpoint/checkpoint.h"
-#include "train/model_source.h"
-#include "train/trainer.h"
+#include "checkpoint/checkpoint_folder.h"
+#include "step/trainer.h"
 
-// Moves a trainer's state to and from files, a piece at a time.
+// Moves a rank's state to and from files, a piece at a time.
 
 namespace ckpt {
 
-/// Fills the weights of the `chosen` parameters from a source indexed by ParameterId.
-void load_weights(Trainer& trainer, const Model& model, const std::vector<bool>& chosen, const FloatSource& source);
+/// The cores that one rank may use for reading files.
+int reading_threads(int local_ranks);
 
-/// Fills the weights and moments of the trainable parameters.
+/// Reads each parameter's `wanted` elements through one small buffer a thread, and gives each piece to `take`.
+void for_each_piece(const Model& model, const std::function<ElementRange(ParameterId)>& wanted,
+                    const FloatSource& source,
+                    const std::function<void(ParameterId, int64_t first, std::span<const float>)>& take, int threads);
+
+/// Fills this rank's part of the weights of the `chosen` parameters from a source indexed by ParameterId.
+void load_weights(Trainer& trainer, const Model& model, const std::vector<bool>& chosen, const FloatSource& source,
+                  int threads);
+
+/// The same for the weights and moments of the trainable parameters. Only what is read is verified.
 void load_checkpoint(Trainer& trainer, const Model& model, const std::vector<bool>& trainable,
-                     const Checkpoint& checkpoint);
+                     const Checkpoint& checkpoint, int threads);
 
-/// Returns the checkpoint's folder.
-std::filesystem::path save_checkpoint(const Trainer& trainer, const Model& model, const std::vector<bool>& trainable,
-                                      const RunRecord& record, const Settings& settings);
+/// By ParameterId. It refers to the checkpoint and the model.
+FloatSource stored_part(const Checkpoint& checkpoint, const Model& model, StatePart part);
 
-/// The base model's weights, for the parameters that checkpoints leave out.
-struct FrozenWeights {
-  FloatSource source;       ///< Unset if nothing is frozen.
-  std::string fingerprint;  ///< Empty then too.
-};
+/// This rank's part of a checkpoint. Its source refers to the trainer.
+SaveRequest request_save(const Trainer& trainer, StateCopy copy, const Model& model, const std::vector<bool>& trainable,
+                         const RunRecord& record, const Settings& settings);
 
+int64_t count_elements(const Model& model, const std::vector<bool>& chosen);
+int64_t checkpoint_bytes(const Model& model, const std::vector<bool>& trainable, const Settings& settings);
+
+/// A hash of the frozen weights, which checkpoints leave out; empty if there are none. The ranks share the reading.
 /// With a record, InputError unless they are the weights that the run began with.
-FrozenWeights frozen_weights(ModelSource& base, const Model& model, const std::vector<bool>& trainable,
-                             const RunRecord* record);
-
-/// Writes a Hugging Face folder from a checkpoint and, for frozen weights, its base model. Needs no GPU.
-void export_model(const Checkpoint& checkpoint, const Settings& settings, ModelSource& base,
-                  const std::filesystem::path& folder, StoredType type, bool replace);
+std::string frozen_fingerprint(const Model& model, const std::vector<bool>& trainable, const FloatSource& base,
+                               const RunRecord* record, Channel& ranks, int threads);
 
 }  // namespace ckpt

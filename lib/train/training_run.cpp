@@ -1,176 +1,218 @@
 #include "train/training_run.h"
 
 #include <algorithm>
-#include <chrono>
-#include <cmath>
 
 #include "base/log.h"
 #include "config/load.h"
-#include "models/initial_weights.h"
-#include "optim/schedule.h"
+#include "ops/torch_error.h"
+#include "plan/plan_text.h"
+#include "report/run_summary.h"
 #include "train/auto_settings.h"
-#include "train/run_folder.h"
+#include "train/model_output.h"
 #include "train/saved_state.h"
-#include "train/step_progress.h"
 #include "train/stop_signal.h"
+#include "train/training_loop.h"
 
 namespace ckpt {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+namespace fs = std::filesystem;
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
+/// Thrown on every rank if any meets damage in the checkpoint, so that all go back to an older one together.
+class DamageMet : public InputError {
+ public:
+  DamageMet(fs::path checkpoint, const std::string& fault) : InputError(fault), folder(std::move(checkpoint)) {}
+  fs::path folder;
+};
 
-bool is_multiple(int64_t step, std::optional<int64_t> interval) {
-  return interval && step % *interval == 0;
-}
-
+/// All that comes before and after the loop.
 class TrainingRun {
  public:
-  explicit TrainingRun(const RunRequest& request)
+  TrainingRun(const RunRequest& request, const KnownDamage& damage, Ranks& ranks)
       : request_(request),
-        start_(find_start(request)),
+        ranks_(ranks),
+        excuse_(std::in_place, ranks.activity()),
+        start_(find_start(request, damage, ranks.channel())),
         settings_(start_.settings),
-        base_(settings_, start_.record()),
-        train_data_(load_rows(settings_.data.train, "data.train")),
-        eval_data_(settings_.data.eval.empty() ? std::nullopt
-                                               : std::optional(load_rows(settings_.data.eval, "data.eval"))),
-        model_(base_.describe()),
-        trainable_(trainable_parameters(model_, settings_.model.freeze)),
-        order_(train_data_, settings_.train.seed, settings_.data.shuffle),
-        total_steps_(count_steps()),
+        inputs_(settings_, ModelSource(settings_, start_.record()), RunInputs::Purpose::kTraining),
+        total_steps_(count_steps(settings_.train, inputs_.train_data->size())),
         record_(start_.checkpoint ? start_.checkpoint->record() : RunRecord{}) {}
 
-  ExitCode run() {
+  ExitCode run() try {
+    ranks_.watch(settings_.train.stall_seconds);
     require_same_rows();
-    if (record_.step >= total_steps_) return finish_from(start_.checkpoint.value());
+    settle_best();
+    if (is_over(record_, settings_, total_steps_)) return finish_again();
     if (request_.stop_after && *request_.stop_after <= record_.step) {
       log::info("the run is at step ", record_.step, " already, so --stop-after leaves nothing to do");
       return ExitCode::kDone;
     }
-    resolve_hardware(settings_);
-    resolve_micro_batch(settings_.train, train_data_.longest_row_tokens());
-    const std::unique_ptr<Trainer> trainer = load_trainer();
-    record_.settings_json = settings_to_json(settings_);
-    record_.model_config_json = model_.config_json;
-    record_.base_commit = base_.commit();
-    record_.data_fingerprint = train_data_.fingerprint();
-    base_.companion_files();  // The export will need them, and a failure is better met now.
-
-    RunFolder folder = open_folder();
-    announce(*trainer);
+    const Hardware hardware = take_hardware(settings_, ranks_);
+    const Estimate plan = make_plan(hardware);
+    require_disk_space();
+    const std::unique_ptr<Trainer> trainer = load_trainer(plan.policy, hardware);
+    describe_in_record();
+    open_folder();
     catch_stop_signals();
-    if (!start_.checkpoint) evaluate(*trainer, folder);
-    return take_steps(*trainer, folder);
+    excuse_.reset();
+
+    Checkpointer checkpointer(*trainer, inputs_, settings_, ranks_, plan.host.snapshot > 0);
+    const TrainingLoop::Ending ending =
+        TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder_ ? &*folder_ : nullptr}, record_,
+                     total_steps_)
+            .run(request_.stop_after, resumes_in_place());
+    excuse_.emplace(ranks_.activity());
+    if (ending == TrainingLoop::Ending::kFinished) return finish();
+    log::info("stopped after step ", record_.step, " of ", total_steps_, "; run again to go on");
+    return ending == TrainingLoop::Ending::kInterrupted ? ExitCode::kInterrupted : ExitCode::kDone;
+  } catch (const std::exception& error) {
+    note_failure(error);
+    throw;
   }
 
  private:
-  ExitCode take_steps(Trainer& trainer, RunFolder& folder) {
-    StepProgress progress(total_steps_);
-    Clock::time_point last_save = Clock::now();
-    while (true) {
-      const StepMetrics metrics = take_step(trainer);
-      folder.record(metrics);
-      progress.show(metrics);
+  Estimate make_plan(const Hardware& hardware) {
+    const bool size_is_recorded = start_.checkpoint && settings_.train.micro_batch_size;
+    Estimate plan = choose_plan(inputs_.job(settings_, ranks_.size()), hardware.budgets);
+    TrainSettings& train = settings_.train;
+    train.micro_batch_size = plan.policy.micro_batch_size;
 
-      const bool last = record_.step == total_steps_;
-      const bool evaluation_due = settings_.eval.every_steps ? is_multiple(record_.step, settings_.eval.every_steps)
-                                                             : record_.data_position.index == 0;
-      if (last || evaluation_due) evaluate(trainer, folder);
-
-      const bool interrupted = stop_requested();
-      const bool stopping = interrupted || record_.step == request_.stop_after;
-      if (!last && !stopping && !is_multiple(record_.step, settings_.checkpoint.every_steps) &&
-          seconds_since(last_save) < settings_.checkpoint.every_minutes * 60) {
-        continue;
-      }
-      const std::filesystem::path saved = save(trainer, folder);
-      last_save = Clock::now();
-      if (last) return finish(Checkpoint(saved), folder);
-      if (stopping) {
-        log::info("stopped after step ", record_.step, " of ", total_steps_, "; run again to go on");
-        return interrupted ? ExitCode::kInterrupted : ExitCode::kDone;
-      }
+    const auto millions = [&](const std::vector<bool>& chosen) {
+      return format_fixed(static_cast<double>(count_elements(inputs_.model, chosen)) / 1e6, 1) + 'M';
+    };
+    log::info("training ", millions(inputs_.trainable), " of ", millions(std::vector(inputs_.trainable.size(), true)),
+              " parameters on ", ranks_.size() > 1 ? concat(ranks_.size(), " ranks of ") : "",
+              ops::device_name(hardware.device), " in ", train.precision == Precision::kBf16 ? "bf16" : "fp32", ": ",
+              inputs_.train_data->size(), " rows, ", total_steps_, " steps of ", train.batch_size);
+    log::info("plan: ", describe(plan.policy, ranks_.size()));
+    for (const std::string& line : memory_table(plan, hardware.budgets)) log::info("  ", line);
+    if (const int64_t busy = kernels::ceil_div(train.batch_size, plan.policy.micro_batch_size); busy < ranks_.size()) {
+      log::warning("a step has ", busy, " micro-batches, so ", ranks_.size() - busy,
+                   " ranks only hold state; lower "
+                   "train.micro_batch_size to use them",
+                   size_is_recorded ? ", with --allow-change train.micro_batch_size" : "");
     }
+    return plan;
   }
 
-  StepMetrics take_step(Trainer& trainer) {
-    const Clock::time_point began = Clock::now();
-    const int64_t step = ++record_.step;
-    const std::vector<int64_t> rows = order_.take(record_.data_position, settings_.train.batch_size);
-    const double rate = learning_rate(settings_.optimizer, step, total_steps_);
-    const StepResult result = trainer.step(train_data_, rows, step, rate);
-    if (!std::isfinite(result.loss) || !std::isfinite(result.grad_norm)) {
-      std::string origins;
-      for (const int64_t row : rows) origins += concat(origins.empty() ? "" : ", ", train_data_.origin(row));
-      throw RunError("step ", step, " is not finite (loss ", result.loss, ", gradient norm ", result.grad_norm,
-                     ") and was not saved; lower optimizer.learning_rate, or check its rows: ", origins);
-    }
-    const auto [epochs, index] = record_.data_position;
-    const double epoch =
-        static_cast<double>(epochs) + static_cast<double>(index) / static_cast<double>(train_data_.size());
-    return {step, epoch, result, rate, seconds_since(began), trainer.peak_device_bytes()};
+  void require_disk_space() const {
+    if (!ranks_.leads()) return;
+    const Model& model = inputs_.model;
+    const int64_t exported =
+        count_elements(model, model.adapters.empty() ? std::vector(model.parameters.size(), true) : inputs_.trainable);
+    // A new checkpoint is committed before the oldest goes.
+    const int64_t most_at_once = settings_.checkpoint.keep + (settings_.eval.best_metric ? 2 : 1);
+    CheckpointFolder(settings_.output_dir)
+        .require_room(checkpoint_bytes(model, inputs_.trainable, settings_), most_at_once,
+                      exported * int64_t{sizeof(float)});
   }
 
-  void evaluate(const Trainer& trainer, RunFolder& folder) const {
-    if (!eval_data_) return;
-    const Evaluation evaluation = trainer.evaluate(*eval_data_);
-    folder.record(record_.step, evaluation);
-    log::info("step ", record_.step, ": evaluation loss ", format_fixed(evaluation.loss, 4));
-  }
+  std::unique_ptr<Trainer> load_trainer(const Policy& policy, const Hardware& hardware) {
+    const Model& model = inputs_.model;
+    const int threads = reading_threads(ranks_.launch().local_size);
+    std::vector<bool> from_base(model.parameters.size(), true);
+    if (start_.checkpoint) (from_base = inputs_.trainable).flip();
+    const FloatSource base =
+        std::ranges::count(from_base, true) > 0 ? inputs_.base.initial_weights(model) : FloatSource();
+    record_.frozen_fingerprint =
+        frozen_fingerprint(model, inputs_.trainable, base, start_.record(), ranks_.channel(), threads);
 
-  std::filesystem::path save(const Trainer& trainer, const RunFolder& folder) const {
-    const Clock::time_point began = Clock::now();
-    folder.sync();
-    std::filesystem::path saved = save_checkpoint(trainer, model_, trainable_, record_, settings_);
-    log::info("saved ", saved, " in ", format_duration(seconds_since(began)));
-    return saved;
-  }
-
-  ExitCode finish(const Checkpoint& checkpoint, const RunFolder& folder) {
-    export_model(checkpoint, settings_, base_, settings_.output_dir / "model", StoredType::kFp32, /*replace=*/true);
-    folder.mark_finished(record_.step);
-    return ExitCode::kDone;
-  }
-
-  /// No step is left, but the run may have been cut off between its last checkpoint and its export.
-  ExitCode finish_from(const Checkpoint& checkpoint) {
-    log::info("this run is finished, at step ", record_.step);
-    if (RunFolder::finished_at(settings_.output_dir, record_.step)) return ExitCode::kDone;
-    return finish(checkpoint, open_folder());
-  }
-
-  std::unique_ptr<Trainer> load_trainer() {
-    const FloatSource initial = start_.checkpoint ? FloatSource() : base_.initial_weights(model_);
-    const FrozenWeights frozen = frozen_weights(base_, model_, trainable_, start_.record());
-    record_.frozen_fingerprint = frozen.fingerprint;
-
-    auto trainer = std::make_unique<Trainer>(model_, trainable_, settings_);
-    std::vector<bool> untrained = trainable_;
-    untrained.flip();
-    load_weights(*trainer, model_, untrained, frozen.source);
+    auto trainer = std::make_unique<Trainer>(model, inputs_.trainable, settings_, policy, hardware.collectives);
+    load_weights(*trainer, model, from_base, base, threads);
     if (start_.checkpoint) {
       log::info("resuming from ", start_.checkpoint->folder());
-      load_checkpoint(*trainer, model_, trainable_, *start_.checkpoint);
-    } else {
-      load_weights(*trainer, model_, trainable_, initial);
+      read_checkpoint([&] { load_checkpoint(*trainer, model, inputs_.trainable, *start_.checkpoint, threads); });
     }
     return trainer;
   }
 
-  RunFolder open_folder() {
-    if (!start_.lock) start_.lock = std::make_unique<FolderLock>(settings_.output_dir);
-    return {settings_, start_.checkpoint ? std::optional(record_.step) : std::nullopt};
+  void read_checkpoint(const std::function<void()>& read) {
+    std::string own_fault;
+    try {
+      read();
+    } catch (const Error& error) {
+      own_fault = error.what();
+    }
+    for (const std::string& fault : ranks_.channel().all_gather(own_fault)) {
+      if (!fault.empty()) throw DamageMet(start_.checkpoint->folder(), fault);
+    }
   }
 
-  Dataset load_rows(const std::vector<DataSource>& sources, const char* key) {
-    return Dataset::load(sources, key, settings_.data, base_.inputs(), base_.tokenizer());
+  void describe_in_record() {
+    record_.settings_json = settings_to_json(settings_);
+    record_.model_config_json = inputs_.model.config_json;
+    record_.base_commit = inputs_.base.commit();
+    record_.data_fingerprint = inputs_.train_data->fingerprint();
+    record_.has_conversations = inputs_.train_data->has_conversations();
+    inputs_.base.generation_defaults();  // The export will need the file, and a failure to fetch it is better met now.
+    const std::string shared = record_.settings_json + record_.data_fingerprint;
+    if (ranks_.channel().broadcast(shared) != shared) {
+      throw InputError(
+          "this rank's config or data differs from rank 0's; start all with the same files, at the same paths");
+    }
+  }
+
+  void open_folder() {
+    ranks_.channel().together([&] {
+      if (!ranks_.leads()) return;
+      if (!start_.lock) start_.lock = std::make_unique<FolderLock>(settings_.output_dir);
+      folder_.emplace(settings_, start_.checkpoint ? &record_ : nullptr);
+    });
+    // Better now than at the first save. Opening it, unlike asking whether it exists, goes past NFS's caches.
+    if (!std::ifstream(settings_.output_dir / "config.json")) {
+      throw InputError("output_dir: this rank cannot see ", settings_.output_dir,
+                       "; put it on a disk that all machines share");
+    }
+    folder_is_ours_ = true;
+  }
+
+  ExitCode finish() {
+    if (!ranks_.leads()) return ExitCode::kDone;
+    if (record_.step < total_steps_)
+      log::info("stopping early: no better evaluation since step ", record_.best.value().step);
+    const int64_t step = record_.best ? record_.best->step : record_.step;
+    const bool is_resumed_one = start_.checkpoint && start_.checkpoint->record().step == step;
+    const Checkpoint checkpoint =
+        is_resumed_one ? *start_.checkpoint : Checkpoint(CheckpointFolder(settings_.output_dir).path_of(step));
+    export_model(checkpoint, settings_, inputs_.base, settings_.output_dir / "model", {.replace = true});
+    folder_->mark_finished(record_.step);
+    return ExitCode::kDone;
+  }
+
+  /// No step is left, but the run may have been cut off between its last checkpoint and its export.
+  ExitCode finish_again() {
+    read_checkpoint([&] {
+      if (ranks_.leads()) start_.checkpoint.value().verify();
+    });
+    log::info("this run is finished, at step ", record_.step);
+    if (ranks_.channel().minimum(RunFolder::finished_at(settings_.output_dir, record_.step) ? 1 : 0) == 1)
+      return ExitCode::kDone;
+    open_folder();
+    return finish();
+  }
+
+  bool resumes_in_place() const {
+    std::error_code absent;
+    return start_.checkpoint && fs::equivalent(start_.checkpoint->folder(),
+                                               CheckpointFolder(settings_.output_dir).path_of(record_.step), absent);
+  }
+
+  /// The best so far counts only while it is judged in the same way, and its checkpoint is in the run's folder.
+  void settle_best() {
+    if (!record_.best) return;
+    const bool judged_alike = std::ranges::none_of(request_.allowed_changes, [](const std::string& key) {
+      return key == "data.eval" || (key.starts_with("eval.") && key != "eval.patience" && key != "eval.every_steps");
+    });
+    const Settings recorded = recorded_settings(*start_.checkpoint, {});
+    if (resumes_in_place() && (judged_alike || result_changing_differences(recorded, settings_).empty())) return;
+    if (settings_.eval.best_metric) log::warning("the search for the best evaluation starts again from this step");
+    record_.best.reset();
+    record_.evaluation_owed = settings_.eval.best_metric.has_value();
   }
 
   void require_same_rows() {
-    if (!start_.checkpoint || record_.data_fingerprint == train_data_.fingerprint()) return;
+    const Dataset& data = *inputs_.train_data;
+    if (!start_.checkpoint || record_.data_fingerprint == data.fingerprint()) return;
     const bool allowed = std::ranges::any_of(request_.allowed_changes, [](const std::string& key) {
       return key.starts_with("data.") && key != "data.shuffle" && key != "data.eval";
     });
@@ -180,46 +222,40 @@ class TrainingRun {
           "the checkpoint; restore them, choose a new output_dir, or add --allow-change data.train");
     }
     // The position may lie past the end of fewer rows.
-    if (record_.data_position.index >= train_data_.size()) record_.data_position = {record_.data_position.epoch + 1, 0};
+    if (record_.data_position.index >= data.size()) record_.data_position = {record_.data_position.epoch + 1, 0};
   }
 
-  int64_t count_steps() const {
-    const TrainSettings& train = settings_.train;
-    const int64_t per_epoch = (train_data_.size() + train.batch_size - 1) / train.batch_size;
-    return train.steps.value_or(std::llround(std::ceil(train.epochs.value_or(1) * static_cast<double>(per_epoch))));
-  }
-
-  void announce(const Trainer& trainer) const {
-    int64_t all = 0;
-    int64_t trained = 0;
-    for (ParameterId id = 0; id < trainable_.size(); ++id) {
-      all += model_.parameters[id].tensor.elements();
-      if (trainable_[id]) trained += model_.parameters[id].tensor.elements();
+  /// For `ckpt-train report`. On a full disk this fails too, and the first error is the one to show.
+  void note_failure(const std::exception& error) const try {
+    if (folder_is_ours_ && dynamic_cast<const FailedElsewhere*>(&error) == nullptr) {
+      record_failure(settings_.output_dir, ops::as_error(error).what());
     }
-    const auto millions = [](int64_t count) { return format_fixed(static_cast<double>(count) / 1e6, 1) + 'M'; };
-    const TrainSettings& train = settings_.train;
-    log::info("training ", millions(trained), " of ", millions(all), " parameters on ", trainer.device_name(), " in ",
-              train.precision == Precision::kBf16 ? "bf16" : "fp32", ": ", train_data_.size(), " rows, ", total_steps_,
-              " steps of ", train.batch_size, ", in micro-batches of ", train.micro_batch_size.value());
+  } catch (const RunError&) {
+    return;
   }
 
   const RunRequest& request_;
+  Ranks& ranks_;
+  std::optional<Excuse> excuse_;  ///< Outside the loop, one rank may keep the others waiting for any time.
   RunStart start_;
   Settings& settings_;
-  ModelSource base_;
-  Dataset train_data_;
-  std::optional<Dataset> eval_data_;
-  Model model_;
-  std::vector<bool> trainable_;
-  RowOrder order_;
+  RunInputs inputs_;
   int64_t total_steps_;
-  RunRecord record_;  ///< The loop's own state, which is all that a checkpoint holds besides tensors.
+  RunRecord record_;
+  std::optional<RunFolder> folder_;
+  bool folder_is_ours_ = false;
 };
 
 }  // namespace
 
-ExitCode run_training(const RunRequest& request) {
-  return TrainingRun(request).run();
+ExitCode run_training(const RunRequest& request, Ranks& ranks) {
+  for (KnownDamage damage;;) {
+    try {
+      return TrainingRun(request, damage, ranks).run();
+    } catch (const DamageMet& met) {
+      damage[met.folder] = met.what();
+    }
+  }
 }
 
 }  // namespace ckpt

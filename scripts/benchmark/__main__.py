@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 
+from benchmark import budgets, data, saving
 from benchmark.bench import OUT_OF_MEMORY, Bench
 from benchmark.measurement import OURS, PEER, Measurement, Trial, load, save
 from benchmark.table import figures, report
@@ -15,6 +16,8 @@ OUR_POLICIES = ["none", "selective", "block"]
 PEER_POLICIES = ["none", "block"]
 UNCOMPILED_VARIANTS = ["sdpa", "eager"]
 PEER_VARIANTS = [*UNCOMPILED_VARIANTS, "compiled-sdpa", "compiled-eager"]
+# Each with its default workloads on a GPU.
+OTHER_SUITES = {"saving": ["gpt2-xl"], "budgets": ["t5-3b"], "generation": ["flan-t5-base", "llama-1b"], "data": []}
 
 
 def positive(text: str) -> int:
@@ -27,7 +30,9 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
     add("--binary", type=Path, required=True, help=argparse.SUPPRESS)
-    add("--workloads", nargs="+", choices=WORKLOADS, help="default: all that are sized for the device")
+    add("--suite", choices=["steps", *OTHER_SUITES], default="steps", help="what to measure (default: training steps)")
+    add("--workloads", nargs="+", choices=WORKLOADS, help="default: those that are sized for the device and the suite")
+    add("--budgets", nargs="+", default=["24GiB"], help="for the suite of that name (default: 24GiB)")
     add("--device", choices=["cuda", "cpu"], help="default: cuda if there is a GPU")
     add("--side", choices=["both", "ours", "peer"], default="both")
     add("--recompute", nargs="+", choices=[*OUR_POLICIES, "auto"], default=OUR_POLICIES, help="ckpt-train's policies")
@@ -68,6 +73,19 @@ def trials(workload: Workload, device: str, args: argparse.Namespace) -> Iterato
             yield from (Trial(workload.name, PEER, policy, variant) for variant in variants)
 
 
+def run_other_suite(bench: Bench, args: argparse.Namespace) -> str:
+    workloads = args.workloads or (OTHER_SUITES[args.suite] if bench.device == "cuda" else ["t5-small"])
+    if args.suite == "data":
+        return data.report([row for tokenizer in data.TOKENIZERS for row in data.measure(bench.binary, tokenizer)])
+    if args.suite == "budgets":
+        return budgets.run(bench, workloads, args.budgets)
+    if args.suite == "saving":
+        return saving.run(bench, workloads)
+    from benchmark import generation  # Slow to import.
+
+    return generation.run(bench, workloads)
+
+
 def main() -> int:
     args = parse_arguments()
     if args.table:
@@ -75,6 +93,10 @@ def main() -> int:
         return 0
 
     bench = make_bench(args)
+    if args.suite != "steps":
+        print(run_other_suite(bench, args))
+        return 0
+
     measurements: list[Measurement] = []
     for name in args.workloads or [name for name, workload in WORKLOADS.items() if workload.device == bench.device]:
         for trial in trials(WORKLOADS[name], bench.device, args):

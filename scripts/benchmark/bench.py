@@ -1,10 +1,12 @@
 """Runs one trial in a process of its own and follows its metrics.jsonl."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ from benchmark.workload import EXIT_OUT_OF_MEMORY, LEARNING_RATE, MAX_GRAD_NORM,
 
 OUT_OF_MEMORY = "out of memory"
 POLL_SECONDS = 0.01
+
+Line = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,8 @@ class Bench:
             folder = Path(name)
             metrics, log = folder / "output/metrics.jsonl", folder / "log.txt"
             command = self.our_command(trial, metrics) if trial.trainer == OURS else self.peer_command(trial, metrics)
-            lines, exit_code = follow(command, metrics, log, self.steps)
+            lines, exit_code = follow(command, metrics, log, lambda seen: len(seen) >= self.steps)
+            lines = lines[: self.steps]
             if exit_code == EXIT_OUT_OF_MEMORY:
                 return Measurement(trial, self.hardware, self.started, OUT_OF_MEMORY)
             if len(lines) < self.steps:
@@ -55,7 +60,8 @@ class Bench:
             losses=[line["loss"] for line in lines],
         )
 
-    def our_command(self, trial: Trial, metrics: Path) -> list[str]:
+    def our_command(self, trial: Trial, metrics: Path, *changes: str) -> list[str]:
+        """`changes` are KEY=VALUE."""
         workload = WORKLOADS[trial.workload]
         output = metrics.parent
         data, config = output.with_name("rows.jsonl"), output.with_name("run.json")
@@ -87,7 +93,7 @@ class Bench:
             "output_dir": str(output),
         }
         config.write_text(json.dumps(settings))
-        return [str(self.binary), "--config", str(config)]
+        return [str(self.binary), "--config", str(config), "--nproc", "1", *(f"--set={change}" for change in changes)]
 
     def peer_command(self, trial: Trial, metrics: Path) -> list[str]:
         metrics.parent.mkdir()
@@ -103,23 +109,35 @@ class Bench:
         return [sys.executable, "-m", "benchmark.peer", *(f"--{name}={value}" for name, value in options.items())]
 
 
-def follow(command: list[str], metrics: Path, log: Path, steps: int) -> tuple[list[dict[str, Any]], int | None]:
-    """Runs a trainer until it has reported `steps` steps or has ended.
+def follow(
+    command: list[str], metrics: Path, log: Path, is_enough: Callable[[list[Line]], bool]
+) -> tuple[list[Line], int | None]:
+    """Runs a trainer until its lines are enough or it has ended.
 
     Returns its lines, each with the seconds from launch until it was `seen`, and its exit code if it ended by itself.
     """
-    lines: list[dict[str, Any]] = []
+    lines: list[Line] = []
+    environment = os.environ | {"CKPT_TOKEN_CACHE": str(log.with_name("tokens"))}
     exit_code = None
     launched = time.perf_counter()
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as trainer:
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output, env=environment) as trainer:
         try:
-            while len(lines) < steps and exit_code is None:
+            while not is_enough(lines) and exit_code is None:
                 time.sleep(POLL_SECONDS)
                 exit_code = trainer.poll()
                 whole_lines = metrics.read_text().split("\n")[:-1] if metrics.exists() else []
                 seen = time.perf_counter() - launched
-                lines += [json.loads(line) | {"seen": seen} for line in whole_lines[len(lines) : steps]]
+                lines += [json.loads(line) | {"seen": seen} for line in whole_lines[len(lines) :]]
         finally:
             # Not SIGTERM, which asks ckpt-train for a checkpoint.
             trainer.kill()
     return lines, exit_code
+
+
+def follow_to_the_end(command: list[str], metrics: Path, is_enough: Callable[[list[Line]], bool]) -> list[Line]:
+    """The same for a trainer that must not fail."""
+    log = metrics.parent.with_name("log.txt")
+    lines, _ = follow(command, metrics, log, is_enough)
+    if not is_enough(lines):
+        sys.exit(log.read_text(errors="replace"))
+    return lines

@@ -53,7 +53,8 @@ class Workload:
 
     def model_flops(self) -> int:
         """A step's matrix products on real tokens, with nothing recomputed and causal attention counted as half."""
-        count = {"t5": t5_multiply_adds, "gpt2": gpt2_multiply_adds}[self.architecture["model_type"]]
+        counts = {"t5": t5_multiply_adds, "gpt2": gpt2_multiply_adds, "llama": llama_multiply_adds}
+        count = counts[self.architecture["model_type"]]
         forward = sum(count(self.architecture, inputs, labels) for inputs, labels in self.lengths())
         # Two operations a multiply-add, and a backward pass of twice the forward pass.
         return 6 * forward
@@ -74,6 +75,14 @@ def gpt2_multiply_adds(config: dict[str, Any], length: int, _labels: int) -> int
     width = config["n_embd"]
     layer = length * 12 * width * width + width * length * length
     return int(config["n_layer"] * layer + length * width * config["vocab_size"])
+
+
+def llama_multiply_adds(config: dict[str, Any], length: int, _labels: int) -> int:
+    width, heads = config["hidden_size"], config["num_attention_heads"]
+    head_size = config.get("head_dim", width // heads)
+    projections = 2 * (heads + config["num_key_value_heads"]) * head_size + 3 * config["intermediate_size"]
+    layer = length * width * projections + heads * head_size * length * length
+    return int(config["num_hidden_layers"] * layer + length * width * config["vocab_size"])
 
 
 WORKLOADS = {

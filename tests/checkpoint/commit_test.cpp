@@ -107,13 +107,42 @@ TEST_CASE("a process that dies at any operation of a save loses nothing") {
   }
 }
 
+TEST_CASE("a checkpoint whose ranges leave a gap is never committed") {
+  const ScratchFolder run;
+  Channel alone;
+  const SaveRequest request{record_at(1), small_tensors(), {{0, 0, 15}, {1, 0, 9}}, {}, pattern};
+  CHECK_THROWS_WITH(CheckpointFolder(run.path()).save(request, alone), ContainsSubstring("9 of 15"));
+  CHECK(checkpoints_of(run).empty());
+}
+
+TEST_CASE("the best checkpoint is kept besides the newest") {
+  const ScratchFolder run;
+  for (int64_t step = 8; step <= 11; ++step) {
+    RunRecord record = record_at(step);
+    record.best = {8, 0.1 + 0.2, step - 8};
+    save_whole(run, record, small_tensors(), pattern, 1);
+  }
+  CHECK(checkpoints_of(run) == Names{"step-000008", "step-000011"});
+  const BestEvaluation best = CheckpointFolder(run.path()).newest_whole().value().record().best.value();
+  CHECK(best.value == 0.1 + 0.2);
+  CHECK(best.evaluations_since == 3);
+}
+
+TEST_CASE("a disk with no room for a checkpoint is refused before anything is written") {
+  const ScratchFolder run;
+  const CheckpointFolder folder(run.path() / "new" / "output");
+  CHECK_NOTHROW(folder.require_room(1000, 3, 400));
+  CHECK_THROWS_WITH(folder.require_room(int64_t{1} << 58, 3, 400), ContainsSubstring("free some space"));
+  CHECK(names_in(run.path()).empty());
+}
+
 TEST_CASE("a source that throws leaves no trace") {
   const ScratchFolder run;
   const auto failing = [](size_t tensor, int64_t first, std::span<float> out) {
     if (tensor == 1) throw RunError("the device is gone");
     pattern(tensor, first, out);
   };
-  CHECK_THROWS_WITH(CheckpointFolder(run.path()).save(record_at(1), small_tensors(), failing, 1), "the device is gone");
+  CHECK_THROWS_WITH(save_whole(run, record_at(1), small_tensors(), failing, 1), "the device is gone");
   CHECK(checkpoints_of(run).empty());
 }
 
@@ -182,7 +211,7 @@ TEST_CASE("a whole checkpoint is never written over") {
   CHECK(save_step(run, 1) == folder);
   RunRecord other = record_at(1);
   other.data_fingerprint = "other rows";
-  CHECK_THROWS_AS(CheckpointFolder(run.path()).save(other, small_tensors(), pattern, 1), RunError);
+  CHECK_THROWS_AS(save_whole(run, other, small_tensors(), pattern, 1), RunError);
   CHECK(faults.operations().empty());
 }
 

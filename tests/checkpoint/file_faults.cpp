@@ -20,8 +20,12 @@ Fault fault_for(const char* call, const fs::path& path) {
   return active == nullptr ? Fault::kNone : active->meet(call, path);
 }
 
+fs::path path_of(int descriptor) {
+  return fs::read_symlink(concat("/proc/self/fd/", descriptor));
+}
+
 Fault fault_for(const char* call, int descriptor) {
-  return active == nullptr ? Fault::kNone : active->meet(call, fs::read_symlink(concat("/proc/self/fd/", descriptor)));
+  return active == nullptr ? Fault::kNone : active->meet(call, path_of(descriptor));
 }
 
 bool fails(Fault fault) {
@@ -46,6 +50,7 @@ Fault FileFaults::meet(const char* call, const fs::path& path) {
   if (relative.starts_with("..")) return Fault::kNone;
   operations_.push_back(concat(call, ' ', relative));
   if (operations_.size() != victim_ + 1) return Fault::kNone;
+  if (on_strike) on_strike(operations_.back());
   if (fault_ == Fault::kDeath) _exit(kDeathStatus);
   return fault_;
 }
@@ -75,7 +80,10 @@ ssize_t __wrap_write(int descriptor, const void* bytes, size_t count) {
 }
 
 int __wrap_fsync(int descriptor) {
-  return fails(fault_for("fsync", descriptor)) ? -1 : __real_fsync(descriptor);
+  if (fails(fault_for("fsync", descriptor))) return -1;
+  if (active == nullptr || !active->on_sync) return __real_fsync(descriptor);
+  active->on_sync(path_of(descriptor));
+  return 0;
 }
 
 int __wrap_close(int descriptor) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,10 @@ class FileFaults {
 
   /// Such as "fsync checkpoints", with paths relative to the root. A rename shows its target.
   const std::vector<std::string>& operations() const { return operations_; }
+
+  /// Both are optional. The first takes the place of each fsync that does not fail, wherever its file is.
+  std::function<void(const std::filesystem::path&)> on_sync;
+  std::function<void(const std::string& operation)> on_strike;
 
   /// Called before each system call; says what is to become of it.
   Fault meet(const char* call, const std::filesystem::path& path);

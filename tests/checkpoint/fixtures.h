@@ -6,7 +6,7 @@
 #include "base/durable_file.h"
 #include "base/hash.h"
 #include "base/json_file.h"
-#include "checkpoint/checkpoint.h"
+#include "checkpoint/checkpoint_folder.h"
 #include "checkpoint/manifest.h"
 #include "support/scratch_folder.h"
 #include "weights/fixtures.h"
@@ -25,8 +25,19 @@ inline RunRecord record_at(int64_t step) {
   return {step, {2, 17}, "{\"train\": {\"seed\": 3}}\n", R"({"model_type": "t5"})", "commit", "frozen", "data"};
 }
 
+/// As a rank that is alone.
+inline std::filesystem::path save_whole(const ScratchFolder& run, const RunRecord& record,
+                                        const std::vector<TensorSpec>& tensors, const FloatSource& source,
+                                        int64_t keep) {
+  SaveRequest request{record, tensors, {}, {}, source, keep};
+  for (size_t index = 0; index < tensors.size(); ++index)
+    request.fp32_ranges.push_back({index, 0, tensors[index].elements()});
+  Channel alone;
+  return CheckpointFolder(run.path()).save(request, alone);
+}
+
 inline std::filesystem::path save_step(const ScratchFolder& run, int64_t step, int64_t keep = 2) {
-  return CheckpointFolder(run.path()).save(record_at(step), small_tensors(), pattern, keep);
+  return save_whole(run, record_at(step), small_tensors(), pattern, keep);
 }
 
 inline Names names_in(const std::filesystem::path& folder) {

@@ -38,7 +38,7 @@ TEST_CASE("a save comes back in any range, and a read verifies only the chunks t
   const ScratchFolder run;
   const int64_t size = kPieceElements + kChunkElements + 7;
   const std::vector<TensorSpec> tensors{{"one", {}}, {"none", {0, 3}}, {"large", {size}}};
-  const fs::path folder = CheckpointFolder(run.path()).save(record_at(200), tensors, pattern, 1);
+  const fs::path folder = save_whole(run, record_at(200), tensors, pattern, 1);
   CHECK(folder == run.path() / "checkpoints/step-000200");
   CHECK(names_in(folder) == Names{kManifestFile, kShard});
 

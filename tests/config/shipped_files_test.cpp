@@ -27,6 +27,11 @@ int64_t parameter_count(const Json& shape) {
     const int64_t width = size("n_embd");
     return (size("vocab_size") + size("n_positions") + size("n_layer") * (12 * width + 13) + 2) * width;
   }
+  if (shape.at("model_type") == "llama") {
+    const int64_t width = size("hidden_size");
+    return (2 * size("vocab_size") + size("num_hidden_layers") * (4 * width + 3 * size("intermediate_size") + 2) + 1) *
+           width;
+  }
   const int64_t attention = 4 * size("num_heads") * size("d_kv") + 1;
   const int64_t feed_forward = (shape.at("feed_forward_proj") == "relu" ? 2 : 3) * size("d_ff") + 1;
   const int64_t embeddings = (shape.at("tie_word_embeddings") == true ? 1 : 2) * size("vocab_size");
@@ -51,8 +56,11 @@ TEST_CASE("every shipped config loads, finds its data and has an output folder o
 }
 
 TEST_CASE("every shipped architecture has its model's number of parameters") {
-  const std::map<std::string, int64_t> expected{
-      {"t5-3b", 2'851'598'336}, {"t5-11b", 11'307'321'344}, {"flan-t5-xl", 2'849'757'184}, {"gpt2-xl", 1'557'611'200}};
+  const std::map<std::string, int64_t> expected{{"t5-3b", 2'851'598'336},
+                                                {"t5-11b", 11'307'321'344},
+                                                {"flan-t5-xl", 2'849'757'184},
+                                                {"gpt2-xl", 1'557'611'200},
+                                                {"vicuna-13b", 13'015'864'320}};
   for (const fs::directory_entry& entry : fs::directory_iterator(kRoot / "configs/architectures")) {
     const fs::path& file = entry.path();
     CAPTURE(file);

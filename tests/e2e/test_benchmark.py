@@ -12,13 +12,13 @@ from benchmark.measurement import OURS, PEER, Measurement, Trial, load, save
 from benchmark.table import report
 from benchmark.workload import WORKLOADS, Workload
 from support.runner import BINARY
-from support.tiny_models import FLAN, GPT2
+from support.tiny_models import FLAN, GPT2, LLAMA
 
 
 @pytest.mark.parametrize(
     ("architecture", "label_length", "causal_multiply_adds"),
-    [(FLAN, 5, 2 * 2 * 21 * 5**2), (GPT2, 0, 3 * 2 * 21 * 16**2)],
-    ids=["flan", "gpt2"],
+    [(FLAN, 5, 2 * 2 * 21 * 5**2), (GPT2, 0, 3 * 2 * 21 * 16**2), (LLAMA, 0, 3 * 2 * 60 * 16**2)],
+    ids=["flan", "gpt2", "llama"],
 )
 def test_flops_are_those_that_pytorch_counts(architecture, label_length, causal_multiply_adds):
     workload = Workload("tiny", "cpu", architecture, {}, rows=3, input_length=16, label_length=label_length)

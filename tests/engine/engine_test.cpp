@@ -1,3 +1,4 @@
+#include "engine/float_pieces.h"
 #include "engine/tiny_run.h"
 #include "models/initial_weights.h"
 #include "support/tensor_catch.h"
@@ -5,9 +6,17 @@
 namespace ckpt::testing {
 namespace {
 
+std::span<float> floats_of(const at::Tensor& tensor) {
+  return {tensor.data_ptr<float>(), static_cast<size_t>(tensor.numel())};
+}
+
 std::vector<at::Tensor> weights_of(const TinyRun& run) {
   std::vector<at::Tensor> weights;
-  for (const ops::Weight& weight : run.store().weights()) weights.push_back(weight.value.clone());
+  for (const Parameter& parameter : run.model().parameters) {
+    const at::Tensor values = at::empty(parameter.tensor.shape);
+    run.store().read(run.store().shards(), weights.size(), StatePart::kWeights, 0, floats_of(values));
+    weights.push_back(values);
+  }
   return weights;
 }
 
@@ -22,11 +31,21 @@ TEST_CASE("under every policy, exactly the trainable parameters move, and to the
       {kTinyT5, {"*.k.weight", "*relative_attention_bias*", "*layer_norm*"}},
       {kTinyGpt2, {"*.wte.*", "*.wpe.*", "*.h.0.*"}},
       {kTinyGpt2, {"*.weight"}},
+      {kTinyQwen3, {"*embed*", "*.0.*proj*", "*.0.input*", "*.0.*k_norm*"}},
   }));
   const at::ScalarType type = GENERATE(at::kFloat, at::kBFloat16);
   std::vector<at::Tensor> expected;
-  for (const Recompute recompute : {Recompute::kNone, Recompute::kSelective, Recompute::kBlock}) {
-    TinyRun run(architecture, at::kCPU, type, recompute, frozen);
+  using enum Recompute;
+  for (const Policy& policy : std::vector<Policy>{{1, {kNone}},
+                                                  {1, {kSelective}},
+                                                  {1, {kBlock}},
+                                                  {1, {kBlock, 0, 2}},
+                                                  {1, {kSegments, 1}},
+                                                  {1, {kSegments, 2}, Offload::kAll},
+                                                  {1, {kNone}, Offload::kAll},
+                                                  {1, {kSelective, 0, 1}, Offload::kAll},
+                                                  {1, {kBlock}, Offload::kOptimizer}}) {
+    TinyRun run(architecture, at::kCPU, type, policy, frozen);
     const std::vector<at::Tensor> before = weights_of(run);
     run.step(1);
     run.step(2);
@@ -41,7 +60,7 @@ TEST_CASE("under every policy, exactly the trainable parameters move, and to the
 }
 
 TEST_CASE("a bf16 store gives back the exact fp32 masters, and takes 14 bytes a parameter") {
-  const TinyRun run(kTinyT5, at::kCPU, at::kBFloat16, Recompute::kBlock, {});
+  const TinyRun run(kTinyT5, at::kCPU, at::kBFloat16, {}, {});
   const Model& model = run.model();
   const FloatSource source = random_weights(model, 0);
   for (ParameterId id = 0; id < model.parameters.size(); ++id) {
@@ -49,16 +68,31 @@ TEST_CASE("a bf16 store gives back the exact fp32 masters, and takes 14 bytes a 
     std::vector<float> expected(model.parameters[id].tensor.elements() - 3);
     std::vector<float> stored(expected.size());
     source(id, 3, expected);
-    run.store().read(id, StatePart::kWeights, 3, stored);
+    run.store().read(run.store().shards(), id, StatePart::kWeights, 3, stored);
     CHECK(stored == expected);
   }
 
-  const ParameterStore store(model, {at::kCPU, at::kBFloat16, trainable_parameters(model, {})});
-  for (const ops::FlatState& state : store.flat_states()) {
-    CHECK(state.values.nbytes() + state.remainders.nbytes() + state.gradients.nbytes() + state.first_moments.nbytes() +
-              state.second_moments.nbytes() ==
-          14 * static_cast<size_t>(state.values.numel()));
+  Activity activity;
+  Collectives alone({}, nullptr, at::kCPU, activity);
+  const ParameterStore store(model, alone, {at::kBFloat16, trainable_parameters(model, {})});
+  for (const Shard& shard : store.shards()) {
+    size_t bytes = 0;
+    for (const ops::FlatBuffer buffer : ops::kFlatBuffers) bytes += (shard.state.*buffer).nbytes();
+    CHECK(bytes == 14 * static_cast<size_t>(shard.state.values.numel()));
   }
+}
+
+TEST_CASE("a master splits exactly into its nearest bf16 and a remainder") {
+  // Every low half, so every tie and carry, under both signs.
+  const at::Tensor positive = at::arange(0x3f7f0000, 0x3f810000, at::kInt).view(at::kFloat);
+  const at::Tensor masters = at::cat({positive, -positive, at::tensor({0.0F, -0.0F, 1e-40F})});
+  const at::Tensor values = at::empty_like(masters, at::kBFloat16);
+  const at::Tensor remainders = at::empty_like(masters, at::kShort);
+  const at::Tensor joined = at::empty_like(masters);
+  store_floats(floats_of(masters), values, remainders);
+  load_floats(values, remainders, floats_of(joined));
+  CHECK(joined.view(at::kInt).equal(masters.view(at::kInt)));
+  CHECK((values - masters).abs().equal((masters.to(at::kBFloat16) - masters).abs()));
 }
 
 }  // namespace ckpt::testing

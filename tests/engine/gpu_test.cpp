@@ -7,8 +7,9 @@
 namespace ckpt::testing {
 
 TEST_CASE("the host never waits for the GPU inside a bf16 step") {
-  const char* architecture = GENERATE(kTinyT5, kTinyGpt2);
-  TinyRun run(architecture, at::kCUDA, at::kBFloat16, Recompute::kBlock, {});
+  const char* architecture = GENERATE(kTinyT5, kTinyGpt2, kTinyQwen3);
+  const Offload offload = GENERATE(Offload::kNone, Offload::kAll);
+  TinyRun run(architecture, {at::kCUDA, 0}, at::kBFloat16, {1, {Recompute::kBlock}, offload}, {});
   c10::cuda::warning_state().set_sync_debug_mode(c10::cuda::SyncDebugMode::L_ERROR);
   at::Tensor norm;
   CHECK_NOTHROW(norm = run.step(1));

@@ -5,12 +5,27 @@
 #include "optim/adamw.h"
 
 namespace ckpt::testing {
+namespace {
 
-TinyRun::TinyRun(const char* architecture, c10::Device device, at::ScalarType type, Recompute recompute,
+Model describe(const char* architecture) {
+  ModelRequest request{{architecture, "the test"}};
+  return describe_model(request);
+}
+
+}  // namespace
+
+TinyRun::TinyRun(const char* architecture, c10::Device device, at::ScalarType type, const Policy& policy,
                  const std::vector<std::string>& frozen)
-    : model_(describe_model({{architecture, "the test"}, std::nullopt})),
-      store_(model_, {device, type, trainable_parameters(model_, frozen), /*accumulates=*/true}),
-      executor_(model_, store_, recompute) {
+    : model_(describe(architecture)),
+      alone_({}, nullptr, device, activity_),
+      store_(model_, alone_,
+             {.compute_type = type,
+              .trainable = trainable_parameters(model_, frozen),
+              .accumulates = true,
+              .offload = policy.offload,
+              .keep_gathered = policy.offload != Offload::kAll}),
+      shelf_(device, 1 << 20),
+      executor_(model_, store_, policy.recompute, policy.offload == Offload::kAll ? &shelf_ : nullptr) {
   const FloatSource source = random_weights(model_, 0);
   for (ParameterId id = 0; id < model_.parameters.size(); ++id) {
     std::vector<float> values(model_.parameters[id].tensor.elements());
@@ -23,8 +38,12 @@ at::Tensor TinyRun::step(int64_t number) {
   PackedBatch batch{{}, {{0, 9, 4, 9, 0, 52, 7}, {0, 4, 7}}, {0, 1, 2, 5}, {9, 4, 9, 7}};
   if (model_.inputs.encoder_decoder) batch.encoder = {{3, 1, 4, 1, 5, 9, 2, 6}, {0, 3, 8}};
   const RandomKey key = RandomKey::root(0, RandomPurpose::kDropout).child(number);
-  for (const int index : {0, 1}) executor_.train(upload(batch, 1.0 / 8, store_.device()), key.child(index), index == 0);
-  return adamw_step(store_.flat_states(), {}, number, 1e-2);
+  for (const int index : {0, 1}) {
+    store_.begin_round({1, index == 0, index == 1});
+    executor_.train(upload(batch, 1.0 / 8, 0, store_.device()), key.child(index));
+    store_.end_round();
+  }
+  return adamw_step(store_, {}, number, 1e-2);
 }
 
 }  // namespace ckpt::testing

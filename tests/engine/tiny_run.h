@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/executor.h"
+#include "engine/parameter_store.h"
 
 namespace ckpt::testing {
 
@@ -10,10 +11,14 @@ inline constexpr const char* kTinyT5 = R"({"model_type": "t5", "vocab_size": 53,
 inline constexpr const char* kTinyGpt2 =
     R"({"model_type": "gpt2", "vocab_size": 53, "n_embd": 64, "n_head": 1, "n_layer": 3, "n_positions": 16})";
 
+inline constexpr const char* kTinyQwen3 =
+    R"({"model_type": "qwen3", "vocab_size": 53, "hidden_size": 24, "head_dim": 64,
+    "num_attention_heads": 4, "num_key_value_heads": 2, "intermediate_size": 40, "num_hidden_layers": 3})";
+
 /// A random model that trains on fixed rows, two micro-batches a step.
 class TinyRun {
  public:
-  TinyRun(const char* architecture, c10::Device device, at::ScalarType type, Recompute recompute,
+  TinyRun(const char* architecture, c10::Device device, at::ScalarType type, const Policy& policy,
           const std::vector<std::string>& frozen);
 
   /// Returns the gradient norm, on the device.
@@ -24,7 +29,10 @@ class TinyRun {
 
  private:
   Model model_;
+  Activity activity_;
+  Collectives alone_;
   ParameterStore store_;
+  BoundaryShelf shelf_;
   Executor executor_;
 };
 

@@ -1,4 +1,3 @@
-#include "ops/adamw.h"
 #include "ops/kernels/activation.h"
 #include "ops/op_cases.h"
 #include "ops/twin/twins.h"
@@ -88,29 +87,17 @@ TEST_CASE("the CPU's attention mask is the one defined element by element") {
   CHECK(static_cast<double>(std::ranges::count(factors, 0.0F)) / std::ssize(factors) == Approx(0.5).margin(0.06));
 }
 
-TEST_CASE("a master splits exactly into its nearest bf16 and a remainder") {
-  // Every low half, so every tie and carry, under both signs.
-  const at::Tensor positive = at::arange(0x3f7f0000, 0x3f810000, at::kInt).view(at::kFloat);
-  const at::Tensor masters = at::cat({positive, -positive, at::tensor({0.0F, -0.0F, 1e-40F})});
-  const at::Tensor values = at::empty_like(masters, at::kBFloat16);
-  const at::Tensor remainders = at::empty_like(masters, at::kShort);
-  ops::split_masters(masters, values, remainders);
-  CHECK(ops::join_masters(values, remainders).view(at::kInt).equal(masters.view(at::kInt)));
-  CHECK((values - masters).abs().equal((masters.to(at::kBFloat16) - masters).abs()));
-
-  int64_t disagreements = 0;
-  for (int64_t index = 0; index < masters.numel(); ++index) {
-    const auto split = kernels::SplitMaster::of(masters.data_ptr<float>()[index]);
-    if (split.value.bits != values.data_ptr<at::BFloat16>()[index].x ||
-        split.remainder != remainders.data_ptr<int16_t>()[index]) {
-      ++disagreements;
-    }
-  }
-  CHECK(disagreements == 0);
-}
-
 TEST_CASE("AdamW on the CPU follows the formula in every layout") {
   check_adamw(at::kCPU);
+  check_bf16_moments(at::kCPU);
+}
+
+TEST_CASE("gradients are summed in order on the CPU") {
+  check_gradient_sums(at::kCPU);
+}
+
+TEST_CASE("cached attention on the CPU matches its float64 twin") {
+  check_cached_attention(at::kCPU, at::kFloat, 1e-5);
 }
 
 }  // namespace ckpt::testing

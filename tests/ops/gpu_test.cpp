@@ -27,6 +27,15 @@ TEST_CASE("fp32 on the GPU matches the float64 twins, and repeats exactly") {
 
 TEST_CASE("AdamW on the GPU follows the formula in every layout", "[sanitize]") {
   check_adamw(at::kCUDA);
+  check_bf16_moments(at::kCUDA);
+}
+
+TEST_CASE("gradients are summed in order on the GPU", "[sanitize]") {
+  check_gradient_sums(at::kCUDA);
+}
+
+TEST_CASE("cached attention on the GPU matches its float64 twin", "[sanitize]") {
+  check_cached_attention(at::kCUDA, at::kBFloat16, kBf16Tolerance);
 }
 
 }  // namespace ckpt::testing

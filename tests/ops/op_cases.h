@@ -60,4 +60,12 @@ void check_against_twin(const OpCase& op, c10::Device device, at::ScalarType typ
 /// Checks the update and the chunk sums of every layout against AdamW written out in float64.
 void check_adamw(c10::Device device);
 
+/// Checks that bf16 moments are right on average, and the same wherever a block is cut.
+void check_bf16_moments(c10::Device device);
+
+/// Checks that parts are added in order, bit for bit.
+void check_gradient_sums(c10::Device device);
+
+void check_cached_attention(c10::Device device, at::ScalarType type, double tolerance);
+
 }  // namespace ckpt::testing

@@ -2,6 +2,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "ops/adamw.h"
+#include "ops/attention.h"
 #include "ops/op_cases.h"
 #include "support/tensor_catch.h"
 
@@ -14,6 +15,16 @@ at::Tensor draw(at::IntArrayRef shape, double deviation, uint64_t seed) {
 
 at::Tensor on_host(const at::Tensor& tensor) {
   return tensor.to(at::kCPU, at::kDouble);
+}
+
+void split_masters(const at::Tensor& masters, const at::Tensor& values, const at::Tensor& remainders) {
+  const at::Tensor bits = masters.view(at::kInt);
+  values.view(at::kShort).copy_(bits.add(0x8000).bitwise_right_shift_(16));
+  remainders.copy_(bits);  // Narrowing keeps the low half.
+}
+
+at::Tensor join_masters(const at::Tensor& values, const at::Tensor& remainders) {
+  return values.view(at::kShort).to(at::kInt).bitwise_left_shift_(16).add_(remainders).view(at::kFloat);
 }
 
 void check_adamw_layout(c10::Device device, at::ScalarType value_type, at::ScalarType gradient_type) {
@@ -33,10 +44,10 @@ void check_adamw_layout(c10::Device device, at::ScalarType value_type, at::Scala
                        kDecaying};
   if (value_type == at::kBFloat16) {
     state.remainders = at::empty_like(state.values, at::kShort);
-    ops::split_masters(masters.to(device), state.values, state.remainders);
+    split_masters(masters.to(device), state.values, state.remainders);
   }
   const auto current = [&] {
-    return on_host(state.remainders.defined() ? ops::join_masters(state.values, state.remainders) : state.values);
+    return on_host(state.remainders.defined() ? join_masters(state.values, state.remainders) : state.values);
   };
   const at::Tensor squares = state.first_moments.new_empty({kChunks});
   ops::sum_chunk_squares(state.gradients, squares);
@@ -44,12 +55,12 @@ void check_adamw_layout(c10::Device device, at::ScalarType value_type, at::Scala
 
   const kernels::AdamWRule rule{0.75F, 0.125F, 0.875F, 0.125F, 0.5F, 2, 1e-3F, 1};
   for (const float norm : {NAN, INFINITY}) {
-    ops::adamw_update(state, rule, squares.new_full({}, norm));
+    ops::adamw_update(state, rule, squares.new_full({}, norm), {});
     CHECK(current().equal(on_host(masters)));
     CHECK(on_host(state.first_moments).equal(first));
   }
 
-  ops::adamw_update(state, rule, squares.new_full({}, 4));
+  ops::adamw_update(state, rule, squares.new_full({}, 4), {});
   const at::Tensor clipped = gradients / 4;
   const at::Tensor new_first = 0.875 * first + 0.125 * clipped;
   const at::Tensor new_second = 0.875 * second + 0.125 * clipped.square();
@@ -120,6 +131,54 @@ void check_adamw(c10::Device device) {
   check_adamw_layout(device, at::kFloat, at::kFloat);
   check_adamw_layout(device, at::kBFloat16, at::kBFloat16);
   check_adamw_layout(device, at::kBFloat16, at::kFloat);
+}
+
+void check_bf16_moments(c10::Device device) {
+  constexpr int64_t kElements = 32 * kernels::kChunkElements;
+  // Moments of 1 move by a thousandth, which rounding to nearest would undo.
+  const kernels::AdamWRule rule{1, 1e-3F, 0.999F, 1e-3F, 0, 1, 1e-8F, 0};
+  const auto moments_from = [&](int64_t first) {
+    const at::Tensor zeros = at::zeros({kElements - first}, device);
+    const ops::FlatState state{
+        zeros.clone(), {}, zeros, (zeros + 1).to(at::kBFloat16), (zeros + 1).to(at::kBFloat16), 0, first};
+    ops::adamw_update(state, rule, zeros[0], {3, 4});
+    return on_host(at::stack({state.first_moments, state.second_moments}));
+  };
+  const at::Tensor whole = moments_from(0);
+  for (const int moment : {0, 1}) CHECK(whole[moment].mean().item<double>() == Approx(0.999).margin(2e-5));
+  CHECK_FALSE(whole[0].equal(whole[1]));
+  CHECK(moments_from(kernels::kChunkElements).equal(whole.slice(1, kernels::kChunkElements)));
+}
+
+void check_gradient_sums(c10::Device device) {
+  constexpr int64_t kElements = 3 * kernels::kChunkElements;
+  for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
+    const at::Tensor parts =
+        (draw({5, 2 * kElements}, 1, 1) * draw({5, 2 * kElements}, 4, 2).exp()).to(device, type).slice(1, 0, kElements);
+    const at::Tensor sums = at::full({kElements}, NAN, device);
+    ops::add_gradient_parts(sums, parts.slice(0, 0, 3), /*first=*/true);
+    ops::add_gradient_parts(sums, parts.slice(0, 3), /*first=*/false);
+    const at::Tensor wide = parts.to(at::kFloat);
+    CHECK(sums.equal(wide[0] + wide[1] + wide[2] + wide[3] + wide[4]));
+  }
+}
+
+void check_cached_attention(c10::Device device, at::ScalarType type, double tolerance) {
+  constexpr int64_t kHeads = 6;
+  constexpr int64_t kSlots = 97;
+  for (const auto& [head_size, key_heads] : {std::pair<int64_t, int64_t>{12, 6}, {64, 2}, {136, 3}}) {
+    CAPTURE(head_size);
+    const auto run = [&](c10::Device on, at::ScalarType in) {
+      const ops::KeyLists lists{at::arange(3 * 70, at::kInt).mul_(31).remainder_(kSlots).view({3, 70}).to(on),
+                                at::tensor({70, 1, 33}, at::kInt).to(on)};
+      const at::Tensor bias = draw({kHeads, 41}, 1, 3).to(on, c10::promoteTypes(in, at::kFloat));
+      return on_host(ops::cached_attention(draw({3, (kHeads + 2) * head_size}, 1, 1).to(on, in),
+                                           draw({kSlots, 2 * key_heads * head_size}, 1, 2).to(on, in), lists,
+                                           key_heads == kHeads ? bias : at::Tensor(),
+                                           {nullptr, nullptr, kHeads, key_heads, true, 0.2, 0}));
+    };
+    CHECK(relative_error(run(device, type), run(at::kCPU, at::kDouble)) < tolerance);
+  }
 }
 
 }  // namespace ckpt::testing

@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 
 import pytest
-from transformers import AutoTokenizer
+import torch
+from transformers import AutoTokenizer, EncoderDecoderModel
 
 from support import reference
 from support.runner import REPOSITORY, Run, ckpt_train, parse_jsonl, write_jsonl
 
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PAIRS = [
     {"source": "The ferry leaves at seven, unless the fog holds it in the harbour.", "target": " Ferry at seven."},
     {"source": "Zoë paid €12.50 for two crêpes.", "target": " Two crêpes cost €12.50, which Zoë paid in coins."},
@@ -54,6 +56,54 @@ def test_gpt2_loss(tmp_path, text_rows):
     tokenizer = AutoTokenizer.from_pretrained("distilbert/distilgpt2")
     rows = [causal_row(tokenizer, row) for row in text_rows]
     assert_same_rows_and_loss(tmp_path, "distilbert/distilgpt2", text_rows, rows, {})
+
+
+def test_smollm2_loss(tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(SMOLLM2)
+    assert_same_rows_and_loss(tmp_path, SMOLLM2, PAIRS, [causal_row(tokenizer, row) for row in PAIRS], {})
+
+
+@pytest.mark.parametrize("name", ["google-bert/bert-base-multilingual-cased", "google-bert/bert-base-uncased"])
+def test_two_berts(tmp_path, name):
+    data = write_jsonl(tmp_path / "rows.jsonl", PAIRS[:3])
+    # Training only the head, and at a rate of 0, exports the model as it starts.
+    settings = {
+        "model.encoder_from": name,
+        "model.decoder_from": name,
+        "model.freeze": ["encoder.*", "decoder.bert.*"],
+        "data.train": data,
+        "data.eval": data,
+        "train.device": "cpu",
+        "optimizer.learning_rate": 0,
+    }
+    run = Run(tmp_path, settings)
+    run.train()
+    rows = seq2seq_rows(AutoTokenizer.from_pretrained(run.model), PAIRS[:3], "")
+    assert run.preview(3) == rows == seq2seq_rows(AutoTokenizer.from_pretrained(name), PAIRS[:3], "")
+
+    exported = reference.load(run.model)
+    expected = reference.evaluate(exported, rows)
+    assert run.evaluations()[0]["eval_loss"] == pytest.approx(expected["eval_loss"], rel=1e-4)
+    assert run.evaluate("--model", run.model) == pytest.approx(expected, rel=1e-4)
+    ours = exported.state_dict()
+    for key, tensor in EncoderDecoderModel.from_encoder_decoder_pretrained(name, name).state_dict().items():
+        assert "crossattention" in key or ours[key].equal(tensor), key
+
+
+def test_added_tokens_get_rows_and_a_chat_template(tmp_path):
+    added = ["<|im_start|>", "<|im_end|>"]
+    messages = [{"role": "user", "content": "Tea?"}, {"role": "assistant", "content": "Yes, please."}]
+    data = write_jsonl(tmp_path / "rows.jsonl", [{"messages": messages}])
+    settings = {"model.from": "distilbert/distilgpt2", "model.add_tokens": added, "model.freeze": ["*.h.*", "*.wte.*"]}
+    run = Run(tmp_path, settings | {"data.train": data, "data.eval": data, "train.device": "cpu"})
+    run.train()
+    tokenizer, model, rows = AutoTokenizer.from_pretrained(run.model), reference.load(run.model), run.preview(1)
+    assert tokenizer.convert_tokens_to_ids(added) == [50257, 50258]
+    assert tokenizer.apply_chat_template(messages)["input_ids"] == rows[0]["input_ids"]
+    assert 50258 in model.generation_config.eos_token_id
+    table = model.transformer.wte.weight
+    torch.testing.assert_close(table[50257:], table[:50257].mean(0).expand(2, -1))
+    assert run.evaluations()[-1]["eval_loss"] == pytest.approx(reference.evaluate(model, rows)["eval_loss"], rel=1e-4)
 
 
 def test_the_first_run_in_the_readme(tmp_path):

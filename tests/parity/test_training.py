@@ -80,6 +80,11 @@ def test_frozen_tensors(tmp_path, device, model, frozen):
     assert_trains_like_transformers(tiny_run(tmp_path, model, device, SETTINGS | {"model.freeze": frozen}))
 
 
+@pytest.mark.parametrize(("device", "model"), cases([CPU], "t5", "bert2bert") + cases([CUDA_BF16], "qwen3-head64"))
+def test_label_smoothing(tmp_path, device, model):
+    assert_trains_like_transformers(tiny_run(tmp_path, model, device, SETTINGS | {"train.label_smoothing": 0.2}))
+
+
 def test_default_betas_and_eps_with_no_clipping(tmp_path):
     settings = SETTINGS | {"optimizer.max_grad_norm": 0, "optimizer.learning_rate": 3e-4}
     del settings["optimizer.betas"], settings["optimizer.eps"]

@@ -9,6 +9,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedModel
 from transformers.optimization import get_scheduler
+from transformers.trainer_pt_utils import LabelSmoother
 
 from support.runner import Row
 
@@ -37,15 +38,19 @@ def label_count(model: PreTrainedModel, rows: list[Row]) -> int:
     return sum(label != IGNORED for row in rows for label in row["labels"][first_scored:])
 
 
-def batch_loss(model: PreTrainedModel, rows: list[Row]) -> torch.Tensor:
+def batch_loss(model: PreTrainedModel, rows: list[Row], label_smoothing: float = 0) -> torch.Tensor:
     def padded(sequences: list[list[int]], padding: int) -> torch.Tensor:
         return pad_sequence([torch.tensor(sequence) for sequence in sequences], True, padding)
 
-    return model(
+    labels = padded([row["labels"] for row in rows], IGNORED)
+    output = model(
         input_ids=padded([row["input_ids"] for row in rows], 0),
         attention_mask=padded([[1] * len(row["input_ids"]) for row in rows], 0),
-        labels=padded([row["labels"] for row in rows], IGNORED),
-    ).loss
+        labels=labels,
+    )
+    if label_smoothing:
+        return LabelSmoother(label_smoothing)(output, labels, shift_labels=not model.config.is_encoder_decoder)
+    return output.loss
 
 
 @torch.no_grad()
@@ -70,7 +75,8 @@ def learning_rates(schedule: str, peak: float, warmup_steps: int, steps: int, **
 def train(model: PreTrainedModel, rows: list[Row], settings: Mapping[str, Any]) -> list[Row]:
     """Trains `model` in place on rows in order, under ckpt-train's settings. Returns a line of figures a step."""
     for name, parameter in model.named_parameters():
-        parameter.requires_grad_(not any(fnmatch(name, glob) for glob in settings.get("model.freeze", [])))
+        frozen = any(fnmatch(name, glob) for glob in settings.get("model.freeze", []))
+        parameter.requires_grad_(not frozen and ("lora_" in name or "model.lora" not in settings))
     trained = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
     # Biases, norms and position-bias tables do not decay.
     decaying = {name for name, parameter in trained.items() if parameter.dim() > 1 and "bias" not in name}
@@ -87,7 +93,7 @@ def train(model: PreTrainedModel, rows: list[Row], settings: Mapping[str, Any]) 
 
     lines = []
     for batch, rate in zip(batches, learning_rates("linear", peak, warmup_steps, len(batches)), strict=True):
-        loss = batch_loss(model, batch)
+        loss = batch_loss(model, batch, settings.get("train.label_smoothing", 0))
         loss.backward()
         norm = torch.nn.utils.clip_grad_norm_(trained.values(), settings["optimizer.max_grad_norm"] or torch.inf)
         for group in optimizer.param_groups:

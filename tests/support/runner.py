@@ -3,9 +3,13 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +20,7 @@ from torch import Tensor
 REPOSITORY = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("CKPT_TRAIN", REPOSITORY / "build/bin/ckpt-train")).resolve()
 HANG_SECONDS = 900
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
 
 Row = dict[str, Any]
 
@@ -34,6 +39,22 @@ def error_line(result: subprocess.CompletedProcess[str]) -> str:
     assert len(errors) == 1, result.stderr
     assert not any(sign in result.stderr for sign in ("frame #", "terminate called", "Exception raised from"))
     return errors[0]
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + HANG_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "it hangs"
+        time.sleep(0.005)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def setting(*assignments: str) -> list[str]:
+    return [word for assignment in assignments for word in ("--set", assignment)]
 
 
 def parse_jsonl(text: str) -> list[Row]:
@@ -69,19 +90,41 @@ class Run:
     def train(self, *args: object, **options: Any) -> subprocess.CompletedProcess[str]:
         return ckpt_train("--config", self.config, *args, **options)
 
-    def interrupt(self, after_step: int, sent: signal.Signals) -> int:
-        """Trains until the log shows that step, sends the signal, and returns the exit code."""
-        deadline = time.monotonic() + HANG_SECONDS
-        with subprocess.Popen([BINARY, "--config", self.config]) as trainer:
+    @contextmanager
+    def under_way(self, after_step: int, *args: object, **options: Any) -> Iterator[subprocess.Popen[str]]:
+        """Trains until the log shows that step, and gives the live process. `options` go to Popen."""
+        with subprocess.Popen([BINARY, "--config", self.config, *map(str, args)], text=True, **options) as trainer:
             try:
-                while len(self.steps()) < after_step:
-                    assert trainer.poll() is None, f"training ended by itself, with {trainer.returncode}"
-                    assert time.monotonic() < deadline, "training hangs"
-                    time.sleep(0.005)
-                trainer.send_signal(sent)
-                return trainer.wait(HANG_SECONDS)
+                wait_until(lambda: len(self.steps()) >= after_step or trainer.poll() is not None)
+                assert trainer.poll() is None, f"training ended by itself, with {trainer.returncode}"
+                yield trainer
             finally:
                 trainer.kill()
+
+    def interrupt(self, after_step: int, sent: signal.Signals) -> int:
+        """Sends the signal once the log shows that step, and returns the exit code."""
+        with self.under_way(after_step) as trainer:
+            trainer.send_signal(sent)
+            return trainer.wait(HANG_SECONDS)
+
+    def train_as_machines(self, count: int, *args: object) -> None:
+        """One rank on each of that many pretended machines, which is also how NCCL lets ranks share a GPU."""
+        shared = {"WORLD_SIZE": str(count), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), **LOOPBACK}
+        with ThreadPoolExecutor(count) as pool:
+            places = [os.environ | shared | {"RANK": str(rank), "NCCL_HOSTID": f"m{rank}"} for rank in range(count)]
+            list(pool.map(lambda place: self.train(*args, env=place), places))
+
+    def train_on(self, ranks: int, *args: object) -> None:
+        if ranks > 1 and self.settings["train.device"] == "cuda" and torch.cuda.device_count() < ranks:
+            self.train_as_machines(ranks, *args)
+        else:
+            self.train("--nproc", ranks, *args)
+
+    def plan(self, *args: object) -> Row:
+        return json.loads(ckpt_train("plan", "--config", self.config, "--json", *args).stdout)
+
+    def peak_bytes(self) -> int:
+        return max(line["peak_device_bytes"] for line in self.steps())
 
     def preview(self, rows: int) -> list[Row]:
         """The first rows of data.train as {"input_ids", "labels"}."""
@@ -104,15 +147,19 @@ class Run:
         return [int(folder.name.removeprefix("step-")) for folder in self.checkpoints()]
 
     def saved_state(self) -> dict[str, Tensor]:
-        """The newest checkpoint's weights and optimizer moments."""
-        files = self.checkpoints()[-1].glob("*.safetensors")
-        return {name: tensor for file in files for name, tensor in load_file(file).items()}
+        """The newest checkpoint's weights and optimizer moments, each flat and joined from its ranks' slices."""
+        slices = defaultdict(dict)
+        for file in self.checkpoints()[-1].glob("*.safetensors"):
+            for stored_name, tensor in load_file(file).items():
+                name, _, offset = stored_name.partition("@")
+                slices[name][int(offset or 0)] = tensor.flatten()
+        return {name: torch.cat([parts[offset] for offset in sorted(parts)]) for name, parts in slices.items()}
 
     def files(self) -> dict[Path, bytes]:
         return {path: path.read_bytes() for path in self.output.rglob("*") if path.is_file()}
 
     def weights(self) -> dict[str, Tensor]:
-        return load_file(self.model / "model.safetensors")
+        return load_file(next(self.model.glob("*model.safetensors")))
 
     def _metrics(self) -> list[Row]:
         path = self.output / "metrics.jsonl"

@@ -1,5 +1,6 @@
 """Tiny models that Transformers makes and saves, rows for them, and runs that train them. None needs the network."""
 
+import copy
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -42,6 +43,44 @@ GPT2 = {
     # The default suits wide models, and would leave this one's attention uniform.
     "initializer_range": 0.1,
 }
+LLAMA = {
+    "model_type": "llama",
+    "vocab_size": VOCABULARY,
+    "hidden_size": 24,
+    "intermediate_size": 37,
+    "num_attention_heads": 6,
+    "num_key_value_heads": 2,
+    "head_dim": 10,
+    "num_hidden_layers": 3,
+    "max_position_embeddings": 211,
+    "initializer_range": 0.2,
+    "attention_dropout": 0.1,
+}
+LLAMA3_ROPE = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+YARN_ROPE = {"rope_type": "yarn", "factor": 4.0}
+QWEN3 = LLAMA | {"model_type": "qwen3", "tie_word_embeddings": True}
+BERT = {
+    "model_type": "bert",
+    "vocab_size": VOCABULARY,
+    "hidden_size": 21,
+    "intermediate_size": 37,
+    "num_attention_heads": 3,
+    "num_hidden_layers": 2,
+    "max_position_embeddings": 211,
+    "initializer_range": 0.2,
+}
+
+
+def scaled(rope: dict[str, Any]) -> dict[str, Any]:
+    return {"rope_parameters": rope | {"rope_theta": 500.0, "original_max_position_embeddings": 53}}
+
+
+def bert2bert(side: dict[str, Any]) -> dict[str, Any]:
+    decoder = side | {"is_decoder": True, "add_cross_attention": True, "num_hidden_layers": 3}
+    ids = {"decoder_start_token_id": 2, "eos_token_id": 3, "pad_token_id": 0}
+    return {"model_type": "encoder-decoder", "encoder": side, "decoder": decoder, **ids}
+
+
 WIDE_T5 = {"d_model": 40, "d_ff": 56, "relative_attention_num_buckets": 32, "relative_attention_max_distance": 128}
 
 
@@ -52,16 +91,18 @@ class TinyModel:
     longest_row: int = 29
 
     @property
-    def is_t5(self) -> bool:
-        return self.architecture["model_type"] != "gpt2"
+    def has_encoder(self) -> bool:
+        return self.architecture["model_type"] in ("t5", "mt5", "encoder-decoder")
 
     @property
     def embeddings(self) -> list[str]:
-        return ["shared.weight"] if self.is_t5 else ["transformer.wte.weight", "transformer.wpe.*"]
+        kind = self.architecture["model_type"]
+        others = ["shared.weight"] if kind.endswith("t5") else ["*embed*"]
+        return ["transformer.wte.weight", "transformer.wpe.*"] if kind == "gpt2" else others
 
     def build(self) -> PreTrainedModel:
         torch.manual_seed(0)
-        config = AutoConfig.for_model(**self.architecture)
+        config = AutoConfig.for_model(**copy.deepcopy(self.architecture))
         model = model_class(config).from_config(config)
         with torch.no_grad():
             # Norms start at one and biases at zero, where leaving them out would go unnoticed.
@@ -79,13 +120,16 @@ class TinyModel:
         def ids(length: int) -> list[int]:
             return draw.choices(range(VOCABULARY), k=length)
 
-        shortest = 1 if self.is_t5 else 2
+        shortest = 1 if self.has_encoder else 2
         lengths = [self.longest_row, shortest] + [draw.randint(2, self.longest_row) for _ in range(count)]
         rows = []
         for index, length in enumerate(lengths[:count]):
             inputs = ids(length)
-            labels = ids(length if index < 2 else draw.randint(1, self.longest_row)) if self.is_t5 else inputs
+            labels = ids(length if index < 2 else draw.randint(1, self.longest_row)) if self.has_encoder else inputs
             masked = [IGNORED if draw.random() < 0.2 else label for label in labels[:-1]]
+            if self.architecture["model_type"] == "encoder-decoder":
+                # Transformers hides a pad from this decoder, and an ignored label becomes one. Real rows have neither.
+                masked = [label or 1 for label in labels[:-1]]
             rows.append({"input_ids": inputs, "labels": masked + labels[-1:]})
         return rows
 
@@ -97,12 +141,21 @@ TINY_MODELS = {
     "flan-tied": TinyModel(FLAN),
     "mt5": TinyModel(FLAN | {"model_type": "mt5"}, separate_head=True),
     "gpt2": TinyModel(GPT2),
+    "llama": TinyModel(LLAMA | {"pad_token_id": 5, "attention_bias": True, "mlp_bias": True}),
+    "llama3": TinyModel(LLAMA | scaled(LLAMA3_ROPE) | {"tie_word_embeddings": True}),
+    "qwen2": TinyModel(LLAMA | scaled(YARN_ROPE) | {"model_type": "qwen2"}),
+    "qwen3": TinyModel(QWEN3 | {"rope_parameters": {"rope_type": "linear", "factor": 2.0, "rope_theta": 900.0}}),
+    "bert2bert": TinyModel(bert2bert(BERT)),
     # These head sizes take the fused GPU kernels, and the rows span more than one of their tiles.
     "flan-head64": TinyModel(FLAN | WIDE_T5 | {"d_kv": 64}, separate_head=True, longest_row=203),
     "t5-head128": TinyModel(T5 | WIDE_T5 | {"d_kv": 128}, longest_row=203),
     "gpt2-head64": TinyModel(GPT2 | {"n_embd": 128, "n_head": 2, "n_layer": 2}, longest_row=203),
+    "qwen3-head64": TinyModel(QWEN3 | {"head_dim": 64, "intermediate_size": 56}, longest_row=203),
+    "bert2bert-head64": TinyModel(bert2bert(BERT | {"hidden_size": 64, "num_attention_heads": 1}), longest_row=203),
 }
-FUSED_MODELS = ["flan-head64", "t5-head128", "gpt2-head64"]
+FAMILIES = ["t5", "gpt2", "bert2bert", "qwen3"]
+LORA = {"model.lora": {"rank": 3, "alpha": 5, "dropout": 0.2}}
+FUSED_MODELS = ["flan-head64", "t5-head128", "gpt2-head64", "qwen3-head64", "bert2bert-head64"]
 
 
 def tiny_run(folder: Path, model: str, device: str = CPU, settings: Mapping[str, Any] | None = None) -> Run:
@@ -112,7 +165,7 @@ def tiny_run(folder: Path, model: str, device: str = CPU, settings: Mapping[str,
     defaults = {
         "model.from": folder / "base",
         "data.train": write_jsonl(folder / "train.jsonl", tiny.rows(11)),
-        "data.max_target_length" if tiny.is_t5 else "data.max_length": tiny.longest_row,
+        "data.max_target_length" if tiny.has_encoder else "data.max_length": tiny.longest_row,
         "train.epochs": 3,
         "train.batch_size": 4,
         "train.micro_batch_size": 2,

@@ -23,11 +23,17 @@ CKPT_HOST_DEVICE float exp_of_negative(float x) {
   return series * float_from_bits((bits_of(shifted) + 127) << 23);
 }
 
-CKPT_VECTORIZED float row_loss(float* logits, int classes, int stride, int label, float gradient_scale) {
+CKPT_VECTORIZED float row_loss(float* logits, int classes, int stride, int label, float smoothing,
+                               float gradient_scale) {
   float largest = logits[0];
 #pragma omp simd reduction(max : largest)
   for (int index = 0; index < classes; ++index) largest = logits[index] > largest ? logits[index] : largest;
   const float label_logit = logits[label] - largest;
+  double total = 0;
+  if (smoothing > 0) {
+#pragma omp simd reduction(+ : total)
+    for (int index = 0; index < classes; ++index) total += logits[index] - largest;
+  }
   double sum = 0;
 #pragma omp simd reduction(+ : sum)
   for (int index = 0; index < classes; ++index) {
@@ -36,11 +42,12 @@ CKPT_VECTORIZED float row_loss(float* logits, int classes, int stride, int label
   }
   if (gradient_scale != 0) {
     const auto factor = static_cast<float>(gradient_scale / sum);
-    for (int index = 0; index < classes; ++index) logits[index] *= factor;
-    logits[label] -= gradient_scale;
+    const float spread = gradient_scale * smoothing / static_cast<float>(classes);
+    for (int index = 0; index < classes; ++index) logits[index] = logits[index] * factor - spread;
+    logits[label] -= gradient_scale * (1 - smoothing);
     std::fill(logits + classes, logits + stride, 0.0F);
   }
-  return static_cast<float>(std::log(sum)) - label_logit;
+  return static_cast<float>(std::log(sum) - smoothing * total / classes) - (1 - smoothing) * label_logit;
 }
 
 }  // namespace
@@ -48,8 +55,8 @@ CKPT_VECTORIZED float row_loss(float* logits, int classes, int stride, int label
 void run(const CrossEntropy<float>& args) {
 #pragma omp parallel for
   for (int64_t row = 0; row < args.rows; ++row) {
-    args.losses[row] =
-        row_loss(args.logits + row * args.stride, args.classes, args.stride, args.labels[row], args.gradient_scale);
+    args.losses[row] = row_loss(args.logits + row * args.stride, args.classes, args.stride, args.labels[row],
+                                args.smoothing, args.gradient_scale);
   }
 }
 

@@ -49,12 +49,41 @@ __global__ void chunk_squares(ChunkSquares args) {
   if (threadIdx.x == 0) args.sums[blockIdx.x] = sum;
 }
 
+template <typename Element>
+__device__ Quad<float> load_widened(const Element* buffer, int64_t first) {
+  const Quad<Element> stored = quad(buffer, first);
+  return {{widen(stored.at[0]), widen(stored.at[1]), widen(stored.at[2]), widen(stored.at[3])}};
+}
+
+template <typename Gradient>
+__global__ void gradient_sum(GradientSum args) {
+  const int64_t first = global_thread() * kUpdateWidth;
+  const Gradient* parts = elements<Gradient>(args.parts);
+  Quad<float> sums = args.first ? load_widened(parts, first) : quad(args.sums, first);
+  for (int part = args.first ? 1 : 0; part < args.count; ++part) {
+    const Quad<float> values = load_widened(parts + part * args.stride, first);
+#pragma unroll
+    for (int index = 0; index < kUpdateWidth; ++index) sums.at[index] += values.at[index];
+  }
+  quad(args.sums, first) = sums;
+}
+
+__device__ Quad<float> load_moments(const FlatMoments& moments, int64_t first) {
+  return moments.bf16 != nullptr ? load_widened(moments.bf16, first) : quad(moments.fp32, first);
+}
+
+/// Rounds with the half of each random word that starts at that bit.
+__device__ Quad<Bf16> rounded(const Quad<float>& values, RandomWords words, int bit) {
+  return {{round_stochastically(values.at[0], words.x >> bit), round_stochastically(values.at[1], words.y >> bit),
+           round_stochastically(values.at[2], words.z >> bit), round_stochastically(values.at[3], words.w >> bit)}};
+}
+
 template <bool kSplit, typename Gradient>
 __global__ void adamw_update(AdamWUpdate args) {
   const int64_t first = global_thread() * kUpdateWidth;
   const Quad<Gradient> gradients = quad(elements<Gradient>(args.gradient), first);
-  Quad<float> first_moments = quad(args.first_moments, first);
-  Quad<float> second_moments = quad(args.second_moments, first);
+  Quad<float> first_moments = load_moments(args.first_moments, first);
+  Quad<float> second_moments = load_moments(args.second_moments, first);
   Quad<float> weights = kSplit ? Quad<float>{} : quad(args.weights, first);
   Quad<Bf16> values = kSplit ? quad(args.values, first) : Quad<Bf16>{};
   Quad<int16_t> remainders = kSplit ? quad(args.remainders, first) : Quad<int16_t>{};
@@ -71,8 +100,14 @@ __global__ void adamw_update(AdamWUpdate args) {
   }
 
   if (!isfinite(norm)) return;
-  quad(args.first_moments, first) = first_moments;
-  quad(args.second_moments, first) = second_moments;
+  if (args.first_moments.bf16 != nullptr) {
+    const RandomWords words = args.rounding.bits((args.first_element + first) / kUpdateWidth);
+    quad(args.first_moments.bf16, first) = rounded(first_moments, words, 0);
+    quad(args.second_moments.bf16, first) = rounded(second_moments, words, 16);
+  } else {
+    quad(args.first_moments.fp32, first) = first_moments;
+    quad(args.second_moments.fp32, first) = second_moments;
+  }
   if (kSplit) {
     quad(args.values, first) = values;
     quad(args.remainders, first) = remainders;
@@ -86,6 +121,11 @@ __global__ void adamw_update(AdamWUpdate args) {
 void launch(const ChunkSquares& args, Stream stream) {
   launch_kernel(args.gradient.bf16 != nullptr ? chunk_squares<Bf16> : chunk_squares<float>, args.gradient.chunks,
                 kSquaresThreads, stream, args);
+}
+
+void launch(const GradientSum& args, Stream stream) {
+  launch_kernel(args.parts.bf16 != nullptr ? gradient_sum<Bf16> : gradient_sum<float>,
+                args.parts.chunks * kChunkElements / (kUpdateThreads * kUpdateWidth), kUpdateThreads, stream, args);
 }
 
 void launch(const AdamWUpdate& args, Stream stream) {

@@ -23,30 +23,37 @@ __device__ Vector load_logits(const Bf16* row, int column, int classes) {
 __global__ void __launch_bounds__(kThreads, 2) cross_entropy(CrossEntropy<Bf16> args) {
   __shared__ float max_slots[kWarpSize];
   __shared__ float sum_slots[kWarpSize];
+  __shared__ float total_slots[kWarpSize];
   Bf16* row = args.logits + int64_t{blockIdx.x} * args.stride;
   const int label = args.labels[blockIdx.x];
   const float label_logit = widen(row[label]);
 
   float largest = -FLT_MAX;
   float sum = 0;
+  float total = 0;
   for (int column = threadIdx.x * kVectorWidth; column < args.classes; column += kThreads * kVectorWidth) {
     const Vector logits = load_logits(row, column, args.classes);
     const float previous = largest;
     for (const float logit : logits.at) largest = fmaxf(largest, logit);
     sum *= quick_exp2(previous - largest);
     for (const float logit : logits.at) sum += quick_exp2(logit - largest);
+    if (args.smoothing == 0) continue;
+    for (const float logit : logits.at) total += logit == -INFINITY ? 0 : logit;
   }
   const float row_largest = lane_max(exchange_between_warps(lane_max(largest), -FLT_MAX, max_slots));
   const float log_sum = row_largest + log2f(block_sum(sum * quick_exp2(largest - row_largest), sum_slots));
-  if (threadIdx.x == 0) args.losses[blockIdx.x] = log_sum / kLog2E - label_logit;
+  const float spread = args.smoothing / static_cast<float>(args.classes);
+  const float target = 1 - args.smoothing;
+  if (args.smoothing > 0) total = block_sum(total, total_slots);
+  if (threadIdx.x == 0) args.losses[blockIdx.x] = (log_sum - spread * total) / kLog2E - target * label_logit;
   if (args.gradient_scale == 0) return;
 
   for (int column = threadIdx.x * kVectorWidth; column < args.stride; column += kThreads * kVectorWidth) {
     Vector gradient = load_logits(row, column, args.classes);
 #pragma unroll
     for (int index = 0; index < kVectorWidth; ++index) {
-      const float probability = quick_exp2(gradient[index] - log_sum);
-      gradient[index] = (column + index == label ? probability - 1 : probability) * args.gradient_scale;
+      const float excess = column + index < args.classes ? quick_exp2(gradient[index] - log_sum) - spread : 0;
+      gradient[index] = (column + index == label ? excess - target : excess) * args.gradient_scale;
     }
     gradient.store(row + column);
   }

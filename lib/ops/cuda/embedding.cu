@@ -12,7 +12,7 @@ __global__ void embedding_gradient(EmbeddingGradient args) {
   const int first = blockIdx.x;
   const int column = (blockIdx.y * kThreads + threadIdx.x) * kVectorWidth;
   const int32_t id = args.sorted_ids[first];
-  if (column >= args.width || (first > 0 && args.sorted_ids[first - 1] == id)) return;
+  if (column >= args.width || id == args.skipped_id || (first > 0 && args.sorted_ids[first - 1] == id)) return;
   float* row = args.table_gradient + int64_t{id} * args.width + column;
   Vector sum = Vector::load(row);
   for (int index = first; index < args.tokens && args.sorted_ids[index] == id; ++index) {

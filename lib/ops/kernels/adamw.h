@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/random.h"
 #include "ops/kernels/types.h"
 
 namespace ckpt::kernels {
@@ -25,6 +26,12 @@ struct SplitMaster {
     return float_from_bits((uint32_t{value.bits} << 16) + static_cast<uint32_t>(int32_t{remainder}));
   }
 };
+
+/// Rounds up with the probability that makes the result right on average. To nearest, a second moment that moves by
+/// a thousandth a step would never move at all.
+CKPT_HOST_DEVICE Bf16 round_stochastically(float value, uint32_t random_half) {
+  return {static_cast<uint16_t>((bits_of(value) + (random_half & 0xffff)) >> 16)};
+}
 
 /// The constants of one step, worked out in double precision on the host.
 struct AdamWRule {
@@ -61,6 +68,21 @@ struct ChunkSquares {
   float* sums;  ///< [chunks]
 };
 
+/// sums = (the old sums, unless `first`) + part 0 + part 1 + ..., from left to right in fp32.
+struct GradientSum {
+  FlatGradient parts;
+  int count;
+  int64_t stride;  ///< From one part to the next.
+  float* sums;
+  bool first;
+};
+
+/// One of the two pointers is set.
+struct FlatMoments {
+  Bf16* bf16;
+  float* fp32;
+};
+
 /// Clips and updates in one pass. Changes nothing if the norm is not finite.
 struct AdamWUpdate {
   AdamWRule rule;
@@ -69,15 +91,20 @@ struct AdamWUpdate {
   float* weights;     ///< fp32 training; or null, with the next two set.
   Bf16* values;
   int16_t* remainders;
-  float* first_moments;
-  float* second_moments;
+  FlatMoments first_moments;
+  FlatMoments second_moments;
   int64_t decaying_elements;  ///< Weight decay applies to the elements before this one.
+  /// For bf16 moments. Element i of a block takes word i % 4 of call i / 4, wherever the block is cut into shards.
+  RandomKey rounding;
+  int64_t first_element;
 };
 
 void run(const ChunkSquares& args);
+void run(const GradientSum& args);
 void run(const AdamWUpdate& args);
 
 void launch(const ChunkSquares& args, Stream stream);
+void launch(const GradientSum& args, Stream stream);
 void launch(const AdamWUpdate& args, Stream stream);
 
 }  // namespace ckpt::kernels

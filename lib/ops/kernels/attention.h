@@ -29,7 +29,9 @@ struct AttentionForward {
   const int32_t* key_offsets;
   const float* bias;  ///< Optional [heads, 2 * bias_reach + 1], by distance from -bias_reach up.
   int bias_reach;
-  int sequences, heads, head_size, query_tokens, longest_query, longest_key;
+  int sequences, heads;
+  int heads_per_key;  ///< Neighbouring query heads that share a key and value head. With a bias it must be 1.
+  int head_size, query_tokens, longest_query, longest_key;
   bool causal;
   float scale;
   Dropout dropout;

@@ -11,6 +11,7 @@ struct CrossEntropy {
   const int32_t* labels;  ///< [rows]
   float* losses;          ///< [rows]
   int rows, classes, stride;
+  float smoothing;       ///< The share of the target that is spread evenly over all classes.
   float gradient_scale;  ///< 0 asks for losses only, and leaves the logits undefined.
 };
 

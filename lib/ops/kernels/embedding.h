@@ -11,6 +11,7 @@ struct EmbeddingGradient {
   const Bf16* gradient;       ///< [tokens, width]
   float* table_gradient;      ///< [table rows, width]
   int tokens, width;
+  int32_t skipped_id;
 };
 
 void launch(const EmbeddingGradient& args, Stream stream);

@@ -6,6 +6,17 @@
 namespace ckpt::ops::twin {
 namespace {
 
+/// Gives each query head its own copy of the key or value head that it shares. Heads are the first dimension.
+at::Tensor for_each_head(const at::Tensor& shared, int64_t heads) {
+  return shared.unsqueeze(1).expand({-1, heads / shared.size(0), -1, -1}).flatten(0, 1);
+}
+
+/// The way back, for gradients.
+void write_shared(const at::Tensor& shared, const at::Tensor& of_each_head) {
+  const bool grouped = shared.size(0) < of_each_head.size(0);
+  shared.copy_(grouped ? of_each_head.unflatten(0, {shared.size(0), -1}).sum(1) : of_each_head);
+}
+
 /// The softmax and dropout of one sequence. Tensors here are [heads, positions, ...].
 class Sequence {
  public:
@@ -17,8 +28,8 @@ class Sequence {
         keys_(problem.key_offsets[index + 1] - first_key_),
         index_(static_cast<int>(index)),
         query_(widened(query_side(problem.heads.query))),
-        key_(widened(key_side(problem.heads.key))),
-        value_(widened(key_side(problem.heads.value))) {}
+        key_(for_each_head(widened(key_side(problem.heads.key)), query_.size(0))),
+        value_(for_each_head(widened(key_side(problem.heads.value)), query_.size(0))) {}
 
   void forward(const at::Tensor& out) const {
     const at::Tensor weights = softmax();
@@ -37,9 +48,9 @@ class Sequence {
       kept = weights * factors;
     }
     const at::Tensor score_gradient = at::_softmax_backward_data(weight_gradient, weights, 2, weights.scalar_type());
-    key_side(gradients.value).copy_(kept.mT().bmm(gradient));
+    write_shared(key_side(gradients.value), kept.mT().bmm(gradient));
     query_side(gradients.query).copy_(score_gradient.bmm(key_).mul_(problem_.scale));
-    key_side(gradients.key).copy_(score_gradient.mT().bmm(query_).mul_(problem_.scale));
+    write_shared(key_side(gradients.key), score_gradient.mT().bmm(query_).mul_(problem_.scale));
     if (!bias_gradient.defined()) return;
     const at::Tensor skewed = score_gradient.new_zeros({score_gradient.size(0), queries_, diagonals()});
     skewed.as_strided(score_gradient.sizes(), {skewed.stride(0), diagonals() - 1, 1}, queries_ - 1)
@@ -90,6 +101,24 @@ void attention_backward(const Attention& problem, const at::Tensor& out_gradient
   for (size_t index = 0; index + 1 < problem.query_offsets.size(); ++index) {
     Sequence(problem, index).backward(out_gradient, gradients, bias_gradient);
   }
+}
+
+at::Tensor cached_attention(const Heads& heads, const at::Tensor& slots, const at::Tensor& lengths,
+                            const at::Tensor& bias, double scale) {
+  // [rows, key heads, listed keys, head size]
+  const auto listed = [&](const at::Tensor& cached) {
+    return widened(cached.index_select(0, slots.flatten())).unflatten(0, slots.sizes()).transpose(1, 2);
+  };
+  const at::Tensor queries = widened(heads.query).unflatten(1, {heads.key.size(1), -1});
+  const at::Tensor scores = queries.matmul(listed(heads.key).mT()).mul_(scale);
+  const at::Tensor distances = at::arange(1, slots.size(1) + 1, slots.options()) - lengths.unsqueeze(1);
+  if (bias.defined()) {
+    const int64_t reach = bias.size(1) / 2;
+    const at::Tensor biases = bias.index_select(1, distances.flatten().clamp(-reach, reach).add_(reach));
+    scores.flatten(1, 2).add_(biases.unflatten(1, slots.sizes()).transpose(0, 1));
+  }
+  scores.flatten(1, 2).masked_fill_(distances.gt(0).unsqueeze(1), -INFINITY);
+  return scores.softmax(3).matmul(listed(heads.value)).flatten(1).to(heads.query.scalar_type());
 }
 
 }  // namespace ckpt::ops::twin

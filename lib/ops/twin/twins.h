@@ -42,7 +42,10 @@ at::Tensor activation(const at::Tensor& input, kernels::Activation kind, bool ga
 at::Tensor activation_backward(const at::Tensor& gradient, const at::Tensor& input, kernels::Activation kind,
                                bool gated, const kernels::Dropout& dropout);
 
-/// Each is [tokens, heads, head size].
+/// As kernels::Rotation.
+at::Tensor rotate(const at::Tensor& rows, const at::Tensor& turns, int64_t rotated_width, bool backwards);
+
+/// Each is [tokens, heads, head size]. Keys and values may have fewer heads, each shared by a run of query heads.
 struct Heads {
   at::Tensor query, key, value;
 };
@@ -63,11 +66,15 @@ void attention(const Attention& problem, const at::Tensor& out);
 void attention_backward(const Attention& problem, const at::Tensor& out_gradient, const Heads& gradients,
                         const at::Tensor& bias_gradient);
 
+/// As kernels::CachedAttention. `heads` has one query a row, and the keys and values of all slots.
+at::Tensor cached_attention(const Heads& heads, const at::Tensor& slots, const at::Tensor& lengths,
+                            const at::Tensor& bias, double scale);
+
 /// Adds row i of `rows` to row `indices[i]` of `table`, in the same order on every run.
 void scatter_add(const at::Tensor& table, const at::Tensor& indices, const at::Tensor& rows);
 
 /// As kernels::CrossEntropy.
-void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double gradient_scale,
-                   const at::Tensor& losses);
+void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double smoothing,
+                   double gradient_scale, const at::Tensor& losses);
 
 }  // namespace ckpt::ops::twin

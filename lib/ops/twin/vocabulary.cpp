@@ -1,26 +1,28 @@
 #include <ATen/ATen.h>
 
+#include "ops/dispatch.h"
 #include "ops/twin/twins.h"
 
 namespace ckpt::ops::twin {
 
 void scatter_add(const at::Tensor& table, const at::Tensor& indices, const at::Tensor& rows) {
   // Each of these is ordered on one device, and uses atomics on the other.
-  if (table.is_cuda()) {
+  if (on_gpu(table)) {
     table.index_put_({indices.to(at::kLong)}, rows.to(table.scalar_type()), /*accumulate=*/true);
   } else {
     table.index_add_(0, indices, rows.to(table.scalar_type()));
   }
 }
 
-void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double gradient_scale,
-                   const at::Tensor& losses) {
+void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double smoothing,
+                   double gradient_scale, const at::Tensor& losses) {
   const at::Tensor columns = labels.to(at::kLong).unsqueeze(1);
   const at::Tensor log_probabilities = widened(logits.narrow(1, 0, classes)).log_softmax(1);
   const at::Tensor of_labels = log_probabilities.gather(1, columns);
-  losses.copy_(-of_labels.squeeze(1));
+  losses.copy_((smoothing - 1) * of_labels.squeeze(1) - smoothing * log_probabilities.mean(1));
   if (gradient_scale == 0) return;
-  logits.narrow(1, 0, classes).copy_(log_probabilities.exp_().scatter_(1, columns, of_labels.expm1()) * gradient_scale);
+  const at::Tensor gradient = log_probabilities.exp_().scatter_(1, columns, of_labels.expm1() + smoothing);
+  logits.narrow(1, 0, classes).copy_(gradient.sub_(smoothing / static_cast<double>(classes)).mul_(gradient_scale));
   logits.slice(1, classes).zero_();
 }
 

@@ -46,7 +46,7 @@ template <typename Plan>
 __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_forward(AttentionForward args) {
   using Cores = typename Plan::Cores;
   if constexpr (Cores::kCompiled) {
-    const Place<Plan> place(args);
+    const Place<Plan> place(args, blockIdx.y);
     if (place.first_block_query() >= place.queries) return;
     const int first_query = place.first_block_query() + place.group * kTile;
     const int own_tiles = first_query < place.queries ? place.visible_key_tiles(args, first_query + kTile) : 0;

@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_key_g
   using Cores = typename Plan::Cores;
   if constexpr (Cores::kCompiled) {
     const AttentionForward& forward = args.forward;
-    const Place<Plan> place(forward);
+    Place<Plan> place(forward, blockIdx.y * forward.heads_per_key);
     const int first_block_key = blockIdx.x * Plan::kRows;
     if (first_block_key >= place.keys) return;
     const int first_key = first_block_key + place.group * kTile;
@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_key_g
     const float exponent_scale = forward.scale * kLog2E;
     Fragment key_gradient[Plan::kPanels] = {};
     Fragment value_gradient[Plan::kPanels] = {};
-    stream_tiles<Plan>(first_tile, ceil_div(place.queries, kTile), start_copies, [&](int tile, int stage) {
+    const auto compute = [&](int tile, int stage) {
       const int first_query = tile * kTile;
       if (first_key >= place.keys || (forward.causal && first_query < first_key)) return;
       Fragment scores;
@@ -83,7 +83,12 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_key_g
       Cores::start_accumulate(value_gradient, weights, out_gradient_tile(stage));
       Cores::start_accumulate(key_gradient, score_gradients, query_tile(stage));
       Cores::template finish<0>(key_gradient, value_gradient);
-    });
+    };
+    // The query heads that share these keys take their turns.
+    for (int turns = forward.heads_per_key;; ++place.head, start_copies(first_tile, 0)) {
+      stream_tiles<Plan>(first_tile, ceil_div(place.queries, kTile), start_copies, compute);
+      if (--turns == 0) break;
+    }
 
     store_tile(key_gradient, {forward.scale, forward.scale}, key_tile, place.key_side(args.key_gradient), first_key);
     store_tile(value_gradient, {forward.dropout.scale, forward.dropout.scale}, value_tile,

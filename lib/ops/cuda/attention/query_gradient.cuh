@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_query
   using Cores = typename Plan::Cores;
   if constexpr (Cores::kCompiled) {
     const AttentionForward& forward = args.forward;
-    const Place<Plan> place(forward);
+    const Place<Plan> place(forward, blockIdx.y);
     if (place.first_block_query() >= place.queries) return;
     const int first_query = place.first_block_query() + place.group * kTile;
     const int own_tiles = first_query < place.queries ? place.visible_key_tiles(forward, first_query + kTile) : 0;

@@ -28,16 +28,17 @@ CKPT_HOST_DEVICE int bias_width(const AttentionForward& args) {
   return args.bias != nullptr ? 2 * args.bias_reach + 1 : 0;
 }
 
-/// The grid is (row blocks, heads, sequences).
+/// The grid is (row blocks, heads of the own side, sequences).
 template <typename Plan>
 struct Place {
-  int head, sequence;
+  int head, key_head, sequence;
   int group;
   int first_query_token, queries;
   int first_key_token, keys;
 
-  __device__ explicit Place(const AttentionForward& args)
-      : head(blockIdx.y),
+  __device__ Place(const AttentionForward& args, int query_head)
+      : head(query_head),
+        key_head(query_head / args.heads_per_key),
         sequence(blockIdx.z),
         // The shuffle tells the compiler that a whole warp agrees.
         group(Plan::kGroups == 1 ? 0 : __shfl_sync(kAllLanes, threadIdx.x / kGroupThreads, 0)),
@@ -46,8 +47,8 @@ struct Place {
         first_key_token(args.key_offsets[sequence]),
         keys(args.key_offsets[sequence + 1] - first_key_token) {}
 
-  __device__ HeadSlice query_side(HeadRows rows) const { return slice(rows, first_query_token, queries); }
-  __device__ HeadSlice key_side(HeadRows rows) const { return slice(rows, first_key_token, keys); }
+  __device__ HeadSlice query_side(HeadRows rows) const { return slice(rows, head, first_query_token, queries); }
+  __device__ HeadSlice key_side(HeadRows rows) const { return slice(rows, key_head, first_key_token, keys); }
 
   /// Where this head and sequence start in a [heads, query tokens] array.
   __device__ int64_t first_statistic(const AttentionForward& args) const {
@@ -63,8 +64,8 @@ struct Place {
   }
 
  private:
-  __device__ HeadSlice slice(HeadRows rows, int first_token, int count) const {
-    return {rows.data + int64_t{first_token} * rows.stride + head * Plan::kHeadSize, rows.stride, count};
+  __device__ static HeadSlice slice(HeadRows rows, int which, int first_token, int count) {
+    return {rows.data + int64_t{first_token} * rows.stride + which * Plan::kHeadSize, rows.stride, count};
   }
 };
 

@@ -1,0 +1,36 @@
+#include "launching.h"
+
+#include <unistd.h>
+
+#include <system_error>
+
+#include "comm/supervisor.h"
+#include "ops/device.h"
+
+namespace ckpt {
+namespace {
+
+/// Counting the GPUs has started CUDA, which does not survive a fork. The supervisor is therefore a fresh image.
+[[noreturn]] void start_again_with(int count, char** arguments) {
+  std::string option = concat("--nproc=", count);
+  std::vector<char*> extended;
+  for (; *arguments != nullptr; ++arguments) extended.push_back(*arguments);
+  extended.insert(extended.end(), {option.data(), nullptr});
+  execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), extended.data());
+  throw std::system_error(errno, std::generic_category(), "cannot start the supervisor");
+}
+
+}  // namespace
+
+ExitCode run_on_ranks(std::optional<int> count, const std::function<DeviceChoice()>& device, char** arguments,
+                      const std::function<ExitCode(Ranks&)>& work) {
+  const auto as_rank = [&](const Launch& launch) { return Ranks::run(launch, work); };
+  if (const std::optional<Launch> launch = launch_from_environment()) {
+    if (count > 1) throw InputError("--nproc starts ranks itself, and this process is one already; leave it out");
+    return as_rank(*launch);
+  }
+  if (!count && ops::gpu_count() > 1 && device() != DeviceChoice::kCpu) start_again_with(ops::gpu_count(), arguments);
+  return count > 1 ? supervise(*count, as_rank) : as_rank({});
+}
+
+}  // namespace ckpt

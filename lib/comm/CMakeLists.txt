@@ -1,0 +1,13 @@
+# LibTorch has Gloo's code but not its headers. Any version of those will do, since only c10d's own calls are used.
+find_path(GLOO_INCLUDE_DIR gloo/context.h REQUIRED)
+
+ckpt_library(comm
+  SOURCES board.cpp channel.cpp collectives.cpp launch.cpp library_versions.cpp ranks.cpp supervisor.cpp watchdog.cpp
+  PUBLIC ckpt_ops)
+target_compile_definitions(ckpt_comm PRIVATE USE_C10D_GLOO)
+target_include_directories(ckpt_comm SYSTEM PRIVATE ${GLOO_INCLUDE_DIR} ${CKPT_TORCH_DIR}/include/torch/csrc/api/include)
+if(CKPT_WITH_CUDA)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CKPT_TORCH_DIR}/../nvidia/nccl/include REQUIRED)
+  target_compile_definitions(ckpt_comm PRIVATE USE_C10D_NCCL)
+  target_include_directories(ckpt_comm SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+endif()

@@ -1,0 +1,77 @@
+#include "comm/board.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <system_error>
+#include <torch/csrc/distributed/c10d/FileStore.hpp>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
+
+#include "ops/torch_error.h"
+
+namespace ckpt {
+namespace {
+
+/// Left to itself, TCPStore would listen on every interface. It takes the socket over.
+int bind_to_loopback(int port) {
+  const int socket = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const int enabled = 1;
+  setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &enabled, sizeof(enabled));
+  const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+  if (bind(socket, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) {
+    throw InputError("cannot listen on port ", port, ": ", std::generic_category().message(errno),
+                     "; set MASTER_PORT to a free one");
+  }
+  return socket;
+}
+
+c10::intrusive_ptr<c10d::Store> open_store(const Launch& launch) {
+  if (!launch.store_file.empty()) return c10::make_intrusive<c10d::FileStore>(launch.store_file, launch.size);
+  c10d::TCPStoreOptions options;
+  options.port = launch.port;
+  options.isServer = launch.rank == 0 && !launch.store_is_served;
+  options.waitWorkers = false;
+  if (options.isServer && launch.host.starts_with("127.")) options.masterListenFd = bind_to_loopback(launch.port);
+  return c10::make_intrusive<c10d::TCPStore>(launch.host, options);
+}
+
+}  // namespace
+
+LostContact::LostContact(const std::exception& error)
+    : FailedElsewhere("lost contact with another rank (", ops::plain_message(error),
+                      "); run the same command to go on from the last checkpoint") {}
+
+struct Board::Handle {
+  c10::intrusive_ptr<c10d::Store> store;
+};
+
+Board::Board(const Launch& launch)
+    : handle_(std::make_unique<Handle>(
+          Handle{c10::make_intrusive<c10d::PrefixStore>("ckpt-train" + launch.attempt, open_store(launch))})) {}
+
+Board::~Board() = default;
+
+void Board::set(const std::string& key, const std::string& value) const try {
+  store().set(key, value);
+} catch (const std::exception& error) {
+  throw LostContact(error);
+}
+
+std::optional<std::string> Board::find(const std::string& key) const try {
+  return store().check({key}) ? std::optional(store().get_to_str(key)) : std::nullopt;
+} catch (const std::exception& error) {
+  throw LostContact(error);
+}
+
+int64_t Board::increment(const std::string& key) const try {
+  return store().add(key, 1);
+} catch (const std::exception& error) {
+  throw LostContact(error);
+}
+
+c10d::Store& Board::store() const {
+  return *handle_->store;
+}
+
+}  // namespace ckpt

@@ -1,0 +1,106 @@
+#include "comm/collectives.h"
+
+#include <ATen/ATen.h>
+
+#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
+#ifdef CKPT_WITH_CUDA
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+#endif
+
+#include "ops/rehearsal.h"
+
+namespace ckpt {
+namespace {
+
+using Works = std::vector<c10::intrusive_ptr<c10d::Work>>;
+
+/// The watchdog has the deadline, and can say whose fault it is.
+constexpr std::chrono::hours kNever(24 * 20);
+
+c10::intrusive_ptr<c10d::Backend> make_backend(const Launch& launch, const Board& board,
+                                               [[maybe_unused]] c10::Device device) {
+  const auto store = c10::intrusive_ptr<c10d::Store>::reclaim_copy(&board.store());
+#ifdef CKPT_WITH_CUDA
+  if (device.is_cuda()) {
+    if (launch.on_one_machine()) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
+    const auto options = c10d::ProcessGroupNCCL::Options::create(/*is_high_priority_stream=*/true);
+    options->timeout = kNever;
+    return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, launch.rank, launch.size, options);
+  }
+#endif
+  if (launch.on_one_machine()) setenv("GLOO_SOCKET_IFNAME", "lo", /*replace=*/0);
+  return c10::make_intrusive<c10d::ProcessGroupGloo>(store, launch.rank, launch.size,
+                                                     c10d::ProcessGroupGloo::Options::create_default(kNever));
+}
+
+c10::intrusive_ptr<c10d::Work> start_broadcast(c10d::Backend& backend, const at::Tensor& tensor, int from) {
+  std::vector<at::Tensor> tensors{tensor};
+  c10d::BroadcastOptions options;
+  options.rootRank = from;
+  return backend.broadcast(tensors, options);
+}
+
+}  // namespace
+
+Collectives::Collectives(const Launch& launch, const Board* board, c10::Device device, Activity& activity)
+    : rank_(launch.rank), size_(launch.size), device_(device), activity_(activity) {
+  if (board == nullptr) return;
+  const c10::intrusive_ptr<c10d::Backend> made = make_backend(launch, *board, device);
+  backend_ = {made.get(), [made](c10d::Backend* backend) { backend->shutdown(); }};
+  // NCCL connects, and takes its memory, at the first use of each pattern. That must come before the memory plan.
+  const at::Tensor parts = at::zeros({size_}, at::TensorOptions(device));
+  all_sum(parts).wait();
+  all_to_all(at::empty_like(parts), parts).wait();
+  std::ignore = parts.cpu();
+}
+
+Collectives::~Collectives() = default;
+
+template <typename Calls>
+ops::Pending Collectives::start(int64_t bytes, Calls calls) try {
+  ++activity_.collectives;
+  ++activity_.progress;
+  ops::Rehearsal::count(&ops::Work::exchanged_bytes, static_cast<double>(bytes) * (size_ - 1) / size_);
+  if (!backend_) return {};
+  return ops::Pending([works = calls(*backend_)] {
+    try {
+      for (const auto& work : works) work->wait();
+    } catch (const std::exception& error) {
+      throw LostContact(error);
+    }
+  });
+} catch (const c10::DistError& error) {
+  throw LostContact(error);
+}
+
+ops::Pending Collectives::all_gather(const at::Tensor& whole) {
+  return start(whole.nbytes(), [&](c10d::Backend& backend) {
+    std::vector<at::Tensor> parts = whole.chunk(size_);
+    at::Tensor all = whole;
+    if (device_.is_cuda()) return Works{backend._allgather_base(all, parts[rank_])};
+    // Gloo's all-gather would go through a second copy of the whole.
+    Works works;
+    for (int from = 0; from < size_; ++from) works.push_back(start_broadcast(backend, parts[from], from));
+    return works;
+  });
+}
+
+ops::Pending Collectives::all_to_all(const at::Tensor& received, const at::Tensor& sent) {
+  return start(received.nbytes(), [to = received, from = sent](c10d::Backend& backend) mutable {
+    std::vector<int64_t> equal_parts;
+    return Works{backend.alltoall_base(to, from, equal_parts, equal_parts)};
+  });
+}
+
+ops::Pending Collectives::all_sum(const at::Tensor& tensor) {
+  return start(tensor.nbytes(), [&](c10d::Backend& backend) {
+    std::vector<at::Tensor> tensors{tensor};
+    return Works{backend.allreduce(tensors)};
+  });
+}
+
+ops::Pending Collectives::broadcast(const at::Tensor& tensor, int from) {
+  return start(tensor.nbytes(), [&](c10d::Backend& backend) { return Works{start_broadcast(backend, tensor, from)}; });
+}
+
+}  // namespace ckpt

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <memory>
+
+#include "comm/watchdog.h"
+#include "ops/pending.h"
+
+namespace c10d {
+class Backend;
+}
+
+namespace ckpt {
+
+/// Tensor exchanges between the ranks: NCCL on GPUs and Gloo on CPUs. Each starts once the work queued so far is
+/// done, and runs beside later work until it is waited for. Every rank makes the same calls in the same order.
+class Collectives {
+ public:
+  /// Without a `board` nothing is sent, which suits a rank that is alone and a rehearsal of several.
+  Collectives(const Launch& launch, const Board* board, c10::Device device, Activity& activity);
+  ~Collectives();
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  c10::Device device() const { return device_; }
+  Activity& activity() const { return activity_; }
+
+  /// `whole` has one equal part for each rank. This rank's is filled, and the others' arrive.
+  ops::Pending all_gather(const at::Tensor& whole);
+
+  /// Part r of `sent` goes to rank r, and part r of `received` comes from it.
+  ops::Pending all_to_all(const at::Tensor& received, const at::Tensor& sent);
+
+  /// Sums in place. The order is not fixed, so callers let at most one rank put anything but zero in an element.
+  ops::Pending all_sum(const at::Tensor& tensor);
+
+  ops::Pending broadcast(const at::Tensor& tensor, int from);
+
+ private:
+  /// `calls` starts one or more c10d works on the back end; `bytes` is what this rank receives.
+  template <typename Calls>
+  ops::Pending start(int64_t bytes, Calls calls);
+
+  int rank_, size_;
+  c10::Device device_;
+  Activity& activity_;
+  std::shared_ptr<c10d::Backend> backend_;
+};
+
+}  // namespace ckpt

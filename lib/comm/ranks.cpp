@@ -1,0 +1,128 @@
+#include "comm/ranks.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <future>
+
+#include "base/log.h"
+#include "comm/collectives.h"
+#include "ops/device.h"
+#include "ops/torch_error.h"
+
+namespace ckpt {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* kFailuresKey = "failures";
+constexpr const char* kShownKey = "failure shown";  ///< With the job's exit code.
+
+/// How long a failing rank waits for the store, or for another rank to name the real cause.
+constexpr auto kFailureWait = 2s;
+
+/// False if the call throws or hangs. The process is about to end, so the thread is left to itself.
+bool succeeds_soon(std::function<void()> call) {
+  auto done = std::make_shared<std::promise<bool>>();
+  std::future<bool> outcome = done->get_future();
+  std::thread([done, call = std::move(call)] {
+    try {
+      call();
+      done->set_value(true);
+    } catch (const std::exception&) {
+      done->set_value(false);
+    }
+  }).detach();
+  return outcome.wait_for(kFailureWait) == std::future_status::ready && outcome.get();
+}
+
+/// The name by which NCCL tells machines apart.
+std::string machine_name() {
+  if (const char* given = std::getenv("NCCL_HOSTID")) return given;
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size());
+  return name.data();
+}
+
+}  // namespace
+
+ExitCode Ranks::run(const Launch& launch, const std::function<ExitCode(Ranks&)>& work) {
+  if (launch.rank != 0) log::show_errors_only();
+  std::optional<Ranks> ranks;
+  try {
+    const ExitCode code = work(ranks.emplace(launch));
+    ranks->leave();
+    return code;
+  } catch (const std::exception& error) {
+    if (ranks && ranks->board_) ranks->fail(error);
+    const Error shown = ops::as_error(error);
+    log::write(log::Level::kError, shown.what());
+    return shown.code();
+  }
+}
+
+Ranks::Ranks(Launch launch)
+    : launch_(std::move(launch)),
+      board_(launch_.size > 1 ? std::make_unique<Board>(launch_) : nullptr),
+      channel_(board_.get(), "main", launch_.rank, launch_.size),
+      writer_channel_(board_.get(), "writer", launch_.rank, launch_.size) {}
+
+Ranks::~Ranks() = default;
+
+void Ranks::watch(double stall_seconds) {
+  if (!board_ || watchdog_) return;
+  channel_.all_gather("");  // A rank that is slow to start has not stalled.
+  watchdog_ = std::make_unique<Watchdog>(
+      *board_, launch_, activity_, stall_seconds, [this] { follow_failure(); },
+      [this](const std::exception& error) { fail(error); });
+}
+
+c10::Device Ranks::connect(bool on_gpu, int threads) {
+  if (collectives_) return collectives_->device();
+  const c10::Device device = on_gpu ? c10::Device(c10::kCUDA, choose_gpu()) : c10::Device(c10::kCPU);
+  ops::prepare_device(device, threads);
+  channel_.all_gather("");  // c10d's own waits have deadlines, so all ranks come to them together.
+  collectives_ = std::make_unique<Collectives>(launch_, board_.get(), device, activity_);
+  return device;
+}
+
+int Ranks::choose_gpu() {
+  // A scheduler may show each rank only its own GPU, so what counts is which cards the ranks end up on.
+  const int index = launch_.local_rank % ops::gpu_count();
+  const std::string card = machine_name() + ' ' + ops::gpu_identity(index);
+  if (std::ranges::count(channel_.all_gather(card), card) > 1) {
+    throw InputError("there are more ranks than GPUs: this machine has ", launch_.local_size, " ranks and shows ",
+                     ops::gpu_count(), " GPUs; start one rank for each GPU, or set train.device to cpu");
+  }
+  return index;
+}
+
+void Ranks::leave() {
+  {
+    const Excuse leaving(activity_);
+    channel_.all_gather("");
+  }
+  watchdog_.reset();
+  collectives_.reset();
+  channel_.gather("");  // The leader may be serving the store, so it goes last.
+}
+
+void Ranks::fail(const std::exception& error) const {
+  if (dynamic_cast<const FailedElsewhere*>(&error) != nullptr) std::this_thread::sleep_for(kFailureWait);
+  const Error shown = ops::as_error(error);
+  succeeds_soon([this] {
+    if (board_->increment(kFailuresKey) == 1) return;
+    for (;; std::this_thread::sleep_for(10ms)) follow_failure();
+  });
+  log::write(log::Level::kError, concat("rank ", launch_.rank, ": ", shown.what()));
+  succeeds_soon([&] { board_->set(kShownKey, std::to_string(static_cast<int>(shown.code()))); });
+  // If the store goes down with this rank, the others must have had a beat in which to read that.
+  if (leads() && launch_.store_file.empty() && !launch_.store_is_served) std::this_thread::sleep_for(2 * kFailureWait);
+  _exit(static_cast<int>(shown.code()));
+}
+
+void Ranks::follow_failure() const {
+  if (const std::optional<std::string> code = board_->find(kShownKey)) _exit(std::stoi(*code));
+}
+
+}  // namespace ckpt

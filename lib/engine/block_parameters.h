@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+
+#include "engine/block_schedule.h"
+#include "ops/tape.h"
+
+namespace ckpt {
+
+/// Parameters as the executor sees them, wherever they really live.
+class BlockParameters {
+ public:
+  virtual ~BlockParameters() = default;
+
+  /// By ParameterId. The tensors never change, but hold a block's weights only from its `fetch` to the next.
+  virtual std::span<const ops::Weight> weights() const = 0;
+
+  /// Readies the weights for the first of these visits, and starts on those that come next.
+  virtual void fetch(std::span<const Visit> upcoming) = 0;
+
+  /// A block's gradients are written between these two.
+  virtual void begin_backward(BlockId block) = 0;
+  virtual void end_backward(BlockId block) = 0;
+};
+
+}  // namespace ckpt

@@ -1,0 +1,113 @@
+#include "engine/gradient_route.h"
+
+#include <ATen/ATen.h>
+
+#include "ops/adamw.h"
+
+namespace ckpt {
+
+using kernels::kChunkElements;
+
+GradientRoute::GradientRoute(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
+                             bool accumulates, bool offloaded)
+    : layout_(layout),
+      ranks_(ranks),
+      accumulates_(accumulates),
+      offloaded_(offloaded),
+      travels_(ranks.size() > 1 || offloaded),
+      up_(ranks.device(), ops::CopyLane::Direction::kToDevice),
+      down_(ranks.device(), ops::CopyLane::Direction::kToHost),
+      buffers_(layout.groups.size()) {
+  const auto zeros = [&](int64_t elements, at::ScalarType of, bool on_host = false) {
+    return memory.zeros(&StateBytes::gradients, elements, of, on_host);
+  };
+  const at::ScalarType sum_type = accumulates ? at::kFloat : type;
+  std::array<int64_t, 2> largest_shards{};
+  for (size_t group = 0, turn = 0; group < buffers_.size(); ++group) {
+    if (!layout.groups[group].trainable) continue;
+    const size_t slot = buffers_[group].slot = travels_ ? turn++ % 2 : 0;
+    largest_shards[slot] = std::max(largest_shards[slot], layout.groups[group].shard);
+    buffers_[group].shard = zeros(layout.groups[group].owned_by(ranks.rank()).count, sum_type, offloaded);
+    buffers_[group].written = buffers_[group].shard;
+  }
+  squares_ = zeros(layout.trainable_chunks, at::kFloat);
+  if (!travels_ && !accumulates) return;
+
+  if (ranks.size() > 1) received_ = zeros(std::ranges::max(largest_shards) * ranks.size(), type);
+  for (size_t slot = 0; slot < stages_.size(); ++slot) {
+    const at::Tensor room = zeros(largest_shards[slot] * ranks.size(), type);
+    if (offloaded) stages_[slot].sums = zeros(largest_shards[slot], sum_type);
+    for (size_t group = 0; group < buffers_.size(); ++group) {
+      if (!layout.groups[group].trainable || buffers_[group].slot != slot) continue;
+      buffers_[group].written = room.narrow(0, 0, layout.groups[group].shard * ranks.size());
+    }
+  }
+}
+
+void GradientRoute::begin_round(Round round) {
+  round_ = round;
+  if (round.first && ranks_.size() > 1) squares_.zero_();
+}
+
+void GradientRoute::before_writing(size_t group) {
+  if (!travels_ && !accumulates_) return;
+  // Another block has left its gradients where this one has padding.
+  for (const auto [first, count] : layout_.groups[group].gaps) written(group).narrow(0, first, count).zero_();
+}
+
+void GradientRoute::after_writing(size_t group) {
+  if (!travels_ && !accumulates_) {
+    note_squares(group, shard(group));
+    return;
+  }
+  land();
+  if (offloaded_) {
+    Stage& stage = stages_[buffers_[group].slot];
+    stage.download.wait();
+    if (!round_.first) stage.upload = up_.copy(stage.sums.narrow(0, 0, shard(group).size(0)), shard(group));
+  }
+  if (ranks_.size() > 1) exchange_ = ranks_.all_to_all(received_.narrow(0, 0, written(group).size(0)), written(group));
+  in_flight_ = group;
+  if (!travels_) land();
+}
+
+void GradientRoute::land() {
+  if (!in_flight_) return;
+  const size_t group = *std::exchange(in_flight_, std::nullopt);
+  Stage& stage = stages_[buffers_[group].slot];
+  exchange_.wait();
+  stage.upload.wait();
+  const int64_t count = shard(group).size(0);
+  if (count == 0) return;
+
+  const int64_t stride = layout_.groups[group].shard;
+  const at::Tensor slices =
+      (ranks_.size() > 1 ? received_ : written(group)).as_strided({round_.micro_batches, count}, {stride, 1});
+  const at::Tensor sums = offloaded_ ? stage.sums.narrow(0, 0, count) : shard(group);
+  if (accumulates_) {
+    ops::add_gradient_parts(sums, slices, round_.first);
+  } else {
+    sums.copy_(slices[0]);
+  }
+  note_squares(group, sums);
+  if (offloaded_) stage.download = down_.copy(shard(group), sums);
+}
+
+void GradientRoute::note_squares(size_t group, const at::Tensor& sums) {
+  if (!round_.last) return;
+  const FlatGroup& flat = layout_.groups[group];
+  const int64_t first = flat.first_chunk + flat.owned_by(ranks_.rank()).first / kChunkElements;
+  ops::sum_chunk_squares(sums, squares_.narrow(0, first, sums.size(0) / kChunkElements));
+}
+
+void GradientRoute::end_round() {
+  land();
+  for (Stage& stage : stages_) stage.download.wait();
+}
+
+at::Tensor GradientRoute::norm() {
+  ranks_.all_sum(squares_).wait();
+  return squares_.sum(at::kDouble).sqrt_().to(at::kFloat);
+}
+
+}  // namespace ckpt

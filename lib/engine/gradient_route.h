@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+
+#include "comm/collectives.h"
+#include "engine/flat_layout.h"
+#include "engine/state_memory.h"
+
+namespace ckpt {
+
+/// The micro-batches that the ranks run at the same time: number `N * round + r` on rank r.
+struct Round {
+  int micro_batches = 1;  ///< Ranks from this one on stand by.
+  bool first = true;      ///< Of the step.
+  bool last = true;
+};
+
+/// Carries each block's gradients from where the backward pass writes them to the shards that own them.
+///
+/// Every rank sends every other its slice, and the owner adds the slices in fp32 in the order of the micro-batches.
+/// A single rank adds in the same way, which is why the number of ranks changes no bit. A block's slices travel
+/// while the block before it computes, so blocks write to two slots in turn.
+class GradientRoute {
+ public:
+  /// Unless a step `accumulates` several micro-batches, there is nothing to add and gradients keep their type.
+  GradientRoute(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
+                bool accumulates, bool offloaded);
+
+  /// By trainable group: where one micro-batch's gradients are written, and this rank's part of the step's.
+  const at::Tensor& written(size_t group) const { return buffers_[group].written; }
+  const at::Tensor& shard(size_t group) const { return buffers_[group].shard; }
+
+  void begin_round(Round round);
+  void before_writing(size_t group);
+  void after_writing(size_t group);
+  void end_round();
+
+  /// After the last round: the whole model's norm, as an fp32 scalar on the device.
+  at::Tensor norm();
+
+ private:
+  struct Buffers {
+    at::Tensor written, shard;
+    size_t slot = 0;
+  };
+  /// Where an offloaded shard is while slices are added to it.
+  struct Stage {
+    at::Tensor sums;
+    ops::Pending upload, download;
+  };
+
+  void land();
+  void note_squares(size_t group, const at::Tensor& sums);
+
+  const FlatLayout& layout_;
+  Collectives& ranks_;
+  bool accumulates_, offloaded_;
+  bool travels_;  ///< To another rank or to the host.
+  ops::CopyLane up_, down_;
+  std::vector<Buffers> buffers_;
+  at::Tensor received_;
+  std::array<Stage, 2> stages_;
+  at::Tensor squares_;  ///< For every chunk of the model; zero for those of other ranks.
+  Round round_;
+  std::optional<size_t> in_flight_;
+  ops::Pending exchange_;
+};
+
+}  // namespace ckpt

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ATen/ops/zeros.h>
+
+#include "engine/state_part.h"
+#include "ops/host_memory.h"
+
+namespace ckpt {
+
+/// Allocates lasting state as flat zeros, and keeps the account of it.
+struct StateMemory {
+  c10::Device device;
+  StateBytes on_device = {}, on_host = {};
+
+  at::Tensor zeros(int64_t StateBytes::* kind, int64_t elements, at::ScalarType type, bool offloaded = false) {
+    (offloaded ? on_host : on_device).*kind += elements * static_cast<int64_t>(c10::elementSize(type));
+    return offloaded ? ops::host_zeros(elements, type, device)
+                     : at::zeros({elements}, at::TensorOptions(type).device(device));
+  }
+};
+
+}  // namespace ckpt

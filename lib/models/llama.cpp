@@ -1,0 +1,135 @@
+// Llama of every version (with Vicuna and SmolLM2), Qwen2 and Qwen3.
+
+#include <cmath>
+
+#include "base/text.h"
+#include "models/model_builder.h"
+#include "models/rotary_frequencies.h"
+#include "ops/embedding.h"
+#include "ops/rotary.h"
+
+namespace ckpt {
+namespace {
+
+using Form = ModelBuilder::Form;
+
+Form form_of(bool biased) {
+  return biased ? Form::kBiased : Form::kPlain;
+}
+
+class LlamaBuilder {
+ public:
+  explicit LlamaBuilder(ModelRequest& request)
+      : request_(request),
+        config_(request.config),
+        builder_(request),
+        type_(config_.text("model_type", "")),
+        qwen_(type_ != "llama"),
+        width_(config_.size("hidden_size", 4096)),
+        hidden_(config_.size("intermediate_size", qwen_ ? 22016 : 11008)),
+        heads_(config_.size("num_attention_heads", 32)),
+        key_heads_(config_.size("num_key_value_heads", heads_)),
+        head_size_(config_.size("head_dim", type_ == "qwen3" ? 128 : width_ / heads_)),
+        deviation_(config_.number("initializer_range", 0.02)),
+        epsilon_(config_.number("rms_norm_eps", 1e-6)),
+        attention_dropout_(request.dropout_rate(config_, "attention_dropout", 0)),
+        attention_bias_(type_ != "qwen2" && config_.flag("attention_bias", false)),
+        feed_forward_bias_(!qwen_ && config_.flag("mlp_bias", false)),
+        activation_(named_activation(config_.text("hidden_act", "silu"), config_, "hidden_act")) {}
+
+  Model build() {
+    if (heads_ % key_heads_ != 0)
+      config_.refuse("num_key_value_heads", concat("it must divide the ", heads_, " heads"));
+    if (head_size_ == 0 || head_size_ % 2 != 0) config_.refuse("head_dim", "heads must have an even size");
+    if (config_.flag("use_sliding_window", false)) {
+      config_.refuse("use_sliding_window", "sliding windows are not supported; use a model without them");
+    }
+    const int64_t vocab_size = request_.settle_vocab_size(config_, qwen_ ? 151936 : 32000);
+    const int64_t position_limit = config_.size("max_position_embeddings", qwen_ ? 32768 : 2048);
+    const int32_t padding_id = config_.token_id("pad_token_id", -1, vocab_size);
+    const RotaryFrequencies frequencies = rotary_frequencies(config_, head_size_, position_limit);
+    const bool tied = request_.settle_tied_head({"model.embed_tokens.weight"}, false);
+    Model& model = builder_.model();
+    const auto table = [&](const std::string& name) {
+      return builder_.by_token(name, {vocab_size, width_}, Role::kTable, {deviation_});
+    };
+    const ParameterId tokens = table("model.embed_tokens.weight");
+    if (tied) model.parameters[tokens].aliases.emplace_back(kHeadName);
+
+    BlockId stream =
+        builder_.block({{}, [=](const BlockCall& call) {
+                          return ops::embedding(call.tape, call.weights[tokens], call.batch.decoder.ids, padding_id);
+                        }});
+    const BlockId turns = builder_.block(
+        {{}, [=](const BlockCall& call) {
+           const at::Tensor& positions = call.batch.decoder.positions;
+           return ops::Value{ops::rotary_turns(positions, upload_floats(frequencies.radians, positions.device()),
+                                               frequencies.amplitude),
+                             {}};
+         }});
+    for (int64_t index = 0; index < config_.size("num_hidden_layers", 32); ++index) {
+      const std::string prefix = concat("model.layers.", index, '.');
+      const TransformerLayer layer{attention(prefix), std::nullopt, feed_forward(prefix), 0};
+      stream = builder_.block({{stream, turns}, layer});
+    }
+    const Normalization final_norm = builder_.rms_norm("model.norm", width_, epsilon_);
+    const HeadLayer head{tied ? tokens : table(kHeadName), vocab_size};
+    builder_.block({{stream}, LossLayer{final_norm, 0, head}, {head.table}});
+
+    model.inputs = {false, vocab_size, position_limit};
+    model.width = width_;
+    model.leftovers = {"*.rotary_emb.inv_freq"};
+    config_.set_class(static_cast<char>(std::toupper(type_[0])) + type_.substr(1) + "ForCausalLM");
+    return builder_.finish();
+  }
+
+ private:
+  AttentionLayer attention(const std::string& prefix) {
+    const std::string module = prefix + "self_attn.";
+    const std::vector<ModelBuilder::Module> projections{{module + "q_proj", heads_ * head_size_, deviation_},
+                                                        {module + "k_proj", key_heads_ * head_size_, deviation_},
+                                                        {module + "v_proj", key_heads_ * head_size_, deviation_}};
+    AttentionLayer layer{.norm = builder_.rms_norm(prefix + "input_layernorm", width_, epsilon_),
+                         .project = builder_.linear(projections, width_, form_of(attention_bias_ || type_ == "qwen2")),
+                         .out = builder_.linear({{module + "o_proj", width_, deviation_}}, heads_ * head_size_,
+                                                form_of(attention_bias_)),
+                         .positions = Positions::kTurns,
+                         .heads = heads_,
+                         .key_heads = key_heads_,
+                         .head_size = head_size_,
+                         .scale = 1 / std::sqrt(head_size_),
+                         .dropout_rate = attention_dropout_};
+    if (type_ == "qwen3") {
+      layer.head_norms = {builder_.rms_norm(module + "q_norm", head_size_, epsilon_),
+                          builder_.rms_norm(module + "k_norm", head_size_, epsilon_)};
+    }
+    return layer;
+  }
+
+  FeedForwardLayer feed_forward(const std::string& prefix) {
+    const std::string module = prefix + "mlp.";
+    const Form form = form_of(feed_forward_bias_);
+    return {builder_.rms_norm(prefix + "post_attention_layernorm", width_, epsilon_),
+            builder_.linear({{module + "gate_proj", hidden_, deviation_}, {module + "up_proj", hidden_, deviation_}},
+                            width_, form),
+            builder_.linear({{module + "down_proj", width_, deviation_}}, hidden_, form), activation_};
+  }
+
+  ModelRequest& request_;
+  ModelConfig& config_;
+  ModelBuilder builder_;
+  std::string type_;
+  bool qwen_;
+  int64_t width_, hidden_, heads_, key_heads_, head_size_;
+  double deviation_, epsilon_, attention_dropout_;
+  bool attention_bias_, feed_forward_bias_;
+  ops::Activation activation_;
+};
+
+}  // namespace
+
+Model describe_llama(ModelRequest& request) {
+  return LlamaBuilder(request).build();
+}
+
+}  // namespace ckpt

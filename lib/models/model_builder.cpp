@@ -1,0 +1,94 @@
+#include "models/model_builder.h"
+
+#include <cmath>
+
+#include "base/error.h"
+
+namespace ckpt {
+
+ParameterId ModelBuilder::parameter(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial) {
+  model_.parameters.push_back({{name, std::move(shape)}, role, initial, {}, model_.blocks.size()});
+  if (aliases_) model_.parameters.back().aliases = aliases_(name);
+  return model_.parameters.size() - 1;
+}
+
+ParameterId ModelBuilder::by_token(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial) {
+  const ParameterId id = parameter(name, std::move(shape), role, initial);
+  if (request_.tokenizer_size > 0) model_.parameters[id].stored = Stored::kWithFewerRows;
+  return id;
+}
+
+Linear ModelBuilder::linear(const std::vector<Module>& modules, int64_t inputs, Form form, bool adaptable) {
+  Linear linear;
+  linear.transposed = form == Form::kBiasedTransposed;
+  for (const Module& module : modules) {
+    const auto shape = linear.transposed ? std::vector{inputs, module.outputs} : std::vector{module.outputs, inputs};
+    linear.matrices.push_back(parameter(module.name + ".weight", shape, Role::kMatrix, {module.deviation}));
+    if (form != Form::kPlain)
+      linear.biases.push_back(parameter(module.name + ".bias", {module.outputs}, Role::kVector, {}));
+  }
+  if (request_.lora == nullptr || !adaptable) return linear;
+
+  // Adapters come after all the matrices, which so stay neighbours in their flat buffer.
+  const LoraSettings& lora = *request_.lora;
+  model_.adapter_scale = lora.alpha / static_cast<double>(lora.rank);
+  int64_t first_column = 0;
+  for (size_t index = 0; index < modules.size(); first_column += modules[index++].outputs) {
+    const Module& module = modules[index];
+    if (!is_target(module.name)) continue;
+    const auto half = [&](const char* letter, std::vector<int64_t> shape, double deviation) {
+      const std::string name = concat("base_model.model.", module.name, ".lora_", letter, ".weight");
+      model_.parameters.push_back(
+          {{name, std::move(shape)}, Role::kMatrix, {deviation}, {}, model_.blocks.size(), Stored::kAsAdapter});
+      return model_.parameters.size() - 1;
+    };
+    // The variance of PEFT's uniform start.
+    const ParameterId down = half("A", {lora.rank, inputs}, 1 / std::sqrt(3 * inputs));
+    const ParameterId up = half("B", {module.outputs, lora.rank}, 0);
+    model_.adapters.push_back({module.name, linear.matrices[index], down, up, linear.transposed});
+    linear.adapters.push_back({down, up, first_column, model_.adapter_scale, lora.dropout});
+  }
+  return linear;
+}
+
+/// As in PEFT, a target names the last parts of a module's name.
+bool ModelBuilder::is_target(const std::string& module) {
+  projection_names_.insert(module.substr(module.rfind('.') + 1));
+  bool matched = request_.lora->targets.empty();
+  for (const std::string& target : request_.lora->targets) {
+    if (module != target && !module.ends_with('.' + target)) continue;
+    matched = true;
+    matched_targets_.insert(target);
+  }
+  return matched;
+}
+
+Normalization ModelBuilder::rms_norm(const std::string& module, int64_t width, double epsilon, double gain) {
+  return {parameter(module + ".weight", {width}, Role::kVector, {.mean = gain}), std::nullopt, epsilon};
+}
+
+Normalization ModelBuilder::layer_norm(const std::string& module, int64_t width, double epsilon) {
+  Normalization norm = rms_norm(module, width, epsilon);
+  norm.shift = parameter(module + ".bias", {width}, Role::kVector, {});
+  return norm;
+}
+
+BlockId ModelBuilder::block(Block block) {
+  model_.blocks.push_back(std::move(block));
+  return model_.blocks.size() - 1;
+}
+
+Model ModelBuilder::finish() {
+  for (const std::string& target : request_.lora != nullptr ? request_.lora->targets : std::vector<std::string>()) {
+    if (matched_targets_.contains(target)) continue;
+    std::string known;
+    for (const std::string& name : projection_names_) known += concat(known.empty() ? "" : ", ", name);
+    throw InputError("model.lora.targets: \"", target,
+                     "\" names no projection in the blocks, and embeddings and heads "
+                     "take no adapter; choose from ",
+                     known);
+  }
+  return std::move(model_);
+}
+
+}  // namespace ckpt

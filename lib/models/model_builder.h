@@ -1,0 +1,55 @@
+#pragma once
+
+#include <set>
+
+#include "models/family.h"
+#include "models/layers.h"
+
+namespace ckpt {
+
+/// Declares a family's parameters, each for the block that will be added next, and gives its projections their LoRA
+/// adapters.
+class ModelBuilder {
+ public:
+  /// The other names that weight files give a parameter.
+  using Aliases = std::function<std::vector<std::string>(const std::string& name)>;
+
+  explicit ModelBuilder(const ModelRequest& request, Aliases aliases = {})
+      : request_(request), aliases_(std::move(aliases)) {}
+
+  ParameterId parameter(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial);
+
+  /// One with a row for each token.
+  ParameterId by_token(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial);
+
+  struct Module {
+    std::string name;
+    int64_t outputs;
+    double deviation;
+  };
+  enum class Form : uint8_t { kPlain, kBiased, kBiasedTransposed };
+
+  /// Modules that read the same input, as one product. Only `adaptable` ones can be LoRA's targets.
+  Linear linear(const std::vector<Module>& modules, int64_t inputs, Form form, bool adaptable = true);
+
+  Normalization rms_norm(const std::string& module, int64_t width, double epsilon, double gain = 1);
+  Normalization layer_norm(const std::string& module, int64_t width, double epsilon);
+
+  BlockId block(Block block);
+
+  Model& model() { return model_; }
+
+  /// InputError if a LoRA target has named no projection.
+  Model finish();
+
+ private:
+  bool is_target(const std::string& module);
+
+  const ModelRequest& request_;
+  Aliases aliases_;
+  Model model_;
+  std::set<std::string> matched_targets_;
+  std::set<std::string> projection_names_;
+};
+
+}  // namespace ckpt

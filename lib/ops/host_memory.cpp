@@ -1,0 +1,73 @@
+#include "ops/host_memory.h"
+
+#include <ATen/ATen.h>
+#include <c10/core/DeviceGuard.h>
+#include <c10/core/Event.h>
+#include <c10/core/StreamGuard.h>
+#include <sys/mman.h>
+
+#include "ops/device.h"
+#include "ops/rehearsal.h"
+
+namespace ckpt::ops {
+namespace {
+
+c10::Stream current_stream_on(c10::Device device) {
+  return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
+}
+
+std::shared_ptr<c10::Event> mark(c10::Stream stream) {
+  auto event = std::make_shared<c10::Event>(stream.device_type());
+  event->record(stream);
+  return event;
+}
+
+}  // namespace
+
+at::Tensor host_zeros(int64_t elements, at::ScalarType type, c10::Device device) {
+  const size_t bytes = elements * c10::elementSize(type);
+  if (device.is_meta()) {
+    const c10::Storage uncounted(c10::Storage::use_byte_size_t(), static_cast<int64_t>(bytes), {nullptr, device});
+    return at::empty({0}, at::TensorOptions(type).device(device)).set_(uncounted, 0, {elements}, {1});
+  }
+  if (bytes == 0) return at::empty({0}, type);
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  madvise(pages, bytes, MADV_HUGEPAGE);
+  // Faulting the pages in here keeps that slow part outside the driver's lock.
+  constexpr size_t kStripeBytes = 2 << 20;
+#pragma omp parallel for if (device.is_cuda())
+  for (size_t first = 0; first < bytes; first += kStripeBytes) {
+    memset(static_cast<char*>(pages) + first, 0, std::min(kStripeBytes, bytes - first));
+  }
+  const c10::DeviceGuard on_device(device);
+  const bool pinned = device.is_cuda() && pin_memory(pages, bytes);
+  const auto release = [bytes, pinned](void* start) {
+    if (pinned) unpin_memory(start);
+    munmap(start, bytes);
+  };
+  return at::from_blob(pages, {elements}, release, at::TensorOptions(type), c10::Device(c10::kCPU));
+}
+
+CopyLane::CopyLane(c10::Device device, Direction direction) : direction_(direction) {
+  if (device.is_cuda()) stream_ = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
+}
+
+Pending CopyLane::copy(const at::Tensor& to, const at::Tensor& from) const {
+  Rehearsal::count(direction_ == Direction::kToDevice ? &Work::uploaded_bytes : &Work::downloaded_bytes,
+                   static_cast<double>(to.nbytes()));
+  if (!stream_) {
+    to.copy_(from);
+    return {};
+  }
+  mark(current_stream_on(stream_->device()))->block(*stream_);
+  then([&] { to.copy_(from, /*non_blocking=*/true); });
+  return Pending([done = mark(*stream_), device = stream_->device()] { done->block(current_stream_on(device)); });
+}
+
+void CopyLane::then(const std::function<void()>& work) const {
+  const c10::OptionalStreamGuard in_lane(stream_);
+  work();
+}
+
+}  // namespace ckpt::ops

@@ -1,0 +1,28 @@
+#include "ops/torch_error.h"
+
+#include <c10/util/Exception.h>
+
+namespace ckpt::ops {
+
+std::string plain_message(const std::exception& error) {
+  const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
+  const std::string message = from_torch != nullptr ? from_torch->what_without_backtrace() : error.what();
+  return message.substr(0, message.find('\n'));
+}
+
+Error as_error(const std::exception& error) {
+  if (const auto* ours = dynamic_cast<const Error*>(&error)) return *ours;
+  if (dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr) {
+    return MemoryError(
+        "out of device memory in spite of the plan. If another program has taken some, set memory.budget to what is "
+        "left; otherwise raise it, or lower train.micro_batch_size. `ckpt-train plan` shows what would fit");
+  }
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+    return MemoryError(
+        "out of host memory; set memory.host_budget, and on a CPU memory.budget, to what is free. `ckpt-train plan` "
+        "shows what would fit");
+  }
+  return RunError(plain_message(error));
+}
+
+}  // namespace ckpt::ops

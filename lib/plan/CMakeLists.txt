@@ -1,0 +1,3 @@
+ckpt_library(plan
+  SOURCES budgets.cpp estimate.cpp phase_recorder.cpp plan_text.cpp planner.cpp
+  PUBLIC ckpt_step)

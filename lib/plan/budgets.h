@@ -1,0 +1,19 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include "config/settings.h"
+
+namespace ckpt {
+
+/// The bytes that one rank may use.
+struct Budgets {
+  int64_t device = 0;
+  int64_t host = 0;
+  bool device_is_in_host = false;  ///< Both were found in the same free memory, as on a CPU.
+};
+
+/// What the settings say, and for "auto" what is free now. The host's memory is shared among `local_ranks`.
+Budgets find_budgets(const MemorySettings& settings, c10::Device device, int local_ranks);
+
+}  // namespace ckpt

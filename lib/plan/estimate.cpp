@@ -1,0 +1,153 @@
+#include "plan/estimate.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "comm/collectives.h"
+#include "ops/rehearsal.h"
+
+namespace ckpt {
+namespace {
+
+/// Rates per second.
+struct NominalDevice {
+  double flops, memory_bytes, launches, host_link_bytes, rank_link_bytes;
+
+  double seconds(const ops::Work& work) const {
+    constexpr double kPassesOverATensor = 3;  // It is written once, and read about twice.
+    const double computing =
+        work.flops / flops + kPassesOverATensor * work.tensor_bytes / memory_bytes + work.tensors / launches;
+    const double moving =
+        std::max(work.uploaded_bytes, work.downloaded_bytes) / host_link_bytes + work.exchanged_bytes / rank_link_bytes;
+    constexpr double kShareNotHidden = 0.1;
+    return std::max(computing, moving) + kShareNotHidden * std::min(computing, moving);
+  }
+};
+
+NominalDevice nominal_device(const Job& job) {
+  if (job.on_gpu())
+    return {job.settings.train.precision == Precision::kBf16 ? 650e12 : 50e12, 2.8e12, 3e5, 40e9, 150e9};
+  return {50e9 * static_cast<double>(job.settings.train.threads.value_or(1)), 40e9, 3e5, 10e9, 2e9};
+}
+
+/// Stands in for one rank of the job.
+struct StandIn {
+  StandIn(const Job& job, int rank)
+      : rehearsal(job.on_gpu() ? c10::kCUDA : c10::kCPU), ranks({rank, job.ranks}, nullptr, c10::kMeta, activity) {
+    ops::reset_peak_bytes(c10::kMeta);
+  }
+
+  ops::Rehearsal rehearsal;
+  Activity activity;
+  Collectives ranks;
+};
+
+/// The first two passes, which allocate the whole cache.
+void rehearse_generation(Generator& generator, const Job& job, int64_t prompt_count) {
+  const auto& [bounds, beams, new_tokens] = job.generation.value();
+  const RowSizes sizes = bounds(prompt_count);
+  std::vector<std::vector<int32_t>> prompts;
+  std::vector<Continuation> rows;
+  for (const int64_t length : job.model->inputs.encoder_decoder ? sizes.encoder : sizes.decoder) {
+    rows.insert(rows.end(), beams, {static_cast<int32_t>(prompts.size()), 0});
+    prompts.emplace_back(length);
+  }
+  generator.reserve(std::ssize(rows) * new_tokens);
+  generator.start(prompts, job.model->inputs.vocab_size);
+  generator.extend(rows, job.model->inputs.vocab_size);
+}
+
+/// The highest peak of `work` over the ranks that differ.
+int64_t generation_peak(const Job& job, bool split, const std::function<void(Collectives&)>& work) {
+  int64_t peak = 0;
+  for (int rank = 0; rank < (split ? job.ranks : 1); ++rank) {
+    StandIn stand_in(job, rank);
+    work(stand_in.ranks);
+    peak = std::max(peak, ops::tensor_bytes(c10::kMeta).peak);
+  }
+  return peak;
+}
+
+void rehearse_step(Trainer& trainer, ops::Rehearsal& rehearsal, const Job& job, Estimate& result) {
+  // One round shows the memory of any number of them.
+  const int64_t micro_batches = kernels::ceil_div(job.settings.train.batch_size, result.policy.micro_batch_size);
+  const std::vector round(1, batch_of(job.training(result.policy.micro_batch_size)));
+  ops::Work of_round;
+  rehearsal.take_work();
+  result.phases = record_phases(trainer, [&] { trainer.step(round, 1, 0, [&] { of_round = rehearsal.take_work(); }); });
+  const auto rounds = static_cast<double>(kernels::ceil_div(micro_batches, job.ranks));
+  result.step_seconds =
+      rounds * nominal_device(job).seconds(of_round) + nominal_device(job).seconds(rehearsal.take_work());
+  result.exchanged_bytes = rounds * of_round.exchanged_bytes;
+
+  // The loss block stands between the two passes, and its logits count as workspace.
+  const size_t blocks = job.model->blocks.size();
+  const int64_t before_loss = result.phases[blocks - 2].bytes.held;
+  const std::span backward = std::span(result.phases).subspan(blocks, result.phases.size() - blocks - 1);
+  result.device.kept_activations = before_loss - result.device.state.total();
+  result.device.recomputed_block = std::max<int64_t>(0, peak_of(backward) - before_loss);
+}
+
+}  // namespace
+
+PackedBatch batch_of(const RowSizes& sizes) {
+  const auto sequences = [](const std::vector<int64_t>& lengths) {
+    PackedSequences packed{{}, {0}};
+    for (const int64_t length : lengths) packed.offsets.push_back(packed.offsets.back() + static_cast<int32_t>(length));
+    packed.ids.resize(packed.offsets.back());
+    return packed;
+  };
+  PackedBatch batch{sequences(sizes.encoder), sequences(sizes.decoder), {}, {}};
+  batch.label_ids.resize(std::reduce(sizes.labels.begin(), sizes.labels.end()));
+  batch.label_positions = batch.label_ids;
+  return batch;
+}
+
+int64_t with_margin(const Job& job, int64_t bytes) {
+  // On a GPU: cuBLAS's workspace, and the pages that the allocator has only partly filled.
+  const int64_t fixed = job.on_gpu() ? int64_t{192} << 20 : int64_t{256} << 10;
+  return bytes + bytes / 50 + fixed;
+}
+
+Estimate estimate(const Job& job, const Policy& policy) {
+  Estimate result;
+  result.policy = policy;
+  int64_t peak = 0;
+  {
+    StandIn stand_in(job, 0);
+    Trainer trainer(*job.model, job.trainable, job.settings, policy, stand_in.ranks);
+    result.device.state = trainer.state_on_device();
+    result.host.state = trainer.state_on_host();
+    result.snapshot_bytes = trainer.snapshot_bytes();
+    if (job.training) rehearse_step(trainer, stand_in.rehearsal, job, result);
+    result.host.kept_activations = result.policy.parked_bytes = trainer.most_parked_bytes();
+    peak = peak_of(result.phases);
+    if (job.evaluation) {
+      const std::vector batch(1, batch_of(job.evaluation(policy.micro_batch_size)));
+      const std::vector<PhaseMemory> phases = record_phases(trainer, [&] { trainer.losses(batch); });
+      peak = std::max(peak, peak_of(phases));
+      if (!job.training) result.phases = phases;
+      // With nothing else to go by, the cost is that of one row.
+      if (!job.training)
+        result.step_seconds =
+            nominal_device(job).seconds(stand_in.rehearsal.take_work()) / static_cast<double>(policy.micro_batch_size);
+    }
+  }
+  if (job.generation) {
+    peak = std::max(peak, generation_peak(job, policy.splits_generation, [&](Collectives& ranks) {
+                      Trainer trainer(*job.model, job.trainable, job.settings, policy, ranks);
+                      rehearse_generation(*trainer.generator(), job, policy.micro_batch_size);
+                    }));
+  }
+  result.device.workspace = with_margin(job, peak) - result.device.total();
+  return result;
+}
+
+int64_t estimate_generation(const Job& job, int64_t prompts, bool split) {
+  return with_margin(job, generation_peak(job, split, [&](Collectives& ranks) {
+                       Generator generator(*job.model, job.settings.train.precision, split, ranks);
+                       rehearse_generation(generator, job, prompts);
+                     }));
+}
+
+}  // namespace ckpt

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "plan/phase_recorder.h"
+
+namespace ckpt {
+
+/// The greatest sizes that a batch of so many rows can have.
+using BatchBounds = std::function<RowSizes(int64_t rows)>;
+
+struct GenerationBounds {
+  BatchBounds prompts;  ///< Their lengths are those of the encoder, if there is one.
+  int64_t beams = 1;
+  int64_t new_tokens = 1;
+};
+
+/// What a plan is made for.
+struct Job {
+  const Model* model;
+  std::vector<bool> trainable;
+  Settings settings;  ///< With device, precision and threads resolved.
+  int ranks = 1;
+  BatchBounds training = {};  ///< Each of these three may be absent.
+  BatchBounds evaluation = {};
+  std::optional<GenerationBounds> generation = std::nullopt;
+
+  bool on_gpu() const { return settings.train.device == DeviceChoice::kCuda; }
+};
+
+/// One rank's bytes in one kind of memory.
+struct MemoryUse {
+  StateBytes state;
+  int64_t kept_activations = 0;  ///< At the end of the forward pass.
+  int64_t recomputed_block = 0;  ///< What the backward pass adds to that at its peak.
+  int64_t workspace = 0;         ///< The rest: logits, staging, generation, libraries' buffers and a margin.
+  int64_t snapshot = 0;
+
+  int64_t total() const { return state.total() + kept_activations + recomputed_block + workspace + snapshot; }
+};
+
+struct Estimate {
+  Policy policy;
+  MemoryUse device, host;  ///< The host's is without a snapshot, which is optional.
+  int64_t snapshot_bytes = 0;
+  double step_seconds = 0;     ///< On a nominal device: good for comparing policies, not for predicting.
+  double exchanged_bytes = 0;  ///< Received by one rank in a step.
+  std::vector<PhaseMemory> phases;
+};
+
+/// Rehearses the job's largest batches on the rank that holds the most.
+Estimate estimate(const Job& job, const Policy& policy);
+
+/// The device memory for generating from that many prompts at once, with no training state.
+int64_t estimate_generation(const Job& job, int64_t prompts, bool split);
+
+/// A rehearsed peak with the margin for what a rehearsal cannot see.
+int64_t with_margin(const Job& job, int64_t bytes);
+
+/// A batch of those sizes, with every id 0.
+PackedBatch batch_of(const RowSizes& sizes);
+
+}  // namespace ckpt

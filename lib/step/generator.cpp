@@ -1,0 +1,219 @@
+#include "step/generator.h"
+
+#include <ATen/ATen.h>
+
+#include <numeric>
+
+#include "engine/parameter_store.h"
+#include "models/device_batch.h"
+#include "step/stages.h"
+
+namespace ckpt {
+namespace {
+
+/// The cache slots that one row attends to.
+struct Row {
+  std::vector<int32_t> own_slots;
+  int32_t first_encoder_slot = 0, encoder_slots = 0;
+};
+
+std::vector<int32_t> counting_from(int32_t first, size_t count) {
+  std::vector<int32_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+ops::KeyLists upload_lists(const std::vector<Row>& rows, const std::function<std::vector<int32_t>(const Row&)>& list_of,
+                           c10::Device device) {
+  std::vector<std::vector<int32_t>> lists;
+  std::vector<int32_t> lengths;
+  for (const Row& row : rows) lengths.push_back(static_cast<int32_t>(lists.emplace_back(list_of(row)).size()));
+  const int32_t longest = std::ranges::max(lengths);
+  std::vector<int32_t> slots(rows.size() * longest);
+  for (size_t row = 0; row < rows.size(); ++row) std::ranges::copy(lists[row], &slots[row * longest]);
+  return {upload(slots, device).view({-1, longest}), upload(lengths, device)};
+}
+
+/// fp32 [rows, 2 * count + 1]: the best logits, their ids, and the log of the softmax's denominator.
+at::Tensor summarize(const at::Tensor& logits, int64_t count) {
+  const at::Tensor wide = logits.to(at::kFloat);
+  const auto [best, ids] = count == 1 ? wide.max(1, /*keepdim=*/true) : wide.topk(count, 1);
+  const at::Tensor largest = best.narrow(1, 0, 1);
+  return at::cat({best, ids.to(at::kFloat), (wide - largest).exp_().sum(1, /*keepdim=*/true).log_().add_(largest)}, 1);
+}
+
+Candidates to_candidates(const at::Tensor& summary, int64_t count) {
+  Candidates candidates{count, {}, {}, {}};
+  if (summary.is_meta()) return candidates;
+  const at::Tensor host = summary.cpu();
+  std::vector<std::pair<float, float>> ranked(count);
+  for (int64_t row = 0; row < host.size(0); ++row) {
+    const float* figures = host.data_ptr<float>() + row * host.size(1);
+    for (int64_t index = 0; index < count; ++index) ranked[index] = {-figures[index], figures[count + index]};
+    if (!std::isfinite(figures[2 * count])) throw RunError("the model's logits are not finite; check its weights");
+    std::ranges::sort(ranked);  // topk leaves equal logits in no particular order.
+    for (const auto& [negated_logit, id] : ranked) {
+      candidates.logits.push_back(-negated_logit);
+      candidates.ids.push_back(static_cast<int32_t>(id));
+    }
+    candidates.log_sums.push_back(figures[2 * count]);
+  }
+  return candidates;
+}
+
+}  // namespace
+
+struct Generator::Parts {
+  Parts(const Model& described, at::ScalarType compute_type, bool splits, Collectives& job)
+      : model(described),
+        type(compute_type),
+        split(splits),
+        ranks(job),
+        alone({}, nullptr, job.device(), job.activity()),
+        stage(model, split ? job.rank() : 0, split ? job.size() : 1),
+        schedule(model, std::vector(model.parameters.size(), false), {}) {}
+
+  void allocate() {
+    weights =
+        store.emplace(model, alone, StoreOptions{type, std::vector(stage.holds.size(), false), stage.holds}).weights();
+  }
+
+  /// Runs this rank's blocks, and returns the rows' candidates.
+  Candidates run(const DeviceBatch& batch, int64_t count) {
+    const c10::InferenceMode no_autograd;
+    const at::TensorOptions options = at::TensorOptions(type).device(ranks.device());
+    std::vector<at::Tensor> outputs(model.blocks.size());
+    for (BlockId block = batch.generation->is_first() ? 0 : model.first_decoder_block; block < outputs.size();
+         ++block) {
+      if (stage.runs[block]) outputs[block] = run_block(block, batch, outputs);
+      for (const BlockId input : model.blocks[block].inputs) {
+        if (schedule.facts[input].last_reader == block) outputs[input].reset();
+      }
+      if (!stage.is_sent[block]) continue;
+      const DeviceTokens& tokens = block < model.first_decoder_block ? batch.encoder : batch.decoder;
+      if (!stage.runs[block]) outputs[block] = at::empty({tokens.ids.size(0), model.width}, options);
+      ranks.broadcast(outputs[block], stage.rank_of[block]).wait();
+    }
+    ++ranks.activity().progress;
+
+    count = std::min(count, model.inputs.vocab_size);
+    const at::Tensor summary = stage.runs.back()
+                                   ? summarize(outputs.back(), count)
+                                   : at::empty({std::ssize(rows), 2 * count + 1}, options.dtype(at::kFloat));
+    if (split) ranks.broadcast(summary, stage.rank_of.back()).wait();
+    return to_candidates(summary, count);
+  }
+
+  at::Tensor run_block(BlockId block, const DeviceBatch& batch, const std::vector<at::Tensor>& outputs) const {
+    ops::Tape tape(ops::Pass::kEvaluate, {});
+    std::vector<ops::Value> inputs;
+    for (const BlockId input : model.blocks[block].inputs) inputs.push_back({outputs[input], {}});
+    return model.blocks[block].forward({tape, inputs, weights, batch}).data;
+  }
+
+  const Model& model;
+  at::ScalarType type;
+  bool split;
+  Collectives& ranks;
+  Collectives alone;
+  Stage stage;
+  BlockSchedule schedule;
+  std::optional<ParameterStore> store;
+  std::span<const ops::Weight> weights;
+
+  std::map<size_t, at::Tensor> caches;
+  std::vector<Row> rows;
+  int64_t reserved = 0, capacity = 0;
+  int32_t used_slots = 0;
+};
+
+Generator::Generator(const Model& model, Precision precision, bool split, Collectives& ranks)
+    : parts_(std::make_unique<Parts>(model, precision == Precision::kBf16 ? at::kBFloat16 : at::kFloat, split, ranks)) {
+  parts_->allocate();
+}
+
+Generator::Generator(const Model& model, ParameterStore& source, bool split, Collectives& ranks)
+    : parts_(std::make_unique<Parts>(model, source.compute_type(), split, ranks)) {
+  parts_->weights = source.weights();
+  if (!source.all_resident()) parts_->allocate();
+  ParameterId id = 0;
+  for (std::span<const Visit> upcoming = parts_->schedule.visits(false); !upcoming.empty();
+       upcoming = upcoming.subspan(1)) {
+    source.fetch(upcoming);
+    for (; id < model.parameters.size() && model.parameters[id].owner == upcoming.front().block; ++id) {
+      if (parts_->store && holds(id)) parts_->weights[id].value.copy_(source.weights()[id].value);
+    }
+  }
+}
+
+Generator::~Generator() = default;
+
+bool Generator::is_split() const {
+  return parts_->split;
+}
+
+bool Generator::holds(ParameterId id) const {
+  return parts_->stage.holds[id];
+}
+
+void Generator::write(ParameterId id, int64_t first, std::span<const float> piece) {
+  parts_->store.value().write(id, StatePart::kWeights, first, piece);
+}
+
+void Generator::reserve(int64_t extensions) {
+  parts_->reserved = extensions;
+}
+
+Candidates Generator::start(std::span<const std::vector<int32_t>> prompts, int64_t count) {
+  Parts& parts = *parts_;
+  const ModelInputs& inputs = parts.model.inputs;
+  PackedBatch packed{{{}, {0}}, {{}, {0}}, {}, {}};
+  const auto append = [](PackedSequences& to, const std::vector<int32_t>& ids) {
+    to.ids.insert(to.ids.end(), ids.begin(), ids.end());
+    to.offsets.push_back(static_cast<int32_t>(to.ids.size()));
+  };
+  parts.caches.clear();
+  parts.rows.clear();
+  for (const std::vector<int32_t>& prompt : prompts) {
+    const std::vector<int32_t> decoded = inputs.encoder_decoder ? std::vector{inputs.decoder_start_id} : prompt;
+    parts.rows.push_back({counting_from(packed.decoder.offsets.back(), decoded.size()), packed.encoder.offsets.back(),
+                          static_cast<int32_t>(prompt.size())});
+    if (inputs.encoder_decoder) append(packed.encoder, prompt);
+    append(packed.decoder, decoded);
+    packed.label_positions.push_back(packed.decoder.offsets.back() - 1);
+  }
+  parts.used_slots = packed.decoder.offsets.back();
+  parts.capacity = parts.used_slots + parts.reserved;
+  DeviceBatch batch = upload(packed, 0, 0, parts.ranks.device());
+  batch.generation = {&parts.caches, parts.capacity, 0};
+  return parts.run(batch, count);
+}
+
+Candidates Generator::extend(std::span<const Continuation> rows, int64_t count) {
+  Parts& parts = *parts_;
+  const c10::Device device = parts.ranks.device();
+  GenerationPass pass{&parts.caches, parts.capacity, parts.used_slots};
+  std::vector<Row> extended;
+  std::vector<int32_t> ids;
+  std::vector<int32_t> positions;
+  for (const auto [parent, token] : rows) {
+    std::vector<int32_t>& slots = extended.emplace_back(parts.rows[parent]).own_slots;
+    ids.push_back(token);
+    positions.push_back(static_cast<int32_t>(slots.size()));
+    slots.push_back(parts.used_slots++);
+  }
+  parts.rows = std::move(extended);
+  pass.own_keys = upload_lists(parts.rows, &Row::own_slots, device);
+  if (parts.model.inputs.encoder_decoder) {
+    pass.encoder_keys = upload_lists(
+        parts.rows, [](const Row& row) { return counting_from(row.first_encoder_slot, row.encoder_slots); }, device);
+  }
+  DeviceBatch batch;
+  batch.decoder.ids = upload(ids, device);
+  batch.decoder.positions = upload(positions, device);
+  batch.labels.positions = upload(counting_from(0, rows.size()), device);
+  batch.generation = pass;
+  return parts.run(batch, count);
+}
+
+}  // namespace ckpt

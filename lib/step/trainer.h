@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "data/packing.h"
+#include "engine/block_schedule.h"
+#include "engine/state_part.h"
+#include "ops/device.h"
+#include "step/generator.h"
+
+namespace ckpt {
+
+struct StepResult {
+  double loss = 0;       ///< The mean over the step's label tokens.
+  double grad_norm = 0;  ///< Before clipping. If it is not finite, the step changed nothing.
+  int64_t tokens = 0;
+  int64_t label_tokens = 0;
+};
+
+enum class StateCopy : uint8_t { kLive, kSnapshot };
+
+/// One rank's part of a model, with its optimizer. Tensors stay behind this class. Unless a method says otherwise,
+/// every rank calls it with the same arguments and gets the same result.
+class Trainer {
+ public:
+  /// Allocates all lasting state, as zeros. The model and the ranks must outlive it. With nothing `trainable`, it
+  /// holds weights only and can only evaluate.
+  Trainer(const Model& model, const std::vector<bool>& trainable, const Settings& settings, const Policy& policy,
+          Collectives& ranks);
+  ~Trainer();
+
+  /// Optimizer step number `step`, from 1. The host waits for the device once, at the end. Weights and moments do not
+  /// change before `before_update` returns.
+  StepResult step(std::span<const PackedBatch> micro_batches, int64_t step, double learning_rate,
+                  const std::function<void()>& before_update = {});
+
+  /// The summed loss of each batch, without dropout. There is at most one for each rank.
+  std::vector<double> losses(std::span<const PackedBatch> batches);
+
+  /// Every rank's `figures`, by rank.
+  std::vector<std::vector<double>> share(const std::vector<double>& figures);
+
+  /// With the present weights, which are gathered once. It is good until the next step.
+  std::unique_ptr<Generator> generator();
+
+  // The rest concerns this rank alone.
+
+  /// As in ParameterStore.
+  ElementRange owned(ParameterId id) const;
+  void write(ParameterId id, StatePart part, int64_t first, std::span<const float> piece);
+  void read(StateCopy copy, ParameterId id, StatePart part, int64_t first, std::span<float> piece) const;
+
+  /// A snapshot is a copy of weights and moments in host memory. Another thread may reserve it at any time, and then
+  /// take it while they do not change.
+  void reserve_snapshot();
+  void take_snapshot();
+  int64_t snapshot_bytes() const;
+
+  /// Called after each visit to a block.
+  void observe(std::function<void(const Visit&)> observer);
+
+  c10::Device device() const;
+  StateBytes state_on_device() const;
+  StateBytes state_on_host() const;
+  int64_t most_parked_bytes() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace ckpt

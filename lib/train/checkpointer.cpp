@@ -1,0 +1,74 @@
+#include "train/checkpointer.h"
+
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "train/saved_state.h"
+
+namespace ckpt {
+
+Checkpointer::Checkpointer(Trainer& trainer, const RunInputs& inputs, const Settings& settings, Ranks& ranks,
+                           bool has_room_for_snapshot)
+    : trainer_(trainer),
+      inputs_(inputs),
+      settings_(settings),
+      ranks_(ranks),
+      has_room_for_snapshot_(has_room_for_snapshot) {}
+
+Checkpointer::~Checkpointer() {
+  try {
+    finish();
+  } catch (const std::exception& error) {
+    log::warning("the last save failed too: ", error.what());
+  }
+}
+
+void Checkpointer::get_ready() {
+  if (has_room_for_snapshot_ && !reserved_.valid())
+    reserved_ = std::async(std::launch::async, [this] { trainer_.reserve_snapshot(); });
+}
+
+void Checkpointer::start(const RunRecord& record, bool training_goes_on, std::function<void()> make_log_durable) {
+  finish();
+  const StateCopy copy = has_room_for_snapshot_ && training_goes_on ? StateCopy::kSnapshot : StateCopy::kLive;
+  if (copy == StateCopy::kSnapshot) {
+    get_ready();
+    copied_ = std::async(std::launch::async, [this, reserved = reserved_] {
+      reserved.get();
+      trainer_.take_snapshot();
+    });
+  }
+  written_ =
+      std::async(std::launch::async, [=, this, copied = copied_, make_log_durable = std::move(make_log_durable)] {
+        const Stopwatch watch;
+        Channel& writers = ranks_.writer_channel();
+        writers.together([&] {
+          make_log_durable();
+          if (copied.valid()) copied.get();
+        });
+        const SaveRequest request = request_save(trainer_, copy, inputs_.model, inputs_.trainable, record, settings_);
+        const std::filesystem::path saved = CheckpointFolder(settings_.output_dir).save(request, writers);
+        log::info("saved ", saved, " in ", format_duration(watch.seconds()));
+      });
+}
+
+void Checkpointer::release_state() {
+  if (!copied_.valid()) {
+    finish();
+    return;
+  }
+  const Excuse saving(ranks_.activity());
+  copied_.wait();
+}
+
+void Checkpointer::check() {
+  if (written_.valid() && written_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) finish();
+}
+
+void Checkpointer::finish() {
+  if (!written_.valid()) return;
+  const Excuse saving(ranks_.activity());
+  copied_ = {};
+  written_.get();
+}
+
+}  // namespace ckpt

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <future>
+
+#include "comm/ranks.h"
+#include "train/run_inputs.h"
+
+namespace ckpt {
+
+/// Saves checkpoints on other threads, one at a time.
+///
+/// Weights and moments do not change until the optimizer step, so a save has the next forward and backward pass in
+/// which to copy them to a snapshot, and any time after that to write it. With no room for a snapshot, it streams
+/// from the live state, and the optimizer step waits for all of it.
+class Checkpointer {
+ public:
+  /// All these must outlive it.
+  Checkpointer(Trainer& trainer, const RunInputs& inputs, const Settings& settings, Ranks& ranks,
+               bool has_room_for_snapshot);
+
+  /// If an error is unwinding the run, a save that is under way still gets to finish.
+  ~Checkpointer();
+  Checkpointer(const Checkpointer&) = delete;
+  Checkpointer& operator=(const Checkpointer&) = delete;
+
+  /// Allocates and pins the snapshot in the background, which takes seconds. Later calls do nothing.
+  void get_ready();
+
+  /// Waits for the save before. `make_log_durable` runs on the writer's thread before anything is committed.
+  void start(const RunRecord& record, bool training_goes_on, std::function<void()> make_log_durable);
+
+  /// Returns when the state may change.
+  void release_state();
+
+  /// Throws the error of a save that has failed, as the others do; this one does not wait for a save under way.
+  void check();
+  void finish();
+
+ private:
+  Trainer& trainer_;
+  const RunInputs& inputs_;
+  const Settings& settings_;
+  Ranks& ranks_;
+  bool has_room_for_snapshot_;
+  std::shared_future<void> reserved_, copied_;
+  std::future<void> written_;
+};
+
+}  // namespace ckpt

@@ -1,0 +1,67 @@
+#include "train/generation.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "base/json_file.h"
+#include "data/chat.h"
+
+namespace ckpt {
+
+void stop_after_an_answer(const ChatFormat& format, const Tokenizer& tokenizer, GenerationSettings& settings) {
+  const std::optional<int32_t> stop = chat_stop_id(format, tokenizer);
+  if (stop && std::ranges::count(settings.eos_token_ids, *stop) == 0) settings.eos_token_ids.push_back(*stop);
+}
+
+Generation::Generation(const ModelInputs& model, GenerationSettings settings)
+    : decoder_{model.encoder_decoder ? std::optional(model.decoder_start_id) : std::nullopt, model.position_limit},
+      settings_(std::move(settings)) {}
+
+void Generation::add_prompt(TokenIds prompt, const std::string& place) {
+  most_new_tokens_ = std::max(most_new_tokens_, new_token_limit(settings_, decoder_, std::ssize(prompt), place));
+  prompts_.push_back(std::move(prompt));
+}
+
+GenerationBounds Generation::bounds() const {
+  std::vector<int64_t> lengths;
+  lengths.reserve(prompts_.size());
+  for (const TokenIds& prompt : prompts_) lengths.push_back(std::ssize(prompt));
+  std::ranges::sort(lengths, std::greater());
+  const auto longest = [lengths](int64_t rows) {
+    const std::vector first(lengths.begin(), lengths.begin() + std::min(rows, std::ssize(lengths)));
+    return RowSizes{first, first, {}};
+  };
+  return {longest, settings_.num_beams, most_new_tokens_};
+}
+
+bool Generation::run(Generator& generator, int64_t batch_size, Channel& ranks,
+                     const std::function<void(size_t, const TokenIds&)>& take,
+                     const std::function<bool()>& interrupted) const {
+  const int workers = generator.is_split() ? 1 : ranks.size();
+  for (size_t done = 0; done < prompts_.size();) {
+    const std::vector<TokenIds> own =
+        run_batch(generator, static_cast<int64_t>(done) + ranks.rank() % workers * batch_size, batch_size);
+    const Json report{{"outputs", ranks.rank() < workers ? own : std::vector<TokenIds>()},
+                      {"interrupted", interrupted()}};
+    bool goes_on = true;
+    for (const std::string& message : ranks.all_gather(report.dump())) {
+      const Json of_rank = Json::parse(message);
+      for (const Json& output : of_rank["outputs"]) take(done++, output.get<TokenIds>());
+      goes_on = goes_on && of_rank["interrupted"] == false;
+    }
+    if (!goes_on) return false;
+  }
+  return true;
+}
+
+std::vector<TokenIds> Generation::run_batch(Generator& generator, int64_t first, int64_t batch_size) const {
+  if (first >= std::ssize(prompts_)) return {};
+  const std::span batch = std::span(prompts_).subspan(first, std::min(batch_size, std::ssize(prompts_) - first));
+  std::vector<int64_t> indices(batch.size());
+  std::iota(indices.begin(), indices.end(), first);
+  generator.reserve(std::ssize(batch) * settings_.num_beams * most_new_tokens_);
+  return generate_tokens(generator, decoder_, settings_, batch, indices);
+}
+
+}  // namespace ckpt

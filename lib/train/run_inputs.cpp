@@ -1,0 +1,55 @@
+#include "train/run_inputs.h"
+
+#include "base/error.h"
+#include "models/initial_weights.h"
+
+namespace ckpt {
+namespace {
+
+/// Rows as long as the settings let them be.
+BatchBounds length_limits(const DataSettings& data, const ModelInputs& model) {
+  constexpr int64_t kUsualLength = 1024;
+  const auto within_positions = [&](int64_t length) { return std::min(length, model.position_limit.value_or(length)); };
+  const int64_t source = within_positions(data.max_source_length);
+  const int64_t target =
+      within_positions(model.encoder_decoder ? data.max_target_length : data.max_length.value_or(kUsualLength));
+  return [=, has_encoder = model.encoder_decoder](int64_t rows) {
+    return RowSizes{std::vector(has_encoder ? rows : 0, source), std::vector(rows, target), std::vector(rows, target)};
+  };
+}
+
+BatchBounds longest_rows(const Dataset& data) {
+  return [&data](int64_t rows) { return data.greatest_sizes(rows); };
+}
+
+}  // namespace
+
+RunInputs::RunInputs(const Settings& settings, ModelSource source, Purpose for_what)
+    : base(std::move(source)), purpose(for_what), model(base.describe_from_config()) {
+  // The rows come before the weights, which may be a long download.
+  const auto load = [&](const std::vector<DataSource>& sources, const char* key) {
+    return Dataset::load(sources, key, settings.data, model.inputs, base.tokenizer());
+  };
+  if (purpose == Purpose::kEvaluation && settings.data.eval.empty()) {
+    throw InputError("data.eval is not set; name the rows to evaluate on");
+  }
+  if (purpose == Purpose::kTraining || (purpose == Purpose::kPlan && !settings.data.train.empty())) {
+    train_data = load(settings.data.train, "data.train");
+  }
+  if (!settings.data.eval.empty()) eval_data = load(settings.data.eval, "data.eval");
+  if (purpose != Purpose::kPlan) model = base.describe();
+  trainable = purpose == Purpose::kEvaluation ? std::vector(model.parameters.size(), false)
+                                              : trainable_parameters(model, settings.model.freeze);
+  if (eval_data) evaluator.emplace(settings, *eval_data, model, base);
+}
+
+Job RunInputs::job(const Settings& settings, int ranks) const {
+  Job job{&model, trainable, settings, ranks};
+  if (purpose != Purpose::kEvaluation)
+    job.training = train_data ? longest_rows(*train_data) : length_limits(settings.data, model.inputs);
+  if (eval_data) job.evaluation = longest_rows(*eval_data);
+  if (evaluator) job.generation = evaluator->generation_bounds();
+  return job;
+}
+
+}  // namespace ckpt

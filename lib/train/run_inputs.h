@@ -1,0 +1,32 @@
+#pragma once
+
+#include "plan/estimate.h"
+#include "train/evaluator.h"
+#include "train/model_source.h"
+
+namespace ckpt {
+
+/// The model and the rows that a config names, read and checked.
+struct RunInputs {
+  enum class Purpose : uint8_t {
+    kTraining,
+    kEvaluation,  ///< Only data.eval is read, and nothing is trainable.
+    kPlan,        ///< No weight file is read, and data.train may be absent.
+  };
+
+  RunInputs(const Settings& settings, ModelSource source, Purpose purpose);
+  RunInputs(const RunInputs&) = delete;
+  RunInputs& operator=(const RunInputs&) = delete;
+
+  /// What the memory plan must cover. It refers to these inputs.
+  Job job(const Settings& settings, int ranks) const;
+
+  ModelSource base;
+  Purpose purpose;
+  std::optional<Dataset> train_data, eval_data;
+  Model model;
+  std::vector<bool> trainable;
+  std::optional<Evaluator> evaluator;
+};
+
+}  // namespace ckpt

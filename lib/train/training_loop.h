@@ -1,0 +1,58 @@
+#pragma once
+
+#include "base/stopwatch.h"
+#include "data/order.h"
+#include "train/checkpointer.h"
+#include "train/run_folder.h"
+#include "train/step_progress.h"
+
+namespace ckpt {
+
+int64_t count_steps(const TrainSettings& train, int64_t rows);
+
+/// Whether the run has taken all its steps, or has run out of patience.
+bool is_over(const RunRecord& record, const Settings& settings, int64_t total_steps);
+
+/// Steps, evaluations and saves. All ranks take every decision alike.
+class TrainingLoop {
+ public:
+  struct Parts {
+    const Settings& settings;
+    const RunInputs& inputs;
+    Trainer& trainer;
+    Checkpointer& checkpointer;
+    Ranks& ranks;
+    RunFolder* folder;  ///< Null on all ranks but the leader.
+  };
+
+  enum class Ending : uint8_t { kFinished, kStopped, kInterrupted };
+
+  /// `record` is the loop's own state, which is all that a checkpoint holds besides tensors.
+  TrainingLoop(const Parts& parts, RunRecord& record, int64_t total_steps);
+
+  /// However it ends, the last step has been saved. `already_saved`: whether the present one is, in the run's folder.
+  Ending run(std::optional<int64_t> stop_after, bool already_saved);
+
+ private:
+  /// What any rank has asked for during a step.
+  struct Wishes {
+    bool stop = false;
+    bool save = false;
+  };
+
+  Wishes take_step();
+
+  /// Returns whether it is the best so far.
+  bool evaluate();
+  void save(bool training_goes_on);
+  void prepare_for_next_save(double step_seconds);
+
+  Parts parts_;
+  RunRecord& record_;
+  int64_t total_steps_;
+  RowOrder order_;
+  StepProgress progress_;
+  Stopwatch since_save_;
+};
+
+}  // namespace ckpt
