@@ -1,5 +1,6 @@
 #include "weights/pickle.h"
 
+#include <cstring>
 #include <map>
 
 namespace ckpt {
@@ -70,7 +71,7 @@ class Machine {
 
   const Object* run() {
     for (int64_t count = 0; count < kMostOperations; ++count) {
-      apply(bytes_.number<Operation>());
+      apply(Operation{bytes_.number<uint8_t>()});
       if (result_ != nullptr) return result_;
     }
     throw Malformed("its pickle is impossibly long");

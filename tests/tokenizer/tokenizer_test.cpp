@@ -233,7 +233,7 @@ TEST_CASE("new tokens follow the last id, and survive an export") {
 TEST_CASE("random texts come back from the tokenizers that lose nothing") {
   const auto llama = load(llama_files(R"("add_prefix_space": false,)"));
   const auto gpt2 = load({{"tokenizer.json", bpe_json()}});
-  std::mt19937 random(1);
+  std::mt19937 random(GENERATE(1U));
   for (int round = 0; round < 2000; ++round) {
     const std::string known = random_text(random, {"a", "b", " ", "é", "<|endoftext|>"});
     REQUIRE(gpt2->decode(gpt2->encode(known)) == known);
@@ -245,7 +245,7 @@ TEST_CASE("random texts come back from the tokenizers that lose nothing") {
 TEST_CASE("random texts give ids in range, and random ids give valid text") {
   const auto tokenizer = load(GENERATE(from_range(one_of_each_family())), {"<new>"});
   const int32_t added = tokenizer->encode("<new>").at(0);
-  std::mt19937 random(2);
+  std::mt19937 random(GENERATE(2U));
   for (int round = 0; round < 1000; ++round) {
     const std::string text =
         random_text(random, {"a", "b", " ", "\n", random_character(random), random_character(random)});
@@ -261,7 +261,7 @@ TEST_CASE("random texts give ids in range, and random ids give valid text") {
 
 TEST_CASE("a file with random damage is refused with a remedy, or works") {
   const Files whole = GENERATE(from_range(one_of_each_family()));
-  std::mt19937 random(3);
+  std::mt19937 random(GENERATE(3U));
   for (int round = 0; round < 200; ++round) {
     Files damaged = whole;
     std::string& content = damaged.begin()->second;

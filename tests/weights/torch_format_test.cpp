@@ -89,7 +89,7 @@ TEST_CASE("any range of any view of a storage is read, by several threads at onc
   constexpr int64_t kElements = 400'000;
   const auto file_of = GENERATE(legacy_file, zipped_file);
   const ScratchFolder scratch;
-  std::mt19937 random(1);
+  std::mt19937 random(GENERATE(1U));
   const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
   for (int round = 0; round < 60; ++round) {
     Counts shape(below(5));
@@ -164,7 +164,7 @@ TEST_CASE("a file that torch.save did not write is refused") {
 TEST_CASE("a pytorch_model.bin with random damage is refused, or can be read to its end") {
   const std::string whole = GENERATE(legacy_file, zipped_file)(dict_of_w(tensor(6, 0, {2, 3}, {1, 2})), 6);
   const ScratchFolder scratch;
-  std::mt19937 random(2);
+  std::mt19937 random(GENERATE(2U));
   int refused = 0;
   constexpr int kRounds = 3000;
   for (int round = 0; round < kRounds; ++round) {
