@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "config/json_error.h"
+#include "data/folded_name.h"
 #include "data/json_nesting.h"
 
 namespace ckpt::data {
@@ -100,10 +101,12 @@ TokenRow read_token_row(const RowJson& row, const RowJson& input_ids) {
 
 Role read_role(const RowJson& message) {
   const RowJson* name = find_field(message, message.contains("from") && !message.contains("role") ? "from" : "role");
-  for (size_t role = 0; name != nullptr && role < kRoleNames.size(); ++role) {
-    if (*name == kRoleNames[role] || *name == kShareGptRoleNames[role]) return static_cast<Role>(role);
+  const bool is_named = name != nullptr && name->is_string();
+  const std::string folded = is_named ? folded_name(name->get<std::string>()) : "";
+  for (size_t role = 0; role < kRoleNames.size(); ++role) {
+    if (folded == kRoleNames[role] || folded == kShareGptRoleNames[role]) return static_cast<Role>(role);
   }
-  throw InputError(name != nullptr && name->is_string() ? "has the role " + name->dump() : "has no \"role\"",
+  throw InputError(is_named ? "has the role " + name->dump() : "has no \"role\"",
                    R"(; give "system", "user" or "assistant")");
 }
 

@@ -40,6 +40,7 @@ std::vector<std::string> LoadReport::warnings(std::span<const std::filesystem::p
   report_cut(kInputCut, encoder.input_limit());
   report_cut(kTargetCut, encoder.target_limit());
   report(kUnlabelled, of_rows + "dropped with no label to learn from", "give them a target or remove them");
+  report(kEmptySource, of_rows + "kept with an empty source", "check that data.source_field names the right field");
   report(kEmptyTarget, of_rows + "kept with an empty target", "they teach the model to write nothing");
   report(kAboveHeader, "line(s) skipped above a table's header", "move any that are rows below it");
   report(kRepeatedHeader, "line(s) skipped for repeating a table's header", "remove them");

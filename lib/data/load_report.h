@@ -15,6 +15,7 @@ enum class RowEvent : uint8_t {
   kInputCut,
   kTargetCut,
   kUnlabelled,
+  kEmptySource,
   kEmptyTarget,
   kAboveHeader,
   kRepeatedHeader,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "data/token_counter.h"
 
 namespace ckpt::data {
 namespace {
@@ -36,42 +37,6 @@ bool cut_before_end_token(std::vector<int32_t>& ids, const LengthLimit& limit) {
   throw InputError("the row is ", form, ", but an encoder-decoder model needs a source and a target; ",
                    "name them with data.source_field and data.target_field");
 }
-
-/// Finds where places in a text lie among its tokens. The places must ascend.
-class TokenCounter {
- public:
-  /// The two differ where a token spans the place.
-  struct Count {
-    int64_t whole = 0, begun = 0;
-  };
-
-  TokenCounter(const Tokenizer& tokenizer, std::string_view text, std::span<const int32_t> ids)
-      : tokenizer_(tokenizer), text_(text), ids_(ids) {}
-
-  Count count_to(size_t place) {
-    // A piece alone mostly gives the tokens that it has in the text, which saves starting over for every turn.
-    Count count = count_between(known_place_, known_tokens_, place);
-    if (count.whole != count.begun && known_place_ > 0) count = count_between(0, 0, place);
-    if (count.whole == count.begun) {
-      known_place_ = place;
-      known_tokens_ = count.whole;
-    }
-    return {count.whole, std::min(count.begun, std::ssize(ids_))};
-  }
-
- private:
-  Count count_between(size_t from, int64_t tokens_before, size_t place) const {
-    const std::vector<int32_t> piece = tokenizer_.encode(text_.substr(from, place - from));
-    const int64_t same = std::ranges::mismatch(piece, ids_.subspan(tokens_before)).in1 - piece.begin();
-    return {tokens_before + same, tokens_before + std::ssize(piece)};
-  }
-
-  const Tokenizer& tokenizer_;
-  std::string_view text_;
-  std::span<const int32_t> ids_;
-  size_t known_place_ = 0;
-  int64_t known_tokens_ = 0;
-};
 
 }  // namespace
 

@@ -1,25 +1,13 @@
 #include "data/table_header.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 
 #include "data/cell_splitter.h"
+#include "data/folded_name.h"
 #include "data/text_file.h"
 
 namespace ckpt::data {
 namespace {
-
-/// NFKC also makes a plain space of a no-break one.
-std::string folded(const std::string& name) {
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> result(
-      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), std::free);
-  std::string text = result ? reinterpret_cast<const char*>(result.get()) : name;
-  text.erase(text.find_last_not_of(" \t\n") + 1);
-  return text.erase(0, text.find_first_not_of(" \t\n"));
-}
 
 std::vector<std::string> split_line(const std::string& line, char separator) {
   CellSplitter splitter(separator, /*trims=*/true);
@@ -63,10 +51,10 @@ bool has_only_titles_above(std::span<const std::string> lines, size_t index, cha
 
 std::vector<size_t> columns_named(const std::string& field, std::span<const std::string> header) {
   const bool has_exact = std::ranges::count(header, field) > 0;
-  const std::string folded_field = folded(field);
+  const std::string folded_field = folded_name(field);
   std::vector<size_t> columns;
   for (size_t column = 0; column < header.size(); ++column) {
-    if (has_exact ? header[column] == field : folded(header[column]) == folded_field) columns.push_back(column);
+    if (has_exact ? header[column] == field : folded_name(header[column]) == folded_field) columns.push_back(column);
   }
   return columns;
 }

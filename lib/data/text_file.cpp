@@ -25,10 +25,18 @@ bool is_blank(std::string_view text) {
 }
 
 void require_utf8(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) {
-    throw InputError("the row has a zero byte, as UTF-16 and binary files do; save the file as UTF-8 text");
+  const auto has_zero = [](std::string_view part) { return part.find('\0') != std::string_view::npos; };
+  if (!has_zero(text) && unicode::is_valid(text)) return;
+  const bool one_line = text.find('\n') == std::string_view::npos;
+  for (int number = 1;; ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (has_zero(line) || !unicode::is_valid(line)) {
+      throw InputError(one_line ? "the text" : concat("line ", number, " of the text that starts here"),
+                       has_zero(line) ? " has a zero byte, as UTF-16 and binary files do" : " is not valid UTF-8",
+                       "; save the file as UTF-8 text");
+    }
+    text.remove_prefix(line.size() + 1);
   }
-  if (!unicode::is_valid(text)) throw InputError("the row is not valid UTF-8; save the file as UTF-8 text");
 }
 
 TextFile::TextFile(std::filesystem::path path) : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {

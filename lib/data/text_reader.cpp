@@ -9,26 +9,30 @@ class PlainText final : public RowReader {
 
   std::optional<Record> next() override {
     Record record;
-    do {
+    while (record.text.empty()) {
       record.line = file_.line();
-      if (!file_.read_line(record.text)) return std::nullopt;
-    } while (is_blank(record.text));
-    if (settings_.text_unit == TextUnit::kLine) return record;
-
-    size_t filled_bytes = record.text.size();
-    for (std::string line; file_.read_line(line);) {
-      if (is_blank(line) && settings_.text_unit == TextUnit::kParagraph) break;
+      if (!read_line(record.text)) return std::nullopt;
+    }
+    for (std::string line; settings_.text_unit != TextUnit::kLine && read_line(line);) {
+      if (line.empty() && settings_.text_unit == TextUnit::kParagraph) break;
       record.text += '\n' + line;
       file_.require_within_limit(record.text.size(), record.line);
-      if (!is_blank(line)) filled_bytes = record.text.size();
     }
-    record.text.resize(filled_bytes);
+    record.text.erase(record.text.find_last_not_of('\n') + 1);
     return record;
   }
 
   Row parse(const Record& record) const override {
     require_utf8(record.text);
     return TextRow{record.text};
+  }
+
+ private:
+  /// Nobody sees the spaces at a line's end, and some editors remove them on saving.
+  bool read_line(std::string& line) {
+    if (!file_.read_line(line)) return false;
+    line.erase(line.find_last_not_of(" \t") + 1);
+    return true;
   }
 };
 

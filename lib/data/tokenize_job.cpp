@@ -34,6 +34,7 @@ int64_t stored_bytes(const std::filesystem::path& file) {
 struct EncodedRecord {
   std::vector<EncodedRow> rows;
   bool is_conversation = false;
+  bool has_empty_source = false;
   bool has_empty_target = false;
 };
 
@@ -138,7 +139,8 @@ class Pipeline {
 
   EncodedRecord encode(const Row& row) const {
     const auto* pair = std::get_if<PairRow>(&row);
-    return {encoder_.encode(row), std::holds_alternative<ChatRow>(row), pair != nullptr && is_blank(pair->target)};
+    return {encoder_.encode(row), std::holds_alternative<ChatRow>(row), pair != nullptr && is_blank(pair->source),
+            pair != nullptr && is_blank(pair->target)};
   }
 
   void write(const Batch& batch) {
@@ -164,6 +166,7 @@ class Pipeline {
     TableSummary& summary = writer_.summary();
     ++summary.report.rows_read;
     summary.has_conversations |= record.is_conversation;
+    if (record.has_empty_source) summary.report[RowEvent::kEmptySource].add(place);
     if (record.has_empty_target) summary.report[RowEvent::kEmptyTarget].add(place);
     for (const EncodedRow& row : record.rows) {
       if (is_full()) return;

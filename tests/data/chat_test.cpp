@@ -56,7 +56,7 @@ TEST_CASE_METHOD(ChatFolder, "a long conversation keeps its first whole exchange
 
 TEST_CASE_METHOD(ChatFolder, "conversations come as ShareGPT writes them too, and need an answer and a decoder") {
   settings.messages_field = "conversations";
-  const std::string row = R"({"conversations": [{"from": "human", "value": "a"}, {"from": "gpt", "value": "b"}]})";
+  const std::string row = R"({"conversations": [{"from": "human", "value": "a"}, {"from": "GPT ", "value": "b"}]})";
   CHECK(marked(load(row)) == "Q a\nA[ b.]\n");
   CHECK_THAT(refusal(R"({"conversations": [{"from": "human", "value": "a"}]})"), ContainsSubstring("nothing to learn"));
   CHECK_THAT(refusal(R"({"conversations": [{"role": "system", "content": "a"}]})"),

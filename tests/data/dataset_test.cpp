@@ -23,10 +23,11 @@ TEST_CASE_METHOD(DataFolder, "an encoder-decoder row closes source and target wi
   CHECK(labels(dataset, 1) == Ids{kEnd});
   CHECK(labels(dataset, 2) == Ids{'x', 'y', kEnd});
   CHECK(dataset.longest_row_tokens() == 7);
-  REQUIRE(dataset.warnings().size() == 3);
+  REQUIRE(dataset.warnings().size() == 4);
   CHECK_THAT(dataset.warnings()[0], ContainsSubstring("rows.jsonl:2)") && ContainsSubstring("data.max_source_length"));
   CHECK_THAT(dataset.warnings()[1], ContainsSubstring("rows.jsonl:3)") && ContainsSubstring("data.max_target_length"));
-  CHECK_THAT(dataset.warnings()[2], ContainsSubstring("rows.jsonl:2)") && ContainsSubstring("an empty target"));
+  CHECK_THAT(dataset.warnings()[2], ContainsSubstring("rows.jsonl:3)") && ContainsSubstring("an empty source"));
+  CHECK_THAT(dataset.warnings()[3], ContainsSubstring("rows.jsonl:2)") && ContainsSubstring("an empty target"));
 }
 
 TEST_CASE_METHOD(DataFolder, "an encoder-decoder's source and target both open with a start token, as BERT's do") {

@@ -105,12 +105,13 @@ TEST_CASE_METHOD(DataFolder, "a file that cannot be read with certainty is refus
 }
 
 TEST_CASE_METHOD(DataFolder, "plain text gives a row for each line, paragraph or file") {
-  const std::string text = "\r\na\r\n b\r\n \r\n\r\nc\r\n\r\n";
+  const std::string text = "\r\na \t\r\n b\r\n \r\n\r\nc\r\n\r\n";
   CHECK(texts(load_as("a.txt", text)) == Strings{"a", " b", "c"});
   settings.text_unit = TextUnit::kParagraph;
   CHECK(texts(load_as("a.txt", text)) == Strings{"a\n b", "c"});
   settings.text_unit = TextUnit::kFile;
-  CHECK(texts(load_as("a.txt", text)) == Strings{"a\n b\n \n\nc"});
+  CHECK(texts(load_as("a.txt", text)) == Strings{"a\n b\n\n\nc"});
+  CHECK_THAT(refusal("a\n\ncaf\xE9", "a.txt"), ContainsSubstring("a.txt:1: line 3 of the text"));
 }
 
 TEST_CASE_METHOD(DataFolder, "a CRLF is one line end wherever a buffer ends") {

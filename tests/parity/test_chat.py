@@ -78,6 +78,9 @@ def test_template_gives_the_ids_of_training(tmp_path, tokenizers, name, chat_for
         runs = scored_runs(row["labels"])
         assert [tokenizer.decode(ids).strip() for ids in runs] == answers
         prompt = ids_of(chat[:-1], add_generation_prompt=True)
-        assert row["input_ids"][: len(prompt) + len(runs[-1])] == prompt + runs[-1]
+        answer_start = max(at for at, label in enumerate(row["labels"]) if label != IGNORED) + 1 - len(runs[-1])
+        assert tokenizer.decode(row["input_ids"][:answer_start]) == tokenizer.decode(prompt)
+        # Unlike Llama 3, GPT-2 makes one token of two line breaks only where no word follows.
+        assert row["input_ids"][:answer_start] == prompt or chat_format == "llama3"
     with pytest.raises(TemplateError, match="tool"):
         ids_of([{"role": "tool", "content": "a"}])
