@@ -38,7 +38,7 @@ class Table final : public RowReader {
 
   std::optional<Record> next() override {
     if (!notices_.empty()) {
-      const Record notice = notices_.front();
+      Record notice = std::move(notices_.front());
       notices_.pop_front();
       return notice;
     }

@@ -80,7 +80,7 @@ def measure_rows(binary: Path, name: str, rows: int, repeats: int, folder: Path)
     peer = AutoTokenizer.from_pretrained(name).backend_tokenizer
     vocabulary = peer.get_vocab()
     # Both kinds of vocabulary list frequent words first, after a mark for the space.
-    words = [piece[1:] for piece in sorted(vocabulary, key=vocabulary.get) if re.fullmatch("[Ġ▁][a-z]+", piece)]
+    words = [piece[1:] for piece in sorted(vocabulary, key=vocabulary.__getitem__) if re.fullmatch("[Ġ▁][a-z]+", piece)]
     lines = list(texts(rows, words))
     data, config = folder / "rows.jsonl", folder / "run.json"
     with data.open("w") as file:

@@ -27,7 +27,7 @@ Strings texts(const Dataset& dataset) {
 
 std::filesystem::path gzip(const std::filesystem::path& file) {
   const std::string content = read_text_file(file);
-  const std::string packed = file.native() + ".gz";
+  std::filesystem::path packed = file.native() + ".gz";
   gzFile out = gzopen(packed.c_str(), "wb1");
   gzwrite(out, content.data(), content.size());
   gzclose(out);
