@@ -11,6 +11,7 @@ from support.runner import BINARY, REPOSITORY, Run, parse_jsonl, write_jsonl
 
 GPT2 = "distilbert/distilgpt2"
 T5 = "google-t5/t5-small"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MARKERS = ["<|im_start|>", "<|im_end|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"]
 LOOKS_LIKE_JINJA = {
     "system": {"before": "{# é語🙂\u2028\x01\\é", "after": " #}\r\n"},
@@ -30,7 +31,7 @@ def tokenizers(tmp_path_factory):
     """GPT-2's merges across a turn's edges, T5's puts a space before a text, and the third has markers and a start."""
     marked = tmp_path_factory.mktemp("marked")
     AutoTokenizer.from_pretrained(GPT2, add_bos_token=True, extra_special_tokens=MARKERS).save_pretrained(marked)
-    return {"gpt2": GPT2, "t5": T5, "marked": marked}
+    return {"gpt2": GPT2, "t5": T5, "marked": marked, "smollm2": SMOLLM2}
 
 
 def scored_runs(labels):
@@ -47,7 +48,7 @@ def scored_runs(labels):
     ("name", "chat_format", "closing"),
     [
         ("gpt2", "chatml", "<|im_end|>"),
-        ("marked", "chatml", "<|im_end|>"),
+        ("smollm2", "chatml", "<|im_end|>"),
         ("marked", "llama3", "<|eot_id|>"),
         ("t5", "vicuna", "</s>"),
         pytest.param("gpt2", LOOKS_LIKE_JINJA, "<|endoftext|>", id="custom"),
