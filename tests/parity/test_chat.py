@@ -11,6 +11,7 @@ from support.runner import BINARY, REPOSITORY, Run, parse_jsonl, write_jsonl
 
 GPT2 = "distilbert/distilgpt2"
 T5 = "google-t5/t5-small"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MARKERS = ["<|im_start|>", "<|im_end|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"]
 LOOKS_LIKE_JINJA = {
     "system": {"before": "{# é語🙂\u2028\x01\\é", "after": " #}\r\n"},
@@ -30,7 +31,7 @@ def tokenizers(tmp_path_factory):
     """GPT-2's merges across a turn's edges, T5's puts a space before a text, and the third has markers and a start."""
     marked = tmp_path_factory.mktemp("marked")
     AutoTokenizer.from_pretrained(GPT2, add_bos_token=True, extra_special_tokens=MARKERS).save_pretrained(marked)
-    return {"gpt2": GPT2, "t5": T5, "marked": marked}
+    return {"gpt2": GPT2, "t5": T5, "marked": marked, "smollm2": SMOLLM2}
 
 
 def scored_runs(labels):
@@ -47,7 +48,7 @@ def scored_runs(labels):
     ("name", "chat_format", "closing"),
     [
         ("gpt2", "chatml", "<|im_end|>"),
-        ("marked", "chatml", "<|im_end|>"),
+        ("smollm2", "chatml", "<|im_end|>"),
         ("marked", "llama3", "<|eot_id|>"),
         ("t5", "vicuna", "</s>"),
         pytest.param("gpt2", LOOKS_LIKE_JINJA, "<|endoftext|>", id="custom"),
@@ -78,6 +79,9 @@ def test_template_gives_the_ids_of_training(tmp_path, tokenizers, name, chat_for
         runs = scored_runs(row["labels"])
         assert [tokenizer.decode(ids).strip() for ids in runs] == answers
         prompt = ids_of(chat[:-1], add_generation_prompt=True)
-        assert row["input_ids"][: len(prompt) + len(runs[-1])] == prompt + runs[-1]
+        answer_start = max(at for at, label in enumerate(row["labels"]) if label != IGNORED) + 1 - len(runs[-1])
+        assert tokenizer.decode(row["input_ids"][:answer_start]) == tokenizer.decode(prompt)
+        # Unlike Llama 3, GPT-2 makes one token of two line breaks only where no word follows.
+        assert row["input_ids"][:answer_start] == prompt or chat_format == "llama3"
     with pytest.raises(TemplateError, match="tool"):
         ids_of([{"role": "tool", "content": "a"}])
