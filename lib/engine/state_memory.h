@@ -13,7 +13,8 @@ struct StateMemory {
   StateBytes on_device = {}, on_host = {};
 
   at::Tensor zeros(int64_t StateBytes::* kind, int64_t elements, at::ScalarType type, bool offloaded = false) {
-    (offloaded ? on_host : on_device).*kind += elements * static_cast<int64_t>(c10::elementSize(type));
+    StateBytes& account = offloaded ? on_host : on_device;
+    account.*kind += elements * static_cast<int64_t>(c10::elementSize(type));
     return offloaded ? ops::host_zeros(elements, type, device)
                      : at::zeros({elements}, at::TensorOptions(type).device(device));
   }

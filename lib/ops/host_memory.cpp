@@ -27,7 +27,8 @@ std::shared_ptr<c10::Event> mark(c10::Stream stream) {
 at::Tensor host_zeros(int64_t elements, at::ScalarType type, c10::Device device) {
   const size_t bytes = elements * c10::elementSize(type);
   if (device.is_meta()) {
-    const c10::Storage uncounted(c10::Storage::use_byte_size_t(), static_cast<int64_t>(bytes), {nullptr, device});
+    const c10::Storage uncounted(c10::Storage::use_byte_size_t(), static_cast<int64_t>(bytes), {nullptr, device},
+                                 c10::GetAllocator(c10::kMeta), /*resizable=*/true);
     return at::empty({0}, at::TensorOptions(type).device(device)).set_(uncounted, 0, {elements}, {1});
   }
   if (bytes == 0) return at::empty({0}, type);

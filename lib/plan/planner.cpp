@@ -75,6 +75,11 @@ int64_t host_room(const Estimate& estimate, const Budgets& budgets) {
   return budgets.host - estimate.host.total() - (budgets.device_is_in_host ? estimate.device.total() : 0);
 }
 
+/// Offloading takes host memory and depends on a link whose speed we only guess, so it must win clearly.
+double cost_of(const Estimate& estimate) {
+  return estimate.step_seconds * (estimate.policy.offload == Offload::kNone ? 1 : 1.05);
+}
+
 /// Branch and bound: with one placement, smaller micro-batches and more recomputation are never faster.
 class Search {
  public:
@@ -94,7 +99,7 @@ class Search {
         policy.micro_batch_size = size;
         policy.recompute = recomputations_.front();
         const Estimate fastest = attempt(policy);
-        if (best_ && best_->step_seconds <= fastest.step_seconds) break;
+        if (best_ && cost_of(*best_) <= cost_of(fastest)) break;
         if (recomputations_.size() > 1) recompute_just_enough(policy);
       }
       // Nothing can beat the first policy of all.
@@ -126,7 +131,7 @@ class Search {
       policy.splits_generation = true;
       result = estimate(job_, policy);
     }
-    if (fits(result, budgets_) && (!best_ || result.step_seconds < best_->step_seconds)) best_ = result;
+    if (fits(result, budgets_) && (!best_ || cost_of(result) < cost_of(*best_))) best_ = result;
     const auto keep_if_leaner = [&](std::optional<Estimate>& kept) {
       if (!kept || result.device.total() < kept->device.total()) kept = result;
     };

@@ -4,7 +4,6 @@ Both sides use the cores that this process may use. The peer is timed on texts t
 time is that of a whole first run less that of a warm one, and so includes reading, parsing and writing the cache.
 """
 
-import argparse
 import itertools
 import json
 import os
@@ -145,17 +144,3 @@ def report(figures: Sequence[DataFigures]) -> str:
     ]
     table = markdown([*header, "Warm start", "Resume"], rows)
     return f"## Data, on {len(os.sched_getaffinity(0))} cores\n\n{table}"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, required=True)
-    parser.add_argument("--tokenizers", nargs="+", default=TOKENIZERS)
-    parser.add_argument("--rows", type=int, nargs="+", default=SIZES)
-    parser.add_argument("--repeats", type=int, default=REPEATS)
-    args = parser.parse_args()
-    print(report([each for name in args.tokenizers for each in measure(args.binary, name, args.rows, args.repeats)]))
-
-
-if __name__ == "__main__":
-    main()

@@ -29,6 +29,7 @@ def sized_run(folder, model, device=CPU, settings=None, length=96):
     defaults = {
         "model.architecture": MODELS[model],
         "data.train": write_jsonl(folder / "train.jsonl", [row] * 8),
+        "data.max_source_length": 128,
         "train.steps": 2,
         "train.batch_size": 8,
         "train.micro_batch_size": 4,

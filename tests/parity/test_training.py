@@ -45,7 +45,8 @@ def assert_trains_like_transformers(run: Run):
     if exact:
         torch.testing.assert_close(trained, expected, rtol=1e-4, atol=1e-5)
     # Weights move little, so each tensor's error is also held against how far it moved. A frozen one must be equal.
-    for name in expected:
+    # A key's bias shifts all of a query's scores alike, so in BERT its gradient is zero and only rounding moves it.
+    for name in (name for name in expected if not name.endswith("key.bias")):
         error, moved = (trained[name] - expected[name]).norm(), (expected[name] - start[name]).norm()
         assert error <= (1e-2 if exact else 0.25) * moved, name
 

@@ -13,7 +13,7 @@ const char* gelu_form(Activation kind) {
 }
 
 at::Tensor activate(const at::Tensor& input, Activation kind) {
-  if (kind == Activation::kRelu) return at::relu(input);
+  if (kind == Activation::kRelu) return input.clamp_min(0);
   return kind == Activation::kSilu ? at::silu(input) : at::gelu(input, gelu_form(kind));
 }
 
