@@ -35,7 +35,17 @@ class Check {
     job_.evaluation = nullptr;
     job_.generation.reset();
     job_.settings.memory.recompute = {Recompute::kNone};
-    policy_ = choose_plan(job_, hardware_.budgets).policy;
+    job_.settings.train.micro_batch_size.reset();
+    job_.settings.train.batch_size = settings_.train.micro_batch_size.value_or(settings_.train.batch_size);
+    settings_.train.batch_size = job_.settings.train.batch_size;
+    inputs_.open_weights();
+    job_.trainable = inputs_.trainable;
+    try {
+      policy_ = choose_plan(job_, hardware_.budgets).policy;
+    } catch (const MemoryError& error) {
+      const std::string_view message = error.what();
+      throw MemoryError("check needs room for one row without recomputation: ", message.substr(0, message.find(". ")));
+    }
     DataPosition start;
     const Dataset& data = *inputs_.train_data;
     const std::vector<int64_t> rows =

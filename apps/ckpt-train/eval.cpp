@@ -18,6 +18,7 @@ void eval_command(Settings settings, const std::filesystem::path& model, std::fi
   RunInputs inputs(settings,
                    model.empty() ? ModelSource(settings) : ModelSource(settings, std::filesystem::absolute(model)),
                    RunInputs::Purpose::kEvaluation);
+  inputs.open_weights();
   const FloatSource weights = inputs.base.initial_weights(inputs.model);
   const Hardware hardware = take_hardware(settings, ranks);
   const Policy policy = choose_plan(inputs.job(settings, ranks.size()), hardware.budgets).policy;

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "commands.h"
+#include "data/chat.h"
 #include "data/prompt.h"
 #include "data/text_file.h"
 #include "plan/planner.h"
@@ -40,6 +41,19 @@ std::vector<std::string> read_prompts(const GenerateRequest& request, const Sett
   return texts;
 }
 
+/// A folder that training exported has the template of its chat format, by which that format is known again.
+void adopt_chat_format(const std::filesystem::path& folder, const Tokenizer& tokenizer, ChatFormat& format) {
+  const std::filesystem::path file = folder / "chat_template.jinja";
+  if (!std::filesystem::exists(file)) return;
+  const std::string stored = read_text_file(file);
+  for (const ChatStyle style : {ChatStyle::kChatMl, ChatStyle::kLlama3, ChatStyle::kVicuna}) {
+    if (chat_template({style}, tokenizer) != stored) continue;
+    format = {style};
+    return;
+  }
+  log::warning(file, " is no built-in chat format, so chatml is used; name the right one with --set data.chat_format");
+}
+
 }  // namespace
 
 void generate_command(Settings settings, const GenerateRequest& request, Ranks& ranks) {
@@ -52,6 +66,8 @@ void generate_command(Settings settings, const GenerateRequest& request, Ranks& 
     throw InputError(settings.model.from, " has no tokenizer; add --set model.tokenizer=FOLDER");
   GenerationSettings search =
       read_generation_settings(source.generation_defaults(), model.config_json, request.overrides);
+  if (request.as_chat && !request.names_chat_format)
+    adopt_chat_format(settings.model.from, *tokenizer, settings.data.chat_format);
   if (request.as_chat) stop_after_an_answer(settings.data.chat_format, *tokenizer, search);
   Generation generation(model.inputs, std::move(search));
   const std::vector<std::string> texts = read_prompts(request, settings, model.inputs, *tokenizer, generation);
@@ -60,7 +76,8 @@ void generate_command(Settings settings, const GenerateRequest& request, Ranks& 
   const Hardware hardware = take_hardware(settings, ranks);
   Job job{&model, {}, settings, ranks.size()};
   job.generation = generation.bounds();
-  const GenerationPlan plan = choose_generation_plan(job, request.batch_size, hardware.budgets);
+  const GenerationPlan plan =
+      choose_generation_plan(job, std::min<int64_t>(request.batch_size, std::ssize(texts)), hardware.budgets);
   log::info("generating on ", ops::device_name(hardware.device), " in batches of ", plan.prompts, ", within ",
             format_bytes(plan.device_bytes),
             plan.split ? concat(" a rank, with the model split over ", ranks.size()) : "");

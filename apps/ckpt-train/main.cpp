@@ -115,6 +115,8 @@ class CommandLine {
 
   void add_generate() {
     CLI::App& generate = command("generate", "Continue or answer each line of a file", [this] {
+      generation_.names_chat_format = std::ranges::any_of(
+          request_.overrides, [](const std::string& change) { return change.starts_with("data.chat_format="); });
       request_.overrides.push_back("model.from=" + model_);
       on_ranks(parse_settings("{}", "--model", request_.overrides),
                [this](const Settings& given, Ranks& ranks) { generate_command(given, generation_, ranks); });
@@ -133,7 +135,8 @@ class CommandLine {
     generate.add_option("--batch-size", generation_.batch_size, "The most prompts at once")
         ->check(positive_)
         ->capture_default_str();
-    generate.add_flag("--chat", generation_.as_chat, "Each prompt is a user's turn in data.chat_format");
+    generate.add_flag("--chat", generation_.as_chat,
+                      "Each prompt is a user's turn, in the chat format that the model was trained with");
     add_overrides(generate);
     add_nproc(generate);
   }

@@ -15,7 +15,8 @@ Budgets settle_hardware(Settings& settings, bool for_gpus, int ranks) {
   TrainSettings& train = settings.train;
   const bool needs_no_gpu = (for_gpus || train.device == DeviceChoice::kCuda) && settings.memory.budget;
   if (for_gpus && !needs_no_gpu && ops::gpu_count() == 0) {
-    throw InputError("there is no GPU here to measure; name the card's memory, as in --set memory.budget=24GiB");
+    throw InputError(
+        "there is no GPU here to measure; name the card's memory less 2 GiB, as in --set memory.budget=22GiB");
   }
   if (for_gpus) train.device = DeviceChoice::kCuda;
   if (needs_no_gpu) {

@@ -16,6 +16,7 @@ struct BestEvaluation {
   int64_t step = 0;
   double value = 0;
   int64_t evaluations_since = 0;
+  std::string data_fingerprint = {};  ///< Of the rows that it was judged on.
 };
 
 /// All that a checkpoint holds besides tensors. With the seed in `settings_json`, `step` is the random state.

@@ -39,7 +39,10 @@ Value encode_record(const RunRecord& record) {
   if (record.has_conversations) run["has_conversations"] = true;
   if (record.evaluation_owed) run["evaluation_owed"] = true;
   if (const auto& best = record.best) {
-    run["best"] = {{"step", best->step}, {"value", best->value}, {"evaluations_since", best->evaluations_since}};
+    run["best"] = {{"step", best->step},
+                   {"value", best->value},
+                   {"evaluations_since", best->evaluations_since},
+                   {"data_fingerprint", best->data_fingerprint}};
   }
   return run;
 }
@@ -59,7 +62,8 @@ RunRecord parse_record(const Value& run) {
   if (run.contains("best")) {
     const Value& best = object(run, "best");
     if (!best.value("value", Value()).is_number()) throw Malformed("the best evaluation has no value");
-    record.best = {count(best, "step"), best["value"].get<double>(), count(best, "evaluations_since")};
+    record.best = {count(best, "step"), best["value"].get<double>(), count(best, "evaluations_since"),
+                   text(best, "data_fingerprint")};
   }
   return record;
 }

@@ -17,9 +17,10 @@ struct ModelExport {
   std::vector<TensorSpec> tensors;
   FloatSource source;
   StoredType type = StoredType::kFp32;
-  std::vector<std::filesystem::path> extra_files;    ///< Tokenizer files and the like, copied under their own names.
-  std::map<std::string, std::string> written_files;  ///< By name. They take the place of `extra_files` of that name.
-  int64_t max_shard_bytes = 5'000'000'000;           ///< A larger model is split between tensors, and gets an index.
+  std::vector<std::filesystem::path> extra_files;  ///< Tokenizer files and the like, copied under their own names.
+  std::map<std::string, std::string> written_files =
+      {};                                   ///< By name. They take the place of `extra_files` of that name.
+  int64_t max_shard_bytes = 5'000'000'000;  ///< A larger model is split between tensors, and gets an index.
 };
 
 /// Streams the model into a staged folder and renames that to `folder`, so it is whole or absent. A folder that is

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <atomic>
 #include <system_error>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -12,6 +13,10 @@
 
 namespace ckpt {
 namespace {
+
+constexpr const char* kFailuresKey = "failures";
+
+std::atomic<bool> contact_was_lost;
 
 /// Left to itself, TCPStore would listen on every interface. It takes the socket over.
 int bind_to_loopback(int port) {
@@ -40,7 +45,9 @@ c10::intrusive_ptr<c10d::Store> open_store(const Launch& launch) {
 
 LostContact::LostContact(const std::exception& error)
     : FailedElsewhere("lost contact with another rank (", ops::plain_message(error),
-                      "); run the same command to go on from the last checkpoint") {}
+                      "); run the same command to go on from the last checkpoint") {
+  contact_was_lost = true;
+}
 
 struct Board::Handle {
   c10::intrusive_ptr<c10d::Store> store;
@@ -64,9 +71,11 @@ std::optional<std::string> Board::find(const std::string& key) const try {
   throw LostContact(error);
 }
 
-int64_t Board::increment(const std::string& key) const try {
-  return store().add(key, 1);
-} catch (const std::exception& error) {
+bool Board::job_has_failed() const {
+  return contact_was_lost || find(kFailuresKey);
+}
+
+bool Board::note_failure() const try { return store().add(kFailuresKey, 1) == 1; } catch (const std::exception& error) {
   throw LostContact(error);
 }
 

@@ -29,8 +29,11 @@ class Board {
   void set(const std::string& key, const std::string& value) const;
   std::optional<std::string> find(const std::string& key) const;
 
-  /// Returns the new count.
-  int64_t increment(const std::string& key) const;
+  /// Returns whether this is the job's first.
+  bool note_failure() const;
+
+  /// Whether any rank has noted one, or any thread here has lost contact.
+  bool job_has_failed() const;
 
   c10d::Store& store() const;
 

@@ -35,7 +35,8 @@ void Channel::together(const std::function<void()>& work) {
   try {
     work();
   } catch (const std::exception& error) {
-    post(concat("rank ", rank_, " failed: ", error.what()));
+    // Waiting for the others keeps this rank's clean-up from making them fail too.
+    all_gather(concat("rank ", rank_, " failed: ", error.what()));
     throw;
   }
   for (const std::string& failure : all_gather("")) {
@@ -55,6 +56,7 @@ std::vector<std::string> Channel::collect(int senders, const std::string& own) c
     if (const std::optional<std::string> message = sender == rank_ ? own : board_->find(key_of(sender))) {
       messages.push_back(*message);
     } else {
+      if (board_->job_has_failed()) throw FailedElsewhere("another rank has failed");
       std::this_thread::sleep_for(pause);
       pause = std::min<std::chrono::microseconds>(pause * 3 / 2, 50ms);
     }

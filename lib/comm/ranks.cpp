@@ -15,7 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kFailuresKey = "failures";
 constexpr const char* kShownKey = "failure shown";  ///< With the job's exit code.
 
 /// How long a failing rank waits for the store, or for another rank to name the real cause.
@@ -81,8 +80,11 @@ c10::Device Ranks::connect(bool on_gpu, int threads) {
   if (collectives_) return collectives_->device();
   const c10::Device device = on_gpu ? c10::Device(c10::kCUDA, choose_gpu()) : c10::Device(c10::kCPU);
   ops::prepare_device(device, threads);
-  channel_.all_gather("");  // c10d's own waits have deadlines, so all ranks come to them together.
+  // Once all are here, nothing excuses a wait: a connection that hangs is a stall.
+  channel_.all_gather("");
+  const int excuses = activity_.excuses.exchange(0);
   collectives_ = std::make_unique<Collectives>(launch_, board_.get(), device, activity_);
+  activity_.excuses = excuses;
   return device;
 }
 
@@ -111,7 +113,7 @@ void Ranks::fail(const std::exception& error) const {
   if (dynamic_cast<const FailedElsewhere*>(&error) != nullptr) std::this_thread::sleep_for(kFailureWait);
   const Error shown = ops::as_error(error);
   succeeds_soon([this] {
-    if (board_->increment(kFailuresKey) == 1) return;
+    if (board_->note_failure()) return;
     for (;; std::this_thread::sleep_for(10ms)) follow_failure();
   });
   log::write(log::Level::kError, concat("rank ", launch_.rank, ": ", shown.what()));

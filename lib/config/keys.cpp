@@ -72,7 +72,7 @@ std::vector<Key> define_keys() {
       CKPT_LORA_KEY(targets, ListOf<Name>()),
 
       CKPT_KEY(data.train, ListOf<Source>(), kWeightsChangeResult),
-      CKPT_KEY(data.eval, ListOf<Source>(), kChangesResultWithBestMetric),
+      CKPT_KEY(data.eval, ListOf<Source>(), kNone),
       CKPT_KEY(data.source_field, Name()),
       CKPT_KEY(data.target_field, Name()),
       CKPT_KEY(data.text_field, Name()),

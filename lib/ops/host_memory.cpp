@@ -6,6 +6,7 @@
 #include <c10/core/StreamGuard.h>
 #include <sys/mman.h>
 
+#include "base/log.h"
 #include "ops/device.h"
 #include "ops/rehearsal.h"
 
@@ -43,6 +44,9 @@ at::Tensor host_zeros(int64_t elements, at::ScalarType type, c10::Device device)
   }
   const c10::DeviceGuard on_device(device);
   const bool pinned = device.is_cuda() && pin_memory(pages, bytes);
+  if (static std::atomic_flag warned; device.is_cuda() && !pinned && !warned.test_and_set()) {
+    log::warning("host memory cannot be pinned, so copies to and from the GPU will be slow; raise `ulimit -l`");
+  }
   const auto release = [bytes, pinned](void* start) {
     if (pinned) unpin_memory(start);
     munmap(start, bytes);

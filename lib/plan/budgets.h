@@ -13,7 +13,8 @@ struct Budgets {
   bool device_is_in_host = false;  ///< Both were found in the same free memory, as on a CPU.
 };
 
-/// What the settings say, and for "auto" what is free now. The host's memory is shared among `local_ranks`.
+/// What the settings say, and for "auto" what is free now. A GPU's budget is never more than that, unless the device
+/// has no index and so stands for a card elsewhere. The host's memory is shared among `local_ranks`.
 Budgets find_budgets(const MemorySettings& settings, c10::Device device, int local_ranks);
 
 }  // namespace ckpt

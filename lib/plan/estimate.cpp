@@ -42,7 +42,7 @@ struct StandIn {
   Collectives ranks;
 };
 
-/// The first two passes, which allocate the whole cache.
+/// The first pass, which allocates the whole cache, and the last.
 void rehearse_generation(Generator& generator, const Job& job, int64_t prompt_count) {
   const auto& [bounds, beams, new_tokens] = job.generation.value();
   const RowSizes sizes = bounds(prompt_count);
@@ -52,7 +52,7 @@ void rehearse_generation(Generator& generator, const Job& job, int64_t prompt_co
     rows.insert(rows.end(), beams, {static_cast<int32_t>(prompts.size()), 0});
     prompts.emplace_back(length);
   }
-  generator.reserve(std::ssize(rows) * new_tokens);
+  generator.reserve(std::ssize(rows), new_tokens);
   generator.start(prompts, job.model->inputs.vocab_size);
   generator.extend(rows, job.model->inputs.vocab_size);
 }
@@ -72,13 +72,20 @@ void rehearse_step(Trainer& trainer, ops::Rehearsal& rehearsal, const Job& job, 
   // One round shows the memory of any number of them.
   const int64_t micro_batches = kernels::ceil_div(job.settings.train.batch_size, result.policy.micro_batch_size);
   const std::vector round(1, batch_of(job.training(result.policy.micro_batch_size)));
+  // An evaluation of no batch does nothing but fetch weights. Resident ones come only the first time after an update.
+  const auto fetched_bytes = [&] {
+    trainer.losses({});
+    return rehearsal.take_work().exchanged_bytes;
+  };
+  fetched_bytes();
   ops::Work of_round;
-  rehearsal.take_work();
   result.phases = record_phases(trainer, [&] { trainer.step(round, 1, 0, [&] { of_round = rehearsal.take_work(); }); });
   const auto rounds = static_cast<double>(kernels::ceil_div(micro_batches, job.ranks));
-  result.step_seconds =
-      rounds * nominal_device(job).seconds(of_round) + nominal_device(job).seconds(rehearsal.take_work());
-  result.exchanged_bytes = rounds * of_round.exchanged_bytes;
+  ops::Work once = rehearsal.take_work();
+  const double after_update = fetched_bytes();
+  once.exchanged_bytes += std::max(0.0, after_update - fetched_bytes());
+  result.step_seconds = rounds * nominal_device(job).seconds(of_round) + nominal_device(job).seconds(once);
+  result.exchanged_bytes = rounds * of_round.exchanged_bytes + once.exchanged_bytes;
 
   // The loss block stands between the two passes, and its logits count as workspace.
   const size_t blocks = job.model->blocks.size();

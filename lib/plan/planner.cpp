@@ -35,7 +35,7 @@ std::vector<int64_t> micro_batch_sizes(const Job& job) {
   return sizes;
 }
 
-/// From the fastest to the leanest.
+/// From the fastest to the slowest.
 std::vector<RecomputePolicy> all_recomputations(const Job& job) {
   // N segments of a chain of L blocks hold N + L / N boundaries.
   const size_t chains = job.model->inputs.encoder_decoder ? 2 : 1;
@@ -113,7 +113,7 @@ class Search {
  private:
   void recompute_just_enough(Policy policy) {
     policy.recompute = recomputations_.back();
-    if (!fits(attempt(policy), budgets_)) return;
+    attempt(policy);
     for (const Recompute kind : {Recompute::kBlock, Recompute::kSelective}) {
       policy.recompute = {kind};
       if (!fits(attempt(policy), budgets_)) return;

@@ -123,7 +123,7 @@ struct Generator::Parts {
 
   std::map<size_t, at::Tensor> caches;
   std::vector<Row> rows;
-  int64_t reserved = 0, capacity = 0;
+  int64_t most_rows = 0, most_new_tokens = 0, capacity = 0;
   int32_t used_slots = 0;
 };
 
@@ -160,8 +160,9 @@ void Generator::write(ParameterId id, int64_t first, std::span<const float> piec
   parts_->store.value().write(id, StatePart::kWeights, first, piece);
 }
 
-void Generator::reserve(int64_t extensions) {
-  parts_->reserved = extensions;
+void Generator::reserve(int64_t rows, int64_t new_tokens) {
+  parts_->most_rows = rows;
+  parts_->most_new_tokens = new_tokens;
 }
 
 Candidates Generator::start(std::span<const std::vector<int32_t>> prompts, int64_t count) {
@@ -183,7 +184,7 @@ Candidates Generator::start(std::span<const std::vector<int32_t>> prompts, int64
     packed.label_positions.push_back(packed.decoder.offsets.back() - 1);
   }
   parts.used_slots = packed.decoder.offsets.back();
-  parts.capacity = parts.used_slots + parts.reserved;
+  parts.capacity = parts.used_slots + parts.most_rows * parts.most_new_tokens;
   DeviceBatch batch = upload(packed, 0, 0, parts.ranks.device());
   batch.generation = {&parts.caches, parts.capacity, 0};
   return parts.run(batch, count);
@@ -201,6 +202,7 @@ Candidates Generator::extend(std::span<const Continuation> rows, int64_t count) 
     ids.push_back(token);
     positions.push_back(static_cast<int32_t>(slots.size()));
     slots.push_back(parts.used_slots++);
+    if (device.is_meta()) slots.resize(slots.size() + parts.most_new_tokens);  // A rehearsal stands for the last pass.
   }
   parts.rows = std::move(extended);
   pass.own_keys = upload_lists(parts.rows, &Row::own_slots, device);

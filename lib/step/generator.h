@@ -28,8 +28,8 @@ class Generator final : public NextTokens {
   bool holds(ParameterId id) const;
   void write(ParameterId id, int64_t first, std::span<const float> piece);
 
-  /// The cache of the next `start` gets room for so many rows in all later calls of `extend` together.
-  void reserve(int64_t extensions);
+  /// The cache of the next `start` gets room for so many rows to be extended so many times.
+  void reserve(int64_t rows, int64_t new_tokens);
 
   Candidates start(std::span<const std::vector<int32_t>> prompts, int64_t count) override;
   Candidates extend(std::span<const Continuation> rows, int64_t count) override;

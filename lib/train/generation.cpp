@@ -60,7 +60,7 @@ std::vector<TokenIds> Generation::run_batch(Generator& generator, int64_t first,
   const std::span batch = std::span(prompts_).subspan(first, std::min(batch_size, std::ssize(prompts_) - first));
   std::vector<int64_t> indices(batch.size());
   std::iota(indices.begin(), indices.end(), first);
-  generator.reserve(std::ssize(batch) * settings_.num_beams * most_new_tokens_);
+  generator.reserve(std::ssize(batch) * settings_.num_beams, most_new_tokens_);
   return generate_tokens(generator, decoder_, settings_, batch, indices);
 }
 

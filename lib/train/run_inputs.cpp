@@ -1,6 +1,7 @@
 #include "train/run_inputs.h"
 
 #include "base/error.h"
+#include "models/family.h"
 #include "models/initial_weights.h"
 
 namespace ckpt {
@@ -25,8 +26,10 @@ BatchBounds longest_rows(const Dataset& data) {
 }  // namespace
 
 RunInputs::RunInputs(const Settings& settings, ModelSource source, Purpose for_what)
-    : base(std::move(source)), purpose(for_what), model(base.describe_from_config()) {
-  // The rows come before the weights, which may be a long download.
+    : base(std::move(source)),
+      purpose(for_what),
+      model(base.describe_from_config()),
+      frozen_globs_(settings.model.freeze) {
   const auto load = [&](const std::vector<DataSource>& sources, const char* key) {
     return Dataset::load(sources, key, settings.data, model.inputs, base.tokenizer());
   };
@@ -37,10 +40,24 @@ RunInputs::RunInputs(const Settings& settings, ModelSource source, Purpose for_w
     train_data = load(settings.data.train, "data.train");
   }
   if (!settings.data.eval.empty()) eval_data = load(settings.data.eval, "data.eval");
-  if (purpose != Purpose::kPlan) model = base.describe();
-  trainable = purpose == Purpose::kEvaluation ? std::vector(model.parameters.size(), false)
-                                              : trainable_parameters(model, settings.model.freeze);
+  // A glob for the head is not wrong yet: the weight files may turn out to hold one.
+  std::vector<std::string> globs = frozen_globs_;
+  if (model.parameters.back().tensor.name != kHeadName)
+    std::erase_if(globs, [](const std::string& glob) { return glob.starts_with("lm_head"); });
+  find_trainable(globs);
   if (eval_data) evaluator.emplace(settings, *eval_data, model, base);
+}
+
+bool RunInputs::open_weights() {
+  const size_t parameters = model.parameters.size();
+  model = base.describe();
+  find_trainable(frozen_globs_);
+  return model.parameters.size() != parameters;
+}
+
+void RunInputs::find_trainable(const std::vector<std::string>& frozen_globs) {
+  trainable = purpose == Purpose::kEvaluation ? std::vector(model.parameters.size(), false)
+                                              : trainable_parameters(model, frozen_globs);
 }
 
 Job RunInputs::job(const Settings& settings, int ranks) const {

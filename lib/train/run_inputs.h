@@ -11,12 +11,16 @@ struct RunInputs {
   enum class Purpose : uint8_t {
     kTraining,
     kEvaluation,  ///< Only data.eval is read, and nothing is trainable.
-    kPlan,        ///< No weight file is read, and data.train may be absent.
+    kPlan,        ///< data.train may be absent.
   };
 
   RunInputs(const Settings& settings, ModelSource source, Purpose purpose);
   RunInputs(const RunInputs&) = delete;
   RunInputs& operator=(const RunInputs&) = delete;
+
+  /// Until now no weight file has been fetched, and the model is as its config says. Returns whether the files have
+  /// changed it, by holding a head of its own.
+  bool open_weights();
 
   /// What the memory plan must cover. It refers to these inputs.
   Job job(const Settings& settings, int ranks) const;
@@ -27,6 +31,11 @@ struct RunInputs {
   Model model;
   std::vector<bool> trainable;
   std::optional<Evaluator> evaluator;
+
+ private:
+  void find_trainable(const std::vector<std::string>& frozen_globs);
+
+  std::vector<std::string> frozen_globs_;
 };
 
 }  // namespace ckpt

@@ -123,7 +123,7 @@ bool TrainingLoop::evaluate() {
   const bool is_best = metric && std::isfinite(value) &&
                        (!best || (metric == BestMetric::kLoss ? value < best->value : value > best->value));
   if (is_best) {
-    best = {record_.step, value, 0};
+    best = {record_.step, value, 0, inputs.eval_data->fingerprint()};
   } else if (best) {
     ++best->evaluations_since;
   }

@@ -48,8 +48,12 @@ class TrainingRun {
       return ExitCode::kDone;
     }
     const Hardware hardware = take_hardware(settings_, ranks_);
-    const Estimate plan = make_plan(hardware);
+    // What cannot fit is refused before the weights are fetched, which may be a long download.
+    const auto make_plan = [&] { return choose_plan(inputs_.job(settings_, ranks_.size()), hardware.budgets); };
+    Estimate plan = make_plan();
     require_disk_space();
+    if (inputs_.open_weights()) plan = make_plan();
+    adopt(plan, hardware);
     const std::unique_ptr<Trainer> trainer = load_trainer(plan.policy, hardware);
     describe_in_record();
     open_folder();
@@ -71,9 +75,8 @@ class TrainingRun {
   }
 
  private:
-  Estimate make_plan(const Hardware& hardware) {
+  void adopt(const Estimate& plan, const Hardware& hardware) {
     const bool size_is_recorded = start_.checkpoint && settings_.train.micro_batch_size;
-    Estimate plan = choose_plan(inputs_.job(settings_, ranks_.size()), hardware.budgets);
     TrainSettings& train = settings_.train;
     train.micro_batch_size = plan.policy.micro_batch_size;
 
@@ -92,7 +95,6 @@ class TrainingRun {
                    "train.micro_batch_size to use them",
                    size_is_recorded ? ", with --allow-change train.micro_batch_size" : "");
     }
-    return plan;
   }
 
   void require_disk_space() const {
@@ -200,11 +202,18 @@ class TrainingRun {
   /// The best so far counts only while it is judged in the same way, and its checkpoint is in the run's folder.
   void settle_best() {
     if (!record_.best) return;
-    const bool judged_alike = std::ranges::none_of(request_.allowed_changes, [](const std::string& key) {
-      return key == "data.eval" || (key.starts_with("eval.") && key != "eval.patience" && key != "eval.every_steps");
+    const bool same_rows = inputs_.eval_data && inputs_.eval_data->fingerprint() == record_.best->data_fingerprint;
+    if (settings_.eval.best_metric && !same_rows && std::ranges::count(request_.allowed_changes, "data.eval") == 0) {
+      throw InputError(
+          "resuming would change the result: the rows of data.eval are not those on which the best model "
+          "was judged; restore them, choose a new output_dir, or add --allow-change data.eval");
+    }
+    const std::vector<SettingChange> changes =
+        result_changing_differences(recorded_settings(*start_.checkpoint, {}), settings_);
+    const bool judged_alike = std::ranges::none_of(changes, [](const SettingChange& change) {
+      return change.key == "eval.best_metric" || change.key == "eval.num_beams" || change.key == "eval.max_new_tokens";
     });
-    const Settings recorded = recorded_settings(*start_.checkpoint, {});
-    if (resumes_in_place() && (judged_alike || result_changing_differences(recorded, settings_).empty())) return;
+    if (resumes_in_place() && same_rows && judged_alike) return;
     if (settings_.eval.best_metric) log::warning("the search for the best evaluation starts again from this step");
     record_.best.reset();
     record_.evaluation_owed = settings_.eval.best_metric.has_value();

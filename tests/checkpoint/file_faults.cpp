@@ -46,7 +46,7 @@ FileFaults::~FileFaults() {
 }
 
 Fault FileFaults::meet(const char* call, const fs::path& path) {
-  const std::string relative = fs::relative(path, root_);
+  const std::string relative = fs::absolute(path).lexically_relative(root_);
   if (relative.starts_with("..")) return Fault::kNone;
   operations_.push_back(concat(call, ' ', relative));
   if (operations_.size() != victim_ + 1) return Fault::kNone;

@@ -230,8 +230,8 @@ TEST_CASE_METHOD(ConfigFolder, "a best metric is computed, and makes evaluation 
   const std::string members = R"("data": {"eval": "a"}, "eval": {"best_metric": "rougeL"})";
   const EvalSettings eval = load(members).eval;
   CHECK((eval.computes(Metric::kRouge) && eval.computes(Metric::kLoss) && !eval.computes(Metric::kBleu)));
-  const Strings changes{"data.eval=b", "eval.num_beams=2"};
-  CHECK(changed_keys(load(members), load(members, changes)) == Strings{"data.eval", "eval.num_beams"});
+  const Strings changes{"data.eval=b", "eval.num_beams=2"};  // The rows are compared by content, elsewhere.
+  CHECK(changed_keys(load(members), load(members, changes)) == Strings{"eval.num_beams"});
   CHECK(changed_keys(load(members), load(members, {"eval.best_metric=null"})) == Strings{"eval.best_metric"});
   CHECK(changed_keys(load(""), load("", changes)).empty());
 }

@@ -1,4 +1,4 @@
-// Preloaded by a test: rank 1's file of step 4 takes five seconds to sync.
+// Preloaded by tests: a file whose path ends in SLOW_FILE takes SLOW_SECONDS to sync.
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -6,12 +6,12 @@
 #include <filesystem>
 #include <iostream>
 
-extern "C" int fsync(
-    int descriptor) {  // NOLINT(readability-inconsistent-declaration-parameter-name): glibc's is reserved
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's name is a reserved one
+extern "C" int fsync(int descriptor) {
   const std::string path = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor));
-  if (path.find("step-000004.tmp/shard-00001") != std::string::npos) {
-    std::cout << "slowed" << std::flush;
-    sleep(5);
+  if (path.ends_with(std::getenv("SLOW_FILE"))) {
+    std::cout << "slowed\n" << std::flush;
+    sleep(std::stoi(std::getenv("SLOW_SECONDS")));
   }
   return static_cast<int>(syscall(SYS_fsync, descriptor));
 }

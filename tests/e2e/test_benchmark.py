@@ -26,7 +26,9 @@ def test_flops_are_those_that_pytorch_counts(architecture, label_length, causal_
     with FlopCounterMode(display=False) as counter:
         model(**peer.padded_batch(workload, 0, "cpu")).loss.backward()
     # PyTorch counts the masked half of causal attention too.
-    assert workload.model_flops() == counter.get_total_flops() - 6 * workload.rows * causal_multiply_adds // 2
+    # So it does the one small product that gives rotary angles.
+    angles = 16 * architecture.get("head_dim", 0)
+    assert workload.model_flops() == counter.get_total_flops() - angles - 6 * workload.rows * causal_multiply_adds // 2
 
 
 def test_padding_is_not_counted_as_tokens():

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support.devices import CPU
-from support.runner import HANG_SECONDS, Run, assert_identical, assert_same_bytes, ckpt_train, write_jsonl
+from support.runner import HANG_SECONDS, Run, assert_identical, assert_same_bytes, ckpt_train, error_line, write_jsonl
 from support.tiny_models import TINY_MODELS, tiny_run
 
 
@@ -16,7 +16,7 @@ def overfitting_run(folder):
     folder.mkdir(exist_ok=True)
     tiny = TINY_MODELS["gpt2"]
     settings = {
-        "data.eval": write_jsonl(folder / "eval.jsonl", tiny.rows(5) + tiny.rows(9, seed=1)),
+        "data.eval": write_jsonl(folder / "eval.jsonl", tiny.rows(11) + tiny.rows(9, seed=1)),
         "train.steps": 200,
         "optimizer.learning_rate": 0.02,
         "eval.every_steps": 2,
@@ -58,6 +58,16 @@ def test_the_best_and_patience_survive_a_stop_and_a_move(tmp_path, whole):
     ckpt_train("--resume", moved.output, "--nproc", 2)
     assert_identical(moved, whole)
     assert moved.evaluations() == whole.evaluations()
+
+
+def test_other_evaluation_rows_are_refused_until_allowed_and_start_the_search_again(tmp_path, whole):
+    run = overfitting_run(tmp_path)
+    stop = best_step(whole) + 2
+    run.train("--stop-after", stop)
+    write_jsonl(run.settings["data.eval"], TINY_MODELS["gpt2"].rows(4, seed=7))
+    assert "--allow-change data.eval" in error_line(run.train(expect=2))
+    run.train("--allow-change", "data.eval")
+    assert json.loads(ckpt_train("inspect", run.output).stdout)["best"]["step"] >= stop
 
 
 def test_an_evaluation_that_a_signal_cuts_short_is_made_up(tmp_path):

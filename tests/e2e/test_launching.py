@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from support.devices import CPU, CUDA_BF16
-from support.runner import BINARY, HANG_SECONDS, LOOPBACK, assert_identical, error_line, free_port, setting, wait_until
+from support.runner import BINARY, HANG_SECONDS, LOOPBACK, assert_identical, error_line, free_port, machines, setting, slow_disk, wait_until
 from support.tiny_models import tiny_run
 
 ENDLESS = {"train.steps": 100_000, "checkpoint.every_steps": 2}
@@ -106,7 +106,7 @@ def test_a_rank_that_lives_but_is_stuck_is_named(tmp_path):
 
 def test_a_slow_save_is_no_stall(tmp_path, alone):
     run = tiny_run(tmp_path, "t5", CPU, {"train.stall_seconds": 2, "checkpoint.every_steps": 4})
-    result = run.train("--nproc", 2, env=os.environ | {"LD_PRELOAD": str(BINARY.with_name("libslow_disk.so"))})
+    result = run.train("--nproc", 2, env=slow_disk("step-000004.tmp/shard-00001.safetensors", 5))
     assert "slowed" in result.stdout
     assert_identical(run, alone)
 
@@ -137,6 +137,44 @@ def test_an_error_that_all_ranks_meet_is_shown_once(tmp_path):
     assert "absent.jsonl" in message
     assert "rank " in message
     assert not run.output.exists()
+
+
+def test_with_no_supervisor_one_rank_that_fails_to_start_ends_the_other(tmp_path):
+    run = tiny_run(tmp_path, "t5")
+    first, second = (os.environ | place for place in machines(2))
+    with ThreadPoolExecutor() as pool:
+        healthy = pool.submit(run.train, env=first, expect=2)
+        assert "rank 1: " in error_line(run.train(*setting("data.train=absent.jsonl"), env=second, expect=2))
+        assert "error:" not in healthy.result().stderr
+
+
+def test_with_no_supervisor_a_rank_killed_during_a_save_ends_the_other(tmp_path):
+    run = tiny_run(tmp_path, "t5", CPU, {"train.steps": 100_000, "checkpoint.every_steps": 300, "train.stall_seconds": 1e6})
+    first, second = (slow_disk("shard-00001.safetensors", HANG_SECONDS) | place for place in machines(2))
+    with ThreadPoolExecutor() as pool, run.under_way(0, env=second, stdout=subprocess.PIPE) as victim:
+        survivor = pool.submit(run.train, env=first, expect=1)
+        assert victim.stdout.readline() == "slowed\n"
+        victim.kill()
+        assert "lost contact" in error_line(survivor.result())
+    assert run.checkpoints() == []
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_second_sigint_stops_at_once(tmp_path, ranks):
+    run = tiny_run(tmp_path, "t5", CPU, {"train.steps": 100_000})
+    with run.under_way(2, "--nproc", ranks, env=slow_disk("/metrics.jsonl", HANG_SECONDS), stdout=subprocess.PIPE) as trainer:
+        trainer.send_signal(signal.SIGINT)
+        assert trainer.stdout.readline() == "slowed\n"
+        trainer.send_signal(signal.SIGINT)
+        assert trainer.wait(HANG_SECONDS) == -signal.SIGINT
+    assert run.checkpoints() == []
+
+
+def test_ranks_agree_on_saves_by_the_clock(tmp_path, alone):
+    run = tiny_run(tmp_path, "t5", CPU, {"checkpoint.every_minutes": 1e-9, "checkpoint.keep": 9})
+    run.train("--nproc", 2)
+    assert run.checkpoint_steps() == list(range(1, 10))
+    assert_identical(run, alone)
 
 
 def test_damage_that_one_rank_meets_sends_all_back(tmp_path, alone):

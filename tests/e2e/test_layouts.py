@@ -3,7 +3,7 @@
 import pytest
 
 from support.devices import CPU, CPU_BF16, CUDA_BF16, cases
-from support.runner import assert_identical, setting
+from support.runner import assert_identical, setting, slow_disk
 from support.tiny_models import FAMILIES, FUSED_MODELS, LORA, tiny_run
 
 # Five micro-batches, which no count of ranks divides. The epoch's last step has one, and leaves ranks idle.
@@ -71,6 +71,7 @@ def test_every_offload_with_saves_in_the_background(tmp_path, device, model):
         for host_budget in ("auto", "1B") if offload == "none" else ("auto",):
             settings = {"memory.offload": offload, "memory.host_budget": host_budget, "checkpoint.every_steps": 2}
             run = tiny_run(tmp_path / offload / host_budget, model, device, SETTINGS | settings)
-            run.train("--stop-after", 3)
+            # The writer is held up before it reads any state, while training would gladly go on.
+            run.train("--stop-after", 3, env=slow_disk("/metrics.jsonl", 1))
             shard = "checkpoints/step-000002/shard-00000.safetensors"
             assert (run.output / shard).read_bytes() == (stopped.output / shard).read_bytes()

@@ -68,11 +68,11 @@ def test_the_plan_is_just_above_the_measured_peak(tmp_path, device, model, ranks
     assert run.peak_bytes() <= planned <= 1.05 * run.peak_bytes() + ALLOWANCE[run.settings["train.device"]]
 
 
-def test_the_plan_covers_generation(tmp_path):
+@pytest.mark.parametrize("device", [CPU, CPU_BF16])
+def test_the_plan_covers_generation(tmp_path, device):
     rows = [{"input_ids": [7] * 20, "labels": [-100] * 19 + [8]}] * 4
-    tmp_path.mkdir(exist_ok=True)
     evaluation = {"data.eval": write_jsonl(tmp_path / "eval.jsonl", rows), "eval.metrics": ["bleu"], "eval.num_beams": 3}
-    run = sized_run(tmp_path, "llama", CPU, evaluation | {"eval.max_new_tokens": 40, "memory.keep_gathered": False}, length=4)
+    run = sized_run(tmp_path, "llama", device, evaluation | {"eval.max_new_tokens": 90, "memory.keep_gathered": False}, length=4)
     planned = run.plan("--nproc", 2)["device"]["total"]
     run.train_on(2)
     assert run.peak_bytes() <= planned <= 1.05 * run.peak_bytes() + ALLOWANCE["cpu"]
@@ -148,6 +148,13 @@ def test_a_gpu_is_planned_for_with_none_at_hand():
     assert small_card["offload"] == "all"
     assert small_card["host"]["total"] > 14 * 2.8e9
     assert small_card["checkpoint_bytes"] == pytest.approx(12 * 2.85e9, rel=0.01)
+
+
+def test_gathered_weights_are_exchanged_once_a_step(tmp_path):
+    run = sized_run(tmp_path, "gpt2", CPU, {"train.micro_batch_size": 1, "memory.keep_gathered": True})
+    plan = run.plan("--nproc", 2)
+    # Half the weights once, and half the gradients in each of four rounds.
+    assert plan["exchanged_bytes"] == pytest.approx(plan["device"]["weights"] / 2 * 5, rel=0.01)
 
 
 @pytest.mark.parametrize("device", [CPU, pytest.param(CUDA_BF16, marks=pytest.mark.gpu)])

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from peft import PeftModel
 from transformers import AutoTokenizer, EncoderDecoderModel
 
 from support import reference
-from support.runner import REPOSITORY, Run, ckpt_train, parse_jsonl, write_jsonl
+from support.runner import REPOSITORY, Run, ckpt_train, parse_jsonl, setting, write_jsonl
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PAIRS = [
@@ -104,6 +105,22 @@ def test_added_tokens_get_rows_and_a_chat_template(tmp_path):
     table = model.transformer.wte.weight
     torch.testing.assert_close(table[50257:], table[:50257].mean(0).expand(2, -1))
     assert run.evaluations()[-1]["eval_loss"] == pytest.approx(reference.evaluate(model, rows)["eval_loss"], rel=1e-4)
+
+
+def test_the_chat_example_and_generating_from_its_adapter(tmp_path):
+    run = Run(tmp_path, {})
+    rows = write_jsonl(tmp_path / "rows.jsonl", parse_jsonl((REPOSITORY / "configs/sample-data/chat-eval.jsonl").read_text())[:1])
+    changes = [f"output_dir={run.output}", f"data.train={rows}", f"data.eval={rows}", "data.chat_format=vicuna"]
+    ckpt_train("--config", REPOSITORY / "configs/smollm2-lora.json", *setting(*changes, "train.device=cpu", "eval.max_new_tokens=4"))
+    assert run.evaluations()[-1]["eval_loss"] < run.evaluations()[0]["eval_loss"]
+
+    (tmp_path / "prompts.txt").write_text("Is the ferry late?\n")
+    arguments = ["--model", run.model, "--input", tmp_path / "prompts.txt", "--chat", "--max-new-tokens", 5]
+    (line,) = parse_jsonl(ckpt_train("generate", *arguments, *setting("train.device=cpu")).stdout)
+    turn = [{"role": "user", "content": line["prompt"]}]
+    prompt = AutoTokenizer.from_pretrained(run.model).apply_chat_template(turn, add_generation_prompt=True, return_tensors="pt")
+    expected = PeftModel.from_pretrained(reference.load(SMOLLM2), run.model).generate(**prompt, max_new_tokens=5)
+    assert line["output_ids"] == expected[0, prompt["input_ids"].shape[1] :].tolist()
 
 
 def test_the_first_run_in_the_readme(tmp_path):

@@ -53,6 +53,18 @@ def free_port() -> int:
         return server.getsockname()[1]
 
 
+def slow_disk(file: str, seconds: int) -> dict[str, str]:
+    """An environment in which the binary prints "slowed" and waits before it syncs a file whose path ends so."""
+    library = BINARY.with_name("libslow_disk.so")
+    return os.environ | {"LD_PRELOAD": str(library), "SLOW_FILE": file, "SLOW_SECONDS": str(seconds)}
+
+
+def machines(count: int) -> list[dict[str, str]]:
+    """The variables of one rank on each of that many pretended machines, which is also how NCCL lets ranks share a GPU."""
+    shared = {"WORLD_SIZE": str(count), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), **LOOPBACK}
+    return [shared | {"RANK": str(rank), "NCCL_HOSTID": f"machine{rank}"} for rank in range(count)]
+
+
 def setting(*assignments: str) -> list[str]:
     return [word for assignment in assignments for word in ("--set", assignment)]
 
@@ -107,16 +119,10 @@ class Run:
             trainer.send_signal(sent)
             return trainer.wait(HANG_SECONDS)
 
-    def train_as_machines(self, count: int, *args: object) -> None:
-        """One rank on each of that many pretended machines, which is also how NCCL lets ranks share a GPU."""
-        shared = {"WORLD_SIZE": str(count), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), **LOOPBACK}
-        with ThreadPoolExecutor(count) as pool:
-            places = [os.environ | shared | {"RANK": str(rank), "NCCL_HOSTID": f"m{rank}"} for rank in range(count)]
-            list(pool.map(lambda place: self.train(*args, env=place), places))
-
     def train_on(self, ranks: int, *args: object) -> None:
         if ranks > 1 and self.settings["train.device"] == "cuda" and torch.cuda.device_count() < ranks:
-            self.train_as_machines(ranks, *args)
+            with ThreadPoolExecutor(ranks) as pool:
+                list(pool.map(lambda place: self.train(*args, env=os.environ | place), machines(ranks)))
         else:
             self.train("--nproc", ranks, *args)
 

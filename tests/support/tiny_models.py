@@ -81,6 +81,8 @@ def bert2bert(side: dict[str, Any]) -> dict[str, Any]:
     return {"model_type": "encoder-decoder", "encoder": side, "decoder": decoder, **ids}
 
 
+# With the narrow one's deviation, its layers would make all tokens alike, and leave attention no gradient to compare.
+WIDE_BERT = {"hidden_size": 64, "num_attention_heads": 1, "initializer_range": 0.08}
 WIDE_T5 = {"d_model": 40, "d_ff": 56, "relative_attention_num_buckets": 32, "relative_attention_max_distance": 128}
 
 
@@ -151,7 +153,7 @@ TINY_MODELS = {
     "t5-head128": TinyModel(T5 | WIDE_T5 | {"d_kv": 128}, longest_row=203),
     "gpt2-head64": TinyModel(GPT2 | {"n_embd": 128, "n_head": 2, "n_layer": 2}, longest_row=203),
     "qwen3-head64": TinyModel(QWEN3 | {"head_dim": 64, "intermediate_size": 56}, longest_row=203),
-    "bert2bert-head64": TinyModel(bert2bert(BERT | {"hidden_size": 64, "num_attention_heads": 1}), longest_row=203),
+    "bert2bert-head64": TinyModel(bert2bert(BERT | WIDE_BERT), longest_row=203),
 }
 FAMILIES = ["t5", "gpt2", "bert2bert", "qwen3"]
 LORA = {"model.lora": {"rank": 3, "alpha": 5, "dropout": 0.2}}

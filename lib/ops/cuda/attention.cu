@@ -17,9 +17,9 @@ struct Plans {
   }
 };
 
-// Plan<cores, head size, groups, stages, resident blocks>. Hopper's are the fastest measured on an H100. The
+// Plan<cores, head size, groups, stages, resident blocks>. Hopper's are the fastest measured on an H200. The
 // portable ones stay within the 99 KiB of shared memory that consumer cards give a block.
-using Hopper64 = Plans<Plan<HopperCores, 64, 2, 2, 2>, Plan<HopperCores, 64, 1, 2, 3>, Plan<HopperCores, 64, 1, 2, 3>>;
+using Hopper64 = Plans<Plan<HopperCores, 64, 1, 2, 5>, Plan<HopperCores, 64, 1, 2, 4>, Plan<HopperCores, 64, 1, 2, 3>>;
 using Hopper128 =
     Plans<Plan<HopperCores, 128, 2, 2, 2>, Plan<HopperCores, 128, 1, 2, 2>, Plan<HopperCores, 128, 1, 2, 2>>;
 using Portable64 =

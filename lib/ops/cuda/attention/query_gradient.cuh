@@ -29,6 +29,16 @@ __device__ float row_dot(const HeadSlice& out, const HeadSlice& out_gradient, in
   return lane_sum<4>(dot);
 }
 
+/// The same from the weights themselves, which takes a tile that holds all of a row's keys. The rounding of `out` then
+/// has no part in it. That matters most with few keys, where one weight can be near 1 and its gradient near 0.
+__device__ inline void exact_row_dots(float (&dots)[2], const Fragment& weights, const Fragment& gradients,
+                                      float scale) {
+  dots[0] = dots[1] = 0;
+#pragma unroll
+  for (int element = 0; element < 32; ++element) dots[row_half(element)] += weights[element] * gradients[element];
+  for (float& dot : dots) dot = lane_sum<4>(dot) * scale;
+}
+
 /// The first backward kernel: the gradients of queries and bias, and `row_dots` for the second.
 /// With weights w, score gradient = w * (dropout(out_gradient . value) - out . out_gradient).
 template <typename Plan>
@@ -66,12 +76,6 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_query
       log_sums[half] = query < place.queries ? forward.log_sums[place.first_statistic(forward) + query] : INFINITY;
       dots[half] = row_dot<Plan::kHeadSize>(place.query_side(forward.out), out_gradient, query);
     }
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const int query = first_query + own_row() + 8 * half;
-      if (own_column() == 0 && query < place.queries)
-        args.row_dots[place.first_statistic(forward) + query] = dots[half];
-    }
     load_bias<Plan>(bias_table, forward);
     DiagonalSums diagonal_sums(args, floats + place.group * DiagonalSums::shared_floats(args), place.group);
 
@@ -91,9 +95,13 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_query
       bias_and_mask<false>(scores, forward, place, bias_table, first_query, tile * kTile);
 #pragma unroll
       for (int element = 0; element < 32; ++element) {
-        const float weight = quick_exp2(fmaf(scores[element], exponent_scale, -log_sums[row_half(element)]));
-        scores[element] =
-            weight * fmaf(keep.apply(gradients[element], element), forward.dropout.scale, -dots[row_half(element)]);
+        scores[element] = quick_exp2(fmaf(scores[element], exponent_scale, -log_sums[row_half(element)]));
+        gradients[element] = keep.apply(gradients[element], element);
+      }
+      if (own_tiles == 1) exact_row_dots(dots, scores, gradients, forward.dropout.scale);
+#pragma unroll
+      for (int element = 0; element < 32; ++element) {
+        scores[element] *= fmaf(gradients[element], forward.dropout.scale, -dots[row_half(element)]);
       }
       PackedFragment score_gradients;
       pack_fragment(scores, score_gradients);
@@ -104,6 +112,12 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_query
     });
 
     if (own_tiles == 0) return;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int query = first_query + own_row() + 8 * half;
+      if (own_column() == 0 && query < place.queries)
+        args.row_dots[place.first_statistic(forward) + query] = dots[half];
+    }
     store_tile(query_gradient, {forward.scale, forward.scale}, query_tile, place.query_side(args.query_gradient),
                first_query);
     if (args.bias_gradient_parts != nullptr) diagonal_sums.store(args, first_query);
