@@ -52,12 +52,14 @@ struct Checkpoint::Contents {
   }
 
   /// Calls `use(first, bytes)` for each chunk that holds any of the elements from `begin` up to `end`, once it is
-  /// verified. `first` is the chunk's place in the whole tensor.
+  /// verified. `first` is the chunk's place in the whole tensor. An fp32 chunk that lies wholly within `out`, which
+  /// stands for those elements, is read straight into its place instead.
   template <typename Use>
-  void for_each_chunk(const ManifestTensor& tensor, int64_t begin, int64_t end, const Use& use) const {
+  void for_each_chunk(const ManifestTensor& tensor, int64_t begin, int64_t end, std::span<float> out,
+                      const Use& use) const {
     const int64_t chunk_elements = manifest.chunk_elements;
     const int64_t width = bytes_per_element(tensor.type);
-    std::vector<std::byte> bytes;
+    std::vector<std::byte> buffer;
     for (const Slice& slice : tensor.slices) {
       const int64_t from = std::max<int64_t>(begin - slice.offset, 0);
       const int64_t to = std::min(end - slice.offset, slice.elements);
@@ -66,13 +68,17 @@ struct Checkpoint::Contents {
       const int64_t file_offset = locate(tensor, slice);
       for (int64_t chunk = from / chunk_elements; chunk * chunk_elements < to; ++chunk) {
         const int64_t start = chunk * chunk_elements;
-        bytes.resize(std::min(chunk_elements, slice.elements - start) * width);
+        const int64_t count = std::min(chunk_elements, slice.elements - start);
+        const int64_t place = slice.offset + start - begin;
+        const bool in_place = tensor.type == StoredType::kFp32 && place >= 0 && place + count <= std::ssize(out);
+        if (!in_place) buffer.resize(count * width);
+        const std::span<std::byte> bytes = in_place ? std::as_writable_bytes(out.subspan(place, count)) : buffer;
         file.read(file_offset + (start * width), bytes);
         if (hash_hex(bytes) != slice.checksums.substr(chunk * kHashDigits, kHashDigits)) {
           refuse_damaged(folder, concat(slice.file, " has a wrong checksum in ", tensor.spec.name, " from element ",
                                         slice.offset + start));
         }
-        use(slice.offset + start, std::span<const std::byte>(bytes));
+        if (!in_place) use(slice.offset + start, bytes);
       }
     }
   }
@@ -101,7 +107,7 @@ void Checkpoint::read(const std::string& name, int64_t first, std::span<float> o
   tensor.spec.check_range(first, std::ssize(out));
   const int64_t end = first + std::ssize(out);
   const int64_t width = bytes_per_element(tensor.type);
-  contents_->for_each_chunk(tensor, first, end, [&](int64_t chunk_first, std::span<const std::byte> bytes) {
+  contents_->for_each_chunk(tensor, first, end, out, [&](int64_t chunk_first, std::span<const std::byte> bytes) {
     const int64_t from = std::max(first, chunk_first);
     const int64_t count = std::min(end, chunk_first + (std::ssize(bytes) / width)) - from;
     decode_floats(bytes.subspan((from - chunk_first) * width, count * width), tensor.type,
@@ -127,7 +133,7 @@ std::vector<TensorSpec> Checkpoint::tensors() const {
 
 void Checkpoint::verify() const {
   for (const auto& [name, tensor] : contents_->manifest.tensors) {
-    contents_->for_each_chunk(tensor, 0, tensor.spec.elements(), [](int64_t, std::span<const std::byte>) {});
+    contents_->for_each_chunk(tensor, 0, tensor.spec.elements(), {}, [](int64_t, std::span<const std::byte>) {});
   }
 }
 

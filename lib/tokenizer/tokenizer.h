@@ -28,22 +28,22 @@ class Tokenizer {
   virtual std::string decode(std::span<const int32_t> ids) const = 0;
 
   /// As `skip_special_tokens=True`.
-  virtual std::string decode_without_special(std::span<const int32_t> ids) const { return decode(ids); }
+  virtual std::string decode_without_special(std::span<const int32_t> ids) const = 0;
 
   /// The token that this tokenizer puts before a text, if it adds one.
   virtual std::optional<int32_t> start_id() const = 0;
   virtual std::optional<int32_t> end_id() const = 0;
-  virtual std::optional<int32_t> pad_id() const { return std::nullopt; }
+  virtual std::optional<int32_t> pad_id() const = 0;
 
   /// As `len(tokenizer)`: one more than the highest id, added tokens included.
-  virtual int64_t size() const { return 0; }
+  virtual int64_t size() const = 0;
 
   /// The local files that an exported model needs for `from_pretrained` to give this tokenizer, each under the
   /// name that it has in a model folder.
   virtual std::vector<std::filesystem::path> files() const = 0;
 
   /// By file name, what an export must write in place of or besides `files()` to carry the tokens that `load` added.
-  virtual std::map<std::string, std::string> rewritten_files() const { return {}; }
+  virtual std::map<std::string, std::string> rewritten_files() const = 0;
 };
 
 }  // namespace ckpt

@@ -1,9 +1,13 @@
 #include "train/model_source.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/error.h"
 #include "models/family.h"
 #include "models/initial_weights.h"
 #include "train/adapter_files.h"
+#include "weights/torch_format.h"
 
 namespace ckpt {
 
@@ -71,6 +75,12 @@ Model ModelSource::describe() {
 
 Model ModelSource::describe_from_config() {
   return describe_with(nullptr);
+}
+
+bool ModelSource::has_local_weights() {
+  if (origins_.size() != 1 || !origins_[0].source.starts_with('/')) return false;
+  return std::ranges::any_of(std::array{kSingleWeightsFile, kWeightsIndexFile, kSingleTorchFile, kTorchIndexFile},
+                             [&](const char* name) { return origins_[0].open().has(name); });
 }
 
 ModelConfig ModelSource::config() {

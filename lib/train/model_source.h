@@ -27,6 +27,9 @@ class ModelSource {
   /// Looks at no weight file, and so takes the config's word for whether the head is tied.
   Model describe_from_config();
 
+  /// Whether `describe` would find weights in a local folder, and so download nothing.
+  bool has_local_weights();
+
   /// Null if the model has none.
   const Tokenizer* tokenizer();
 

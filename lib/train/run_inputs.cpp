@@ -1,5 +1,7 @@
 #include "train/run_inputs.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "models/family.h"
 #include "models/initial_weights.h"
@@ -45,10 +47,12 @@ RunInputs::RunInputs(const Settings& settings, ModelSource source, Purpose for_w
   if (model.parameters.back().tensor.name != kHeadName)
     std::erase_if(globs, [](const std::string& glob) { return glob.starts_with("lm_head"); });
   find_trainable(globs);
+  if (base.has_local_weights()) open_weights();
   if (eval_data) evaluator.emplace(settings, *eval_data, model, base);
 }
 
 bool RunInputs::open_weights() {
+  if (std::exchange(weights_are_open_, true)) return false;
   const size_t parameters = model.parameters.size();
   model = base.describe();
   find_trainable(frozen_globs_);

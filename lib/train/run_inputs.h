@@ -18,8 +18,8 @@ struct RunInputs {
   RunInputs(const RunInputs&) = delete;
   RunInputs& operator=(const RunInputs&) = delete;
 
-  /// Until now no weight file has been fetched, and the model is as its config says. Returns whether the files have
-  /// changed it, by holding a head of its own.
+  /// Until now no weight file has been downloaded, and a Hub model is as its config says. Returns whether the files
+  /// have changed it, by holding a head of its own.
   bool open_weights();
 
   /// What the memory plan must cover. It refers to these inputs.
@@ -36,6 +36,7 @@ struct RunInputs {
   void find_trainable(const std::vector<std::string>& frozen_globs);
 
   std::vector<std::string> frozen_globs_;
+  bool weights_are_open_ = false;
 };
 
 }  // namespace ckpt

@@ -29,6 +29,10 @@ struct ByteTokenizer : Tokenizer {
   std::optional<int32_t> start_id() const override { return start; }
   std::optional<int32_t> end_id() const override { return end; }
   std::vector<std::filesystem::path> files() const override { return {}; }
+  std::string decode_without_special(std::span<const int32_t> ids) const override { return decode(ids); }
+  std::optional<int32_t> pad_id() const override { return std::nullopt; }
+  int64_t size() const override { return 256; }
+  std::map<std::string, std::string> rewritten_files() const override { return {}; }
 
   std::optional<int32_t> start;
   std::optional<int32_t> end = kEnd;

@@ -1,12 +1,13 @@
 """A run that is stopped in any way, and resumed in a new process, is the run that was never stopped."""
 
+import json
 import shutil
 import signal
 
 import pytest
 
 from support.devices import CPU, CPU_BF16, CUDA, CUDA_BF16, cases
-from support.runner import Run, assert_identical, assert_same_bytes, ckpt_train, error_line, write_jsonl
+from support.runner import REPOSITORY, Run, assert_identical, assert_same_bytes, ckpt_train, error_line, setting, write_jsonl
 from support.tiny_models import FUSED_MODELS, TINY_MODELS, tiny_run
 
 # Too many to finish, so that a signal always finds the run under way.
@@ -109,6 +110,17 @@ def test_a_moved_run_resumes_with_no_config(tmp_path, stopped, uninterrupted):
     ckpt_train("--resume", moved.output)
     assert_identical(moved, uninterrupted)
     assert not stopped.output.exists()
+
+
+def test_a_run_that_format_version_1_stopped_goes_on(tmp_path):
+    """Two ranks wrote it, and later-steps.json is how that build went on. Neither may ever be made anew."""
+    fixture = REPOSITORY / "tests/checkpoint/fixtures/version-1-run"
+    run = Run(tmp_path, {})
+    shutil.copytree(fixture / "checkpoints", run.output / "checkpoints")
+    ckpt_train("--resume", run.output, *setting(*(f"data.{key}={fixture}/rows.jsonl" for key in ("train", "eval"))))
+    for line, expected in zip(run.steps(), json.loads((fixture / "later-steps.json").read_text()), strict=True):
+        assert {key: line[key] for key in expected} == pytest.approx(expected, rel=1e-5)
+    assert run.model.exists()
 
 
 def test_the_resolved_config_resumes(stopped, uninterrupted):

@@ -231,6 +231,7 @@ std::vector<OpCase> large_cases() {
           norm_case(271, 4104, true, false),
           norm_case(271, 8192, false, true),
           biased_linear_case(1001, 16, 1608),
+          biased_linear_case(67, 264, 259),
           embedding_case(1003, 1032),
           rotary_case(301, 128),
           loss_case(19, 1, 50257, 50304, 0),

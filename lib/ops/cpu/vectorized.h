@@ -1,8 +1,11 @@
 #pragma once
 
-/// Compiles a function a second time for AVX2, and picks between the two when the program loads.
+/// Compiles a function a second time for AVX2, or for AVX with fused multiply-add, and picks between the two when the
+/// program loads.
 #ifdef __x86_64__
 #define CKPT_VECTORIZED __attribute__((target_clones("avx2", "default")))
+#define CKPT_VECTORIZED_WITH_FMA __attribute__((target_clones("fma", "default")))
 #else
 #define CKPT_VECTORIZED
+#define CKPT_VECTORIZED_WITH_FMA
 #endif
