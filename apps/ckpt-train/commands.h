@@ -10,7 +10,7 @@
 namespace ckpt {
 
 /// With `gpus`, it plans for that many whatever this machine has.
-void plan_command(Settings settings, std::optional<int> gpus, std::optional<int> ranks, bool as_json);
+void plan_command(Settings settings, std::optional<int> gpus, std::optional<int> rank_count, bool as_json);
 
 void check_command(Settings settings, bool as_json, Ranks& ranks);
 

@@ -23,6 +23,7 @@ std::vector<std::string> read_prompts(const GenerateRequest& request, const Sett
   std::string line;
   for (uint32_t number = file.line(); file.read_line(line); number = file.line()) {
     if (data::is_blank(line)) continue;
+    line.erase(line.find_last_not_of(" \t") + 1);  // As in a text file for training; a stray space would be a token.
     const std::string place = data::file_and_line(request.input, number);
     EncodedPrompt prompt;
     try {

@@ -142,17 +142,17 @@ class CommandLine {
   }
 
   void add_export_and_inspect() {
-    static const std::map<std::string, StoredType> kTypes{
+    static const std::map<std::string, StoredType> types{
         {"fp32", StoredType::kFp32}, {"bf16", StoredType::kBf16}, {"fp16", StoredType::kFp16}};
     CLI::App& exporter = command("export", "Write a checkpoint as a Hugging Face model folder", [this] {
-      export_command(checkpoint_, request_.overrides, folder_, {kTypes.at(type_), merge_lora_});
+      export_command(checkpoint_, request_.overrides, folder_, {types.at(type_), merge_lora_});
     });
     CLI::App& inspect = command("inspect", "Describe a checkpoint", [this] { inspect_command(checkpoint_, verify_); });
     for (CLI::App* each : {&exporter, &inspect}) {
       each->add_option("checkpoint", checkpoint_, "A checkpoint, or a run for its newest")->required();
     }
     exporter.add_option("--to", folder_, "A new or empty folder")->type_name("FOLDER")->required();
-    exporter.add_option("--dtype", type_, "How to store weights")->check(CLI::IsMember(kTypes))->capture_default_str();
+    exporter.add_option("--dtype", type_, "How to store weights")->check(CLI::IsMember(types))->capture_default_str();
     exporter.add_flag("--merge-lora", merge_lora_, "Write the whole model with its adapter added in");
     add_overrides(exporter);
     inspect.add_flag("--verify", verify_, "Read and check every byte");

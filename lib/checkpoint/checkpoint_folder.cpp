@@ -78,7 +78,8 @@ void remove_leftovers(const fs::path& folder) {
 void prune(const fs::path& folder, const RunRecord& saved, int64_t keep) {
   int64_t kept = 1;
   for (const auto& [step, path] : newest_first(folder)) {
-    if (step < saved.step && ++kept > keep && !(saved.best && saved.best->step == step)) discard_folder(path);
+    const bool is_best = saved.best && saved.best->step == step;
+    if (step < saved.step && ++kept > keep && !is_best) discard_folder(path);
   }
 }
 

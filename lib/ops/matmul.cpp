@@ -40,7 +40,7 @@ at::Tensor onednn_product(const at::Tensor& left, const at::Tensor& right, const
     const at::Tensor repacked = at::empty_like(right);
     return at::mm(left, repacked);
   }
-  static const c10::OperatorHandle kLinear =
+  static const c10::OperatorHandle linear =
       c10::Dispatcher::singleton().findSchemaOrThrow("mkldnn::_linear_pointwise", "");
   torch::jit::Stack stack{left,
                           right.t(),
@@ -48,7 +48,7 @@ at::Tensor onednn_product(const at::Tensor& left, const at::Tensor& right, const
                           "none",
                           c10::List<std::optional<at::Scalar>>(),
                           ""};
-  kLinear.callBoxed(stack);
+  linear.callBoxed(stack);
   return stack.back().toTensor();
 }
 

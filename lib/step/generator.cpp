@@ -27,6 +27,7 @@ ops::KeyLists upload_lists(const std::vector<Row>& rows, const std::function<std
                            c10::Device device) {
   std::vector<std::vector<int32_t>> lists;
   std::vector<int32_t> lengths;
+  lengths.reserve(rows.size());
   for (const Row& row : rows) lengths.push_back(static_cast<int32_t>(lists.emplace_back(list_of(row)).size()));
   const int32_t longest = std::ranges::max(lengths);
   std::vector<int32_t> slots(rows.size() * longest);

@@ -14,7 +14,7 @@ struct RunInputs {
     kPlan,        ///< data.train may be absent.
   };
 
-  RunInputs(const Settings& settings, ModelSource source, Purpose purpose);
+  RunInputs(const Settings& settings, ModelSource source, Purpose for_what);
   RunInputs(const RunInputs&) = delete;
   RunInputs& operator=(const RunInputs&) = delete;
 

@@ -27,7 +27,12 @@ WORDS = [f"w{number}" for number in range(1000)]
 
 
 def our_rate(binary: Path, folder: Path, beams: int, *arguments: str) -> float:
-    options = [f"--model={folder}", f"--input={folder}/prompts.txt", f"--batch-size={BATCH_SIZE}", f"--num-beams={beams}"]
+    options = [
+        f"--model={folder}",
+        f"--input={folder}/prompts.txt",
+        f"--batch-size={BATCH_SIZE}",
+        f"--num-beams={beams}",
+    ]
     with subprocess.Popen([binary, "generate", *options, *arguments], stdout=subprocess.PIPE) as generator:
         arrivals = [time.perf_counter() for _ in generator.stdout or []]
     if generator.returncode != 0:
@@ -38,7 +43,9 @@ def our_rate(binary: Path, folder: Path, beams: int, *arguments: str) -> float:
 def peer_rate(model: Any, tokenizer: Any, prompts: list[str], beams: int) -> float:
     arrivals = []
     for first in range(0, len(prompts), BATCH_SIZE):
-        batch = tokenizer(prompts[first : first + BATCH_SIZE], padding=True, return_token_type_ids=False, return_tensors="pt")
+        batch = tokenizer(
+            prompts[first : first + BATCH_SIZE], padding=True, return_token_type_ids=False, return_tensors="pt"
+        )
         tokenizer.batch_decode(model.generate(**batch.to(model.device), num_beams=beams))
         arrivals.append(time.perf_counter())
     return TIMED_TOKENS / (arrivals[-1] - arrivals[0])
@@ -69,7 +76,16 @@ def measure(bench: Bench, name: str, folder: Path) -> list[list[str]]:
         too_little_for_all_weights = f"--set=memory.budget={4 * model.num_parameters()}B"
         split = our_rate(bench.binary, folder, 1, *each, "--nproc=2", too_little_for_all_weights)
         whole = our_rate(bench.binary, folder, 1, *each)
-        rows.append([f"{name}, split over two ranks", "1", "one rank", f"{split:,.0f}", f"{whole:,.0f}", f"{split / whole:.2f}x"])
+        rows.append(
+            [
+                f"{name}, split over two ranks",
+                "1",
+                "one rank",
+                f"{split:,.0f}",
+                f"{whole:,.0f}",
+                f"{split / whole:.2f}x",
+            ]
+        )
     return rows
 
 

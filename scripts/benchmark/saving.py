@@ -16,9 +16,13 @@ STEPS_BETWEEN_SAVES = {"cuda": 120, "cpu": 12}
 def measure_ours(bench: Bench, workload: str, folder: Path) -> list[str]:
     every = STEPS_BETWEEN_SAVES[bench.device]
     metrics = folder / "output/metrics.jsonl"
-    command = bench.our_command(Trial(workload, OURS, "block"), metrics, f"checkpoint.every_steps={every}", "checkpoint.keep=1")
+    command = bench.our_command(
+        Trial(workload, OURS, "block"), metrics, f"checkpoint.every_steps={every}", "checkpoint.keep=1"
+    )
     first, second = (metrics.parent / f"checkpoints/step-{step:06}" for step in (every, 2 * every))
-    lines = follow_to_the_end(command, metrics, lambda seen: len(seen) > 2 * every + 2 and second.exists() and not first.exists())
+    lines = follow_to_the_end(
+        command, metrics, lambda seen: len(seen) > 2 * every + 2 and second.exists() and not first.exists()
+    )
     # Just before the first save nothing runs in the background. A save costs all that later steps take beyond those.
     quiet_seconds = statistics.median(line["step_seconds"] for line in lines[every * 2 // 3 : every])
 

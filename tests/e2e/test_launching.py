@@ -11,7 +11,18 @@ import pytest
 import torch
 
 from support.devices import CPU, CUDA_BF16
-from support.runner import BINARY, HANG_SECONDS, LOOPBACK, assert_identical, error_line, free_port, machines, setting, slow_disk, wait_until
+from support.runner import (
+    BINARY,
+    HANG_SECONDS,
+    LOOPBACK,
+    assert_identical,
+    error_line,
+    free_port,
+    machines,
+    setting,
+    slow_disk,
+    wait_until,
+)
 from support.tiny_models import tiny_run
 
 ENDLESS = {"train.steps": 100_000, "checkpoint.every_steps": 2}
@@ -32,7 +43,16 @@ def torchrun(run, *options):
 @pytest.mark.parametrize(("machines", "ranks_each"), [(1, 3), (2, 1)])
 def test_torchrun(tmp_path, alone, machines, ranks_each):
     run = tiny_run(tmp_path, "t5")
-    job = ["--nnodes", machines, "--nproc-per-node", ranks_each, "--master-addr", "127.0.0.1", "--master-port", free_port()]
+    job = [
+        "--nnodes",
+        machines,
+        "--nproc-per-node",
+        ranks_each,
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        free_port(),
+    ]
     with ThreadPoolExecutor(machines) as pool:
         list(pool.map(lambda machine: torchrun(run, *job, "--node-rank", machine), range(machines)))
     assert_identical(run, alone)
@@ -121,11 +141,16 @@ def test_no_rank_outlives_its_supervisor(tmp_path):
     assert set(listening) == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize(("sent", "receiver"), [(signal.SIGUSR1, "rank"), (signal.SIGTERM, "supervisor"), (signal.SIGINT, "group")])
+@pytest.mark.parametrize(
+    ("sent", "receiver"), [(signal.SIGUSR1, "rank"), (signal.SIGTERM, "supervisor"), (signal.SIGINT, "group")]
+)
 def test_a_signal_to_anyone_saves_once_and_stops_all(tmp_path, sent, receiver):
     run = tiny_run(tmp_path / "run", "t5", CPU, ENDLESS | {"checkpoint.every_steps": None})
     with run.under_way(2, "--nproc", 2, start_new_session=True) as supervisor:
-        os.kill({"rank": ranks_of(supervisor)[1].pid, "supervisor": supervisor.pid, "group": -supervisor.pid}[receiver], sent)
+        os.kill(
+            {"rank": ranks_of(supervisor)[1].pid, "supervisor": supervisor.pid, "group": -supervisor.pid}[receiver],
+            sent,
+        )
         assert supervisor.wait(HANG_SECONDS) == 75
     assert run.checkpoint_steps() == [len(run.steps())]
     assert_resumes_exactly(run, tmp_path / "whole")
@@ -149,7 +174,9 @@ def test_with_no_supervisor_one_rank_that_fails_to_start_ends_the_other(tmp_path
 
 
 def test_with_no_supervisor_a_rank_killed_during_a_save_ends_the_other(tmp_path):
-    run = tiny_run(tmp_path, "t5", CPU, {"train.steps": 100_000, "checkpoint.every_steps": 300, "train.stall_seconds": 1e6})
+    run = tiny_run(
+        tmp_path, "t5", CPU, {"train.steps": 100_000, "checkpoint.every_steps": 300, "train.stall_seconds": 1e6}
+    )
     first, second = (slow_disk("shard-00001.safetensors", HANG_SECONDS) | place for place in machines(2))
     with ThreadPoolExecutor() as pool, run.under_way(0, env=second, stdout=subprocess.PIPE) as victim:
         survivor = pool.submit(run.train, env=first, expect=1)
@@ -162,7 +189,9 @@ def test_with_no_supervisor_a_rank_killed_during_a_save_ends_the_other(tmp_path)
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_second_sigint_stops_at_once(tmp_path, ranks):
     run = tiny_run(tmp_path, "t5", CPU, {"train.steps": 100_000})
-    with run.under_way(2, "--nproc", ranks, env=slow_disk("/metrics.jsonl", HANG_SECONDS), stdout=subprocess.PIPE) as trainer:
+    with run.under_way(
+        2, "--nproc", ranks, env=slow_disk("/metrics.jsonl", HANG_SECONDS), stdout=subprocess.PIPE
+    ) as trainer:
         trainer.send_signal(signal.SIGINT)
         assert trainer.stdout.readline() == "slowed\n"
         trainer.send_signal(signal.SIGINT)

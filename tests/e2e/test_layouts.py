@@ -11,7 +11,9 @@ SETTINGS = {"train.steps": 5, "train.batch_size": 10, "optimizer.max_grad_norm":
 SCATTERED = setting("memory.keep_gathered=false")
 
 
-@pytest.mark.parametrize(("device", "model"), cases([CPU], "t5", "gpt2") + cases([CUDA_BF16], "t5-head128", "gpt2-head64"))
+@pytest.mark.parametrize(
+    ("device", "model"), cases([CPU], "t5", "gpt2") + cases([CUDA_BF16], "t5-head128", "gpt2-head64")
+)
 def test_any_number_of_ranks(tmp_path, device, model):
     def trained(ranks):
         run = tiny_run(tmp_path / str(ranks), model, device, SETTINGS | {"data.eval": tmp_path / "1/train.jsonl"})

@@ -38,9 +38,13 @@ def sized_run(folder, model, device=CPU, settings=None, length=96):
 
 
 def case(device, model, ranks, recompute, offload="none", **others):
-    settings = {"memory.recompute": recompute, "memory.offload": offload} | {key.replace("__", "."): value for key, value in others.items()}
+    settings = {"memory.recompute": recompute, "memory.offload": offload} | {
+        key.replace("__", "."): value for key, value in others.items()
+    }
     marks = [pytest.mark.gpu] if device == CUDA_BF16 else []
-    return pytest.param(device, model, ranks, settings, marks=marks, id=f"{device}-{model}-{ranks}-{recompute}-{offload}")
+    return pytest.param(
+        device, model, ranks, settings, marks=marks, id=f"{device}-{model}-{ranks}-{recompute}-{offload}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -71,8 +75,14 @@ def test_the_plan_is_just_above_the_measured_peak(tmp_path, device, model, ranks
 @pytest.mark.parametrize("device", [CPU, CPU_BF16])
 def test_the_plan_covers_generation(tmp_path, device):
     rows = [{"input_ids": [7] * 20, "labels": [-100] * 19 + [8]}] * 4
-    evaluation = {"data.eval": write_jsonl(tmp_path / "eval.jsonl", rows), "eval.metrics": ["bleu"], "eval.num_beams": 3}
-    run = sized_run(tmp_path, "llama", device, evaluation | {"eval.max_new_tokens": 90, "memory.keep_gathered": False}, length=4)
+    evaluation = {
+        "data.eval": write_jsonl(tmp_path / "eval.jsonl", rows),
+        "eval.metrics": ["bleu"],
+        "eval.num_beams": 3,
+    }
+    run = sized_run(
+        tmp_path, "llama", device, evaluation | {"eval.max_new_tokens": 90, "memory.keep_gathered": False}, length=4
+    )
     planned = run.plan("--nproc", 2)["device"]["total"]
     run.train_on(2)
     assert run.peak_bytes() <= planned <= 1.05 * run.peak_bytes() + ALLOWANCE["cpu"]
@@ -81,7 +91,12 @@ def test_the_plan_covers_generation(tmp_path, device):
 def test_state_falls_with_the_number_of_ranks(tmp_path):
     width, layers = 128, 24
     architecture = GPT2 | {"n_embd": width, "n_head": 2, "n_layer": layers}
-    settings = {"model.architecture": architecture, "memory.keep_gathered": False, "memory.recompute": "block", "train.micro_batch_size": 1}
+    settings = {
+        "model.architecture": architecture,
+        "memory.keep_gathered": False,
+        "memory.recompute": "block",
+        "train.micro_batch_size": 1,
+    }
     block, tied = 16 * 12 * width**2, 16 * (128 + 256) * width
     peaks = {}
     for ranks in (1, 2, 4):
@@ -135,7 +150,9 @@ def test_a_resume_takes_no_more_than_the_fresh_run(tmp_path, ranks):
 def test_a_gpu_is_planned_for_with_none_at_hand():
     def plan(config, gpus, *changes):
         arguments = ["--config", REPOSITORY / "configs" / config, "--gpus", gpus, "--json"]
-        return json.loads(ckpt_train("plan", *arguments, *setting("data.train=null", "data.eval=null", *changes)).stdout)
+        return json.loads(
+            ckpt_train("plan", *arguments, *setting("data.train=null", "data.eval=null", *changes)).stdout
+        )
 
     def offline(name):
         return f"model.architecture={REPOSITORY}/configs/architectures/{name}.json"
@@ -162,7 +179,9 @@ def test_check(tmp_path, device):
     run = sized_run(tmp_path, "t5", device)
     result = json.loads(ckpt_train("check", "--config", run.config, "--json").stdout)
     assert (result["loss_difference"], result["gradient_difference"]) == (0, 0)
-    kept, recomputed, forward_only = (result[name] for name in ("no recomputation", "with recomputation", "no gradients"))
+    kept, recomputed, forward_only = (
+        result[name] for name in ("no recomputation", "with recomputation", "no gradients")
+    )
     assert kept["peak"] > recomputed["peak"] > forward_only["peak"]
     assert kept["held"]["forward 6"] > kept["held"]["forward 3"]
     assert all(trial["peak"] <= trial["planned"] for trial in (kept, recomputed, forward_only))

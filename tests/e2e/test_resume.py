@@ -7,7 +7,16 @@ import signal
 import pytest
 
 from support.devices import CPU, CPU_BF16, CUDA, CUDA_BF16, cases
-from support.runner import REPOSITORY, Run, assert_identical, assert_same_bytes, ckpt_train, error_line, setting, write_jsonl
+from support.runner import (
+    REPOSITORY,
+    Run,
+    assert_identical,
+    assert_same_bytes,
+    ckpt_train,
+    error_line,
+    setting,
+    write_jsonl,
+)
 from support.tiny_models import FUSED_MODELS, TINY_MODELS, tiny_run
 
 # Too many to finish, so that a signal always finds the run under way.

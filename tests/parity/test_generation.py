@@ -31,7 +31,8 @@ def expected_ids(model, prompt, beams):
 
 def generate(folder, model, *args, **options):
     prompts = folder / "prompts.txt"
-    prompts.write_text("\n".join(PROMPTS) + "\n")
+    # As an editor on Windows may leave it.
+    prompts.write_text("\ufeff" + " \r\n\r\n".join(PROMPTS))
     arguments = ["--model", model, "--input", prompts, "--max-new-tokens", NEW_TOKENS]
     return ckpt_train("generate", *arguments, *setting("train.device=cpu", "train.threads=1"), *args, **options)
 
@@ -70,7 +71,9 @@ def evaluating_run(folder, model, device, beams):
     tiny = TINY_MODELS[model]
     prompts = [row["input_ids"][:150] for row in tiny.rows(5, seed=2)]
     rows = [
-        {"input_ids": prompt, "labels": [9, 8]} if tiny.has_encoder else {"input_ids": [*prompt, 9, 8], "labels": [-100] * len(prompt) + [9, 8]}
+        {"input_ids": prompt, "labels": [9, 8]}
+        if tiny.has_encoder
+        else {"input_ids": [*prompt, 9, 8], "labels": [-100] * len(prompt) + [9, 8]}
         for prompt in prompts
     ]
     settings = {

@@ -48,7 +48,9 @@ def test_training_and_both_exports(tmp_path, model):
     assert run.evaluate("--model", run.model) == pytest.approx(reference.evaluate(adapted, rows), rel=1e-5)
     ckpt_train("export", run.output, "--to", tmp_path / "merged", "--merge-lora")
     row = TINY_MODELS[model].rows(1, seed=3)[0]
-    torch.testing.assert_close(logits(reference.load(tmp_path / "merged"), row), logits(adapted, row), rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(
+        logits(reference.load(tmp_path / "merged"), row), logits(adapted, row), rtol=1e-4, atol=1e-4
+    )
     assert not torch.allclose(logits(reference.load(run.settings["model.from"]), row), logits(adapted, row), atol=1e-2)
 
 
@@ -57,7 +59,10 @@ def test_targets(tmp_path):
     assert "q_proj" in error_line(run.train(*setting("model.lora.targets=lm_head"), expect=2))
     run.train()
     modules = json.loads((run.model / "adapter_config.json").read_text())["target_modules"]
-    assert sorted(module.split(".", 2)[2] for module in modules) == ["0.mlp.up_proj", *(f"{layer}.self_attn.v_proj" for layer in range(3))]
+    assert sorted(module.split(".", 2)[2] for module in modules) == [
+        "0.mlp.up_proj",
+        *(f"{layer}.self_attn.v_proj" for layer in range(3)),
+    ]
     assert len(run.weights()) == 2 * len(modules)
     narrow = ckpt_train("export", run.output, "--to", tmp_path / "merged", "--merge-lora", "--dtype", "bf16")
     assert "rounding changes the merged weights" in narrow.stderr

@@ -109,16 +109,24 @@ def test_added_tokens_get_rows_and_a_chat_template(tmp_path):
 
 def test_the_chat_example_and_generating_from_its_adapter(tmp_path):
     run = Run(tmp_path, {})
-    rows = write_jsonl(tmp_path / "rows.jsonl", parse_jsonl((REPOSITORY / "configs/sample-data/chat-eval.jsonl").read_text())[:1])
+    rows = write_jsonl(
+        tmp_path / "rows.jsonl", parse_jsonl((REPOSITORY / "configs/sample-data/chat-eval.jsonl").read_text())[:1]
+    )
     changes = [f"output_dir={run.output}", f"data.train={rows}", f"data.eval={rows}", "data.chat_format=vicuna"]
-    ckpt_train("--config", REPOSITORY / "configs/smollm2-lora.json", *setting(*changes, "train.device=cpu", "eval.max_new_tokens=4"))
+    ckpt_train(
+        "--config",
+        REPOSITORY / "configs/smollm2-lora.json",
+        *setting(*changes, "train.device=cpu", "eval.max_new_tokens=4"),
+    )
     assert run.evaluations()[-1]["eval_loss"] < run.evaluations()[0]["eval_loss"]
 
     (tmp_path / "prompts.txt").write_text("Is the ferry late?\n")
     arguments = ["--model", run.model, "--input", tmp_path / "prompts.txt", "--chat", "--max-new-tokens", 5]
     (line,) = parse_jsonl(ckpt_train("generate", *arguments, *setting("train.device=cpu")).stdout)
     turn = [{"role": "user", "content": line["prompt"]}]
-    prompt = AutoTokenizer.from_pretrained(run.model).apply_chat_template(turn, add_generation_prompt=True, return_tensors="pt")
+    prompt = AutoTokenizer.from_pretrained(run.model).apply_chat_template(
+        turn, add_generation_prompt=True, return_tensors="pt"
+    )
     expected = PeftModel.from_pretrained(reference.load(SMOLLM2), run.model).generate(**prompt, max_new_tokens=5)
     assert line["output_ids"] == expected[0, prompt["input_ids"].shape[1] :].tolist()
 

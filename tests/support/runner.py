@@ -60,7 +60,7 @@ def slow_disk(file: str, seconds: int) -> dict[str, str]:
 
 
 def machines(count: int) -> list[dict[str, str]]:
-    """The variables of one rank on each of that many pretended machines, which is also how NCCL lets ranks share a GPU."""
+    """The variables of one rank on each of that many pretended machines. NCCL lets such ranks share a GPU."""
     shared = {"WORLD_SIZE": str(count), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), **LOOPBACK}
     return [shared | {"RANK": str(rank), "NCCL_HOSTID": f"machine{rank}"} for rank in range(count)]
 
