@@ -72,6 +72,7 @@ OutputFile::OutputFile(fs::path path)
 }
 
 void OutputFile::write(std::span<const std::byte> bytes) {
+  if (bytes.empty()) return;
   const int64_t start = size_;
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(::write(descriptor_.number(), bytes.data(), bytes.size()));
@@ -81,6 +82,21 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   }
   // Only a hint, which puts the disk to work before `finish`; fsync reports whatever went wrong.
   ::sync_file_range(descriptor_.number(), start, size_ - start, SYNC_FILE_RANGE_WRITE);
+}
+
+void OutputFile::write_uncached(std::span<const std::byte> bytes) {
+  const size_t head = std::min(bytes.size(), (kPageBytes - size_ % kPageBytes) % kPageBytes);
+  write(bytes.first(head));
+  bytes = bytes.subspan(head);
+  if (bytes.size() >= kPageBytes && ::fcntl(descriptor_.number(), F_SETFL, O_DIRECT) == 0) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(::write(descriptor_.number(), bytes.data(), bytes.size() / kPageBytes * kPageBytes));
+    if (count < 0 && errno != EINVAL) fail("write", path_);
+    ::fcntl(descriptor_.number(), F_SETFL, 0);
+    bytes = bytes.subspan(std::max<ssize_t>(count, 0));
+    size_ += std::max<ssize_t>(count, 0);
+  }
+  write(bytes);
 }
 
 void OutputFile::finish() {

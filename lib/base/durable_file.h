@@ -55,6 +55,12 @@ class OutputFile {
 
   void write(std::span<const std::byte> bytes);
 
+  /// The same, but past the page cache where the file system allows it, which takes the processor a fraction of the
+  /// work. That needs the bytes to lie as far into a page of memory as they will into a page of the file.
+  void write_uncached(std::span<const std::byte> bytes);
+
+  static constexpr size_t kPageBytes = 4096;
+
   /// Syncs and closes. The file's name is durable only once its folder is synced too.
   void finish();
 

@@ -88,7 +88,8 @@ void write_own_shards(const fs::path& folder, const SaveRequest& request, int ra
   make_folders(folder);
   const auto write = [&](const std::vector<TensorRange>& ranges, StoredType type, const char* suffix) {
     const std::string name = concat("shard-", std::setfill('0'), std::setw(5), rank, suffix, ".safetensors");
-    if (!ranges.empty()) write_shard(folder / name, request.tensors, type, ranges, request.source, manifest);
+    if (!ranges.empty())
+      write_shard(folder / name, request.tensors, type, ranges, request.source, manifest, request.cache);
   };
   write(request.fp32_ranges, StoredType::kFp32, "");
   write(request.bf16_ranges, StoredType::kBf16, "-bf16");

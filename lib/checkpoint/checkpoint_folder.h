@@ -19,6 +19,7 @@ struct SaveRequest {
   std::vector<TensorRange> bf16_ranges;
   FloatSource source;
   int64_t keep = 1;  ///< Besides the record's best.
+  PageCache cache = PageCache::kUsed;
 };
 
 /// The `checkpoints` folder of one run.

@@ -6,12 +6,12 @@
 #include "base/hash.h"
 #include "checkpoint/manifest.h"
 #include "weights/float_codec.h"
-#include "weights/safetensors_writer.h"
 
 namespace ckpt {
 
 void write_shard(const std::filesystem::path& path, const std::vector<TensorSpec>& tensors, StoredType type,
-                 const std::vector<TensorRange>& ranges, const FloatSource& source, Manifest& manifest) {
+                 const std::vector<TensorRange>& ranges, const FloatSource& source, Manifest& manifest,
+                 PageCache cache) {
   if (kPieceElements % manifest.chunk_elements != 0) throw std::logic_error("a chunk may not straddle two pieces");
   const std::string file = path.filename();
   std::vector<Slice> slices;
@@ -36,7 +36,7 @@ void write_shard(const std::filesystem::path& path, const std::vector<TensorSpec
     }
     data_bytes += std::ssize(piece);
   };
-  const std::string header = write_safetensors(path, stored, type, fill, add_checksums);
+  const std::string header = write_safetensors(path, stored, type, fill, add_checksums, cache);
 
   manifest.files[file] = {std::ssize(header) + data_bytes, std::ssize(header), hash_hex(bytes_of(header))};
   for (size_t i = 0; i < ranges.size(); ++i) {

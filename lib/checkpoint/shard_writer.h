@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "weights/tensor_spec.h"
+#include "weights/safetensors_writer.h"
 
 namespace ckpt {
 
@@ -19,6 +19,7 @@ struct TensorRange {
 /// Writes one safetensors file of a checkpoint durably, and adds it and its slices to `manifest`. A shard needs
 /// nothing from any other: the checkpoint is complete once their ranges cover every tensor.
 void write_shard(const std::filesystem::path& path, const std::vector<TensorSpec>& tensors, StoredType type,
-                 const std::vector<TensorRange>& ranges, const FloatSource& source, Manifest& manifest);
+                 const std::vector<TensorRange>& ranges, const FloatSource& source, Manifest& manifest,
+                 PageCache cache = PageCache::kUsed);
 
 }  // namespace ckpt

@@ -45,7 +45,10 @@ void Checkpointer::start(const RunRecord& record, bool training_goes_on, std::fu
           make_log_durable();
           if (copied.valid()) copied.get();
         });
-        const SaveRequest request = request_save(trainer_, copy, inputs_.model, inputs_.trainable, record, settings_);
+        SaveRequest request = request_save(trainer_, copy, inputs_.model, inputs_.trainable, record, settings_);
+        // Filling the page cache would take the cores that a CPU trains on. Otherwise it speeds up an export or a
+        // resume.
+        if (training_goes_on && trainer_.device().is_cpu()) request.cache = PageCache::kPassedBy;
         const std::filesystem::path saved = CheckpointFolder(settings_.output_dir).save(request, writers);
         log::info("saved ", saved, " in ", format_duration(watch.seconds()));
       });

@@ -9,31 +9,35 @@ from benchmark.bench import Bench, follow_to_the_end
 from benchmark.measurement import OURS, PEER, Trial
 from benchmark.table import markdown
 
-# Long enough for one save to end before the next begins.
-STEPS_BETWEEN_SAVES = {"cuda": 120, "cpu": 12}
+# How many saves, and the steps between them, which are enough for one to end before the next begins. A CPU's steps
+# vary so much that it takes several to see a save's cost.
+SAVES_AND_STEPS = {"cuda": (2, 120), "cpu": (8, 4)}
 
 
 def measure_ours(bench: Bench, workload: str, folder: Path) -> list[str]:
-    every = STEPS_BETWEEN_SAVES[bench.device]
+    saves, every = SAVES_AND_STEPS[bench.device]
     metrics = folder / "output/metrics.jsonl"
-    command = bench.our_command(
-        Trial(workload, OURS, "block"), metrics, f"checkpoint.every_steps={every}", "checkpoint.keep=1"
-    )
-    first, second = (metrics.parent / f"checkpoints/step-{step:06}" for step in (every, 2 * every))
+    changes = [f"checkpoint.every_steps={every}", "checkpoint.keep=1"]
+    command = bench.our_command(Trial(workload, OURS, "block"), metrics, *changes)
+    earlier, last = (metrics.parent / f"checkpoints/step-{save * every:06}" for save in (saves - 1, saves))
     lines = follow_to_the_end(
-        command, metrics, lambda seen: len(seen) > 2 * every + 2 and second.exists() and not first.exists()
+        command, metrics, lambda seen: len(seen) > saves * every + 1 and last.exists() and not earlier.exists()
     )
-    # Just before the first save nothing runs in the background. A save costs all that later steps take beyond those.
-    quiet_seconds = statistics.median(line["step_seconds"] for line in lines[every * 2 // 3 : every])
+    # Just before a save nothing runs in the background. A save costs all that the steps after it take beyond those.
+    busy_steps = every * 2 // 3
+    quiet = [line for save in range(saves - 1) for line in lines[save * every + busy_steps : (save + 1) * every]]
+    quiet_seconds = statistics.median(line["step_seconds"] for line in quiet)
 
     def lost_between(start: int, end: int) -> float:
         return float(lines[end - 1]["seen"] - lines[start - 1]["seen"] - (end - start) * quiet_seconds)
 
+    later = [lost_between(save * every, save * every + busy_steps) for save in range(2, saves)]
+    later.append(lost_between(saves * every, len(lines)))
     # With the log gone, its first line is the resumed run's own.
     metrics.unlink()
     resumed = follow_to_the_end(command, metrics, bool)[0]
     return [
-        f"{lost_between(2 * every, len(lines)):.2f} s",
+        f"{statistics.median(later):.2f} s",
         f"{lost_between(bench.warmup_steps, 2 * every):.2f} s",
         f"{resumed['seen']:.1f} s",
     ]
