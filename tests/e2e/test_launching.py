@@ -125,8 +125,8 @@ def test_a_rank_that_lives_but_is_stuck_is_named(tmp_path):
 
 
 def test_a_slow_save_is_no_stall(tmp_path, alone):
-    run = tiny_run(tmp_path, "t5", CPU, {"train.stall_seconds": 2, "checkpoint.every_steps": 4})
-    result = run.train("--nproc", 2, env=slow_disk("step-000004.tmp/shard-00001.safetensors", 5))
+    run = tiny_run(tmp_path, "t5", CPU, {"train.stall_seconds": 4, "checkpoint.every_steps": 4})
+    result = run.train("--nproc", 2, env=slow_disk("step-000004.tmp/shard-00001.safetensors", 8))
     assert "slowed" in result.stdout
     assert_identical(run, alone)
 
