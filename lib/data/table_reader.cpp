@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "data/cell_splitter.h"
+#include "data/folded_name.h"
 #include "data/json_row.h"
 #include "data/table_header.h"
 
@@ -18,6 +19,14 @@ constexpr std::string_view kQuotingRemedy =
 
 bool is_empty_row(std::string_view line) {
   return line.find_first_not_of(" \t,;|\"") == std::string_view::npos;
+}
+
+/// Without blank cells at the end.
+std::vector<std::string> folded_names(std::span<const std::string> cells) {
+  while (!cells.empty() && is_blank(cells.back())) cells = cells.first(cells.size() - 1);
+  std::vector<std::string> names(cells.size());
+  std::ranges::transform(cells, names.begin(), folded_name);
+  return names;
 }
 
 class Table final : public RowReader {
@@ -44,7 +53,7 @@ class Table final : public RowReader {
     }
     while (std::optional<Record> record = splitter_ ? read_cells(*splitter_) : std::nullopt) {
       if (std::ranges::all_of(record->cells, is_blank)) continue;
-      if (record->cells == header_) record->notice = RowEvent::kRepeatedHeader;
+      if (repeats_header(*record)) record->notice = RowEvent::kRepeatedHeader;
       return record;
     }
     return std::nullopt;
@@ -67,6 +76,19 @@ class Table final : public RowReader {
     size_t index = 0;
   };
 
+  /// Files that were joined end to end each bring their header. With one column, only an exact copy is no data.
+  bool repeats_header(const Record& record) const {
+    if (record.cells == header_) return true;
+    const auto could_be_name = [](const std::string& cell) { return cell.size() <= kMaxShownBytes; };
+    if (header_names_.size() < 2 || !std::ranges::all_of(record.cells, could_be_name)) return false;
+    const std::vector<std::string> names = folded_names(record.cells);
+    if (names != header_names_ && std::ranges::is_permutation(names, header_names_)) {
+      file_.refuse(record.line,
+                   "this line has the header's columns in another order; keep such tables in separate files");
+    }
+    return names == header_names_;
+  }
+
   [[noreturn]] void refuse_missing_header(size_t first_filled) const {
     for (size_t index = 0; index < first_lines_.size(); ++index) {
       try {
@@ -79,7 +101,8 @@ class Table final : public RowReader {
     file_.refuse(first_filled + 1, "no header in the first ", kHeaderSearchLines, " lines has the columns \"",
                  settings_.source_field, "\" and \"", settings_.target_field, "\", or \"", settings_.text_field,
                  "\" (this line is ", shown.dump(-1, ' ', false, RowJson::error_handler_t::replace),
-                 "); add one, or set data.source_field and data.target_field, or data.text_field");
+                 "); add one, or set data.source_field and data.target_field, or data.text_field. A title above a text "
+                 "column must have fewer cells than the header; remove one that has not");
   }
 
   void read_header(const HeaderPlace& place) {
@@ -92,6 +115,7 @@ class Table final : public RowReader {
     if (place.padded) notices_.push_back({.line = header.line, .notice = RowEvent::kPaddedHeader});
     splitter_.emplace(place.separator, place.padded);
     header_ = header.cells;
+    header_names_ = folded_names(header_);
     width_ = header_.size();
 
     const auto find = [&](const std::string& field) -> std::optional<Column> {
@@ -158,7 +182,7 @@ class Table final : public RowReader {
   uint32_t replayed_ = 0;
   std::deque<Record> notices_;
   std::optional<CellSplitter> splitter_;  ///< None for an empty file.
-  std::vector<std::string> header_;
+  std::vector<std::string> header_, header_names_;
   size_t width_ = 0;
   size_t least_width_ = 0;  ///< Some programs leave out a row's last cells if they are empty.
   std::optional<Column> source_, target_, text_, messages_;

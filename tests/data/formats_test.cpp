@@ -64,6 +64,9 @@ TEST_CASE_METHOD(DataFolder, "what a table's reader skips or trims is reported")
   CHECK_THAT(titled.warnings()[0], ContainsSubstring("above a table's header") && ContainsSubstring("a.csv:1, 2)"));
   CHECK_THAT(titled.warnings()[1], ContainsSubstring("repeating") && ContainsSubstring("a.csv:7)"));
 
+  const Dataset joined = load_as("a.csv", "source,target\na,b\n\xEF\xBB\xBFSource , Target,\nc,d\n");
+  CHECK(texts(joined) == Strings{"a^b", "c^d"});
+
   const Dataset typed = load_as("a.csv", "source, target\na, b\nc, \" d, e\"\n");
   CHECK(texts(typed) == Strings{"a^b", "c^ d, e"});
   CHECK_THAT(typed.warnings().at(0), ContainsSubstring("spaces around the cells below are dropped"));
@@ -80,6 +83,8 @@ TEST_CASE_METHOD(DataFolder, "a file that cannot be read with certainty is refus
       {"a.csv:1", "question,answer\nwhat is this,text\nand this,a word\n", R"(this line is "question,answer")"},
       {"a.csv:1", "source,Target,TARGET\na,b,c\n", "2 columns are named \"target\""},
       {"a.csv:3", "source,target\na,b\nwell, then,c\n", "has 3 cells and the header has 2"},
+      {"a.csv:3", "source,target\na,b\ntarget,source\nd,c\n", "in another order"},
+      {"a.csv:1", "Reviews, March\nid,text\n1,a\n", "fewer cells than the header"},
       {"a.csv:3", "source,target\na,b\nTotal: 1\n", "has 1 cell and the header has 2"},
       {"a.csv:2", "source,target\na,\"b\nc,d\n", "never closed"},
       {"a.tsv:2", "source\ttarget\n\"Hi\" he said\tb\n\"c\"\td\n", "neither opens nor closes"},
