@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/replace.h"
+
 namespace ckpt {
 namespace {
 
@@ -47,22 +49,13 @@ Words split_at_spaces(std::string_view text) {
   return words;
 }
 
-std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
-    result.append(text.substr(0, at)).append(to);
-    text.remove_prefix(at + from.size());
-  }
-  return result.append(text);
-}
-
 bool is_digit(char byte) {
   return byte >= '0' && byte <= '9';
 }
 
 Words rouge_words(std::string_view text) {
   // The Kelvin sign and the dotted capital I are the only other characters whose lower case holds an ASCII letter.
-  std::string lower = replaced(replaced(text, "\u212a", "k"), "\u0130", "i ");
+  std::string lower = replace_all(replace_all(text, "\u212a", "k"), "\u0130", "i ");
   for (char& byte : lower) {
     if (byte >= 'A' && byte <= 'Z') byte = static_cast<char>(byte - 'A' + 'a');
     if (!is_digit(byte) && (byte < 'a' || byte > 'z')) byte = ' ';
@@ -97,7 +90,7 @@ Words bleu_words(std::string_view text) {
   constexpr auto kReplacements = std::to_array<std::array<std::string_view, 2>>(
       {{"<skipped>", ""}, {"-\n", ""}, {"&quot;", "\""}, {"&amp;", "&"}, {"&lt;", "<"}, {"&gt;", ">"}});
   std::string plain(trimmed(text));
-  for (const auto& [from, to] : kReplacements) plain = replaced(plain, from, to);
+  for (const auto& [from, to] : kReplacements) plain = replace_all(plain, from, to);
 
   std::string spaced = " ";
   for (const char byte : plain) {

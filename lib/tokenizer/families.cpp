@@ -1,5 +1,6 @@
 #include "tokenizer/families.h"
 
+#include "base/replace.h"
 #include "tokenizer/byte_level_bpe.h"
 #include "tokenizer/sentencepiece_bpe.h"
 #include "tokenizer/sentencepiece_file.h"

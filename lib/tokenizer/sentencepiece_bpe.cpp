@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "base/replace.h"
 #include "base/text.h"
 #include "tokenizer/spacing.h"
 #include "tokenizer/unicode.h"

@@ -1,15 +1,8 @@
 #include "tokenizer/spacing.h"
 
-namespace ckpt::tokenizer {
+#include "base/replace.h"
 
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t found = text.find(from); found != std::string_view::npos; found = text.find(from)) {
-    result.append(text.substr(0, found)).append(to);
-    text.remove_prefix(found + from.size());
-  }
-  return result.append(text);
-}
+namespace ckpt::tokenizer {
 
 std::string with_tidy_spaces(std::string text) {
   for (const std::string_view spaced : {" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}) {

@@ -9,8 +9,6 @@ namespace ckpt::tokenizer {
 /// Stands for a space in SentencePiece's pieces.
 inline constexpr std::string_view kWordMark = "\u2581";
 
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
-
 /// Drops the space before English punctuation and contractions.
 std::string with_tidy_spaces(std::string text);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/replace.h"
 #include "tokenizer/spacing.h"
 #include "tokenizer/unicode.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/replace.h"
 #include "base/text.h"
 #include "tokenizer/bert_characters.h"
 #include "tokenizer/spacing.h"
