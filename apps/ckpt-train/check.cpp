@@ -55,11 +55,7 @@ class Check {
   }
 
   void run(Trial& trial) {
-    Job job = job_;
-    if (!trial.with_gradients) {
-      job.trainable.assign(job.trainable.size(), false);
-      job.evaluation = std::exchange(job.training, nullptr);
-    }
+    const Job job = trial.with_gradients ? job_ : without_gradients(job_);
     policy_.recompute = trial.recompute;
     const Estimate plan = estimate(job, policy_);
     trial.planned = plan.device.total();

@@ -29,14 +29,6 @@ Budgets settle_hardware(Settings& settings, bool for_gpus, int ranks) {
   return find_budgets(settings.memory, device, ranks);
 }
 
-/// The same batches through the same weights, forward only.
-Estimate without_gradients(Job job, const Policy& policy) {
-  job.trainable.assign(job.trainable.size(), false);
-  job.evaluation = std::exchange(job.training, nullptr);
-  job.generation.reset();
-  return estimate(job, policy);
-}
-
 }  // namespace
 
 void plan_command(Settings settings, std::optional<int> gpus, std::optional<int> rank_count, bool as_json) {
@@ -46,7 +38,7 @@ void plan_command(Settings settings, std::optional<int> gpus, std::optional<int>
   const RunInputs inputs(settings, ModelSource(settings), RunInputs::Purpose::kPlan);
   const Job job = inputs.job(settings, ranks);
   const Estimate plan = choose_plan(job, budgets);
-  const Estimate forward_only = without_gradients(job, plan.policy);
+  const Estimate forward_only = estimate(without_gradients(job), plan.policy);
   const std::vector<Estimate> alternatives = alternatives_to(job, plan.policy);
   const int64_t on_disk = checkpoint_bytes(inputs.model, inputs.trainable, settings);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "comm/collectives.h"
 #include "ops/rehearsal.h"
@@ -96,6 +97,13 @@ void rehearse_step(Trainer& trainer, ops::Rehearsal& rehearsal, const Job& job, 
 }
 
 }  // namespace
+
+Job without_gradients(Job job) {
+  job.trainable.assign(job.trainable.size(), false);
+  job.evaluation = std::exchange(job.training, nullptr);
+  job.generation.reset();
+  return job;
+}
 
 PackedBatch batch_of(const RowSizes& sizes) {
   const auto sequences = [](const std::vector<int64_t>& lengths) {

@@ -26,6 +26,9 @@ struct Job {
   bool on_gpu() const { return settings.train.device == DeviceChoice::kCuda; }
 };
 
+/// The training batches through the same weights, forward only.
+Job without_gradients(Job job);
+
 /// One rank's bytes in one kind of memory.
 struct MemoryUse {
   StateBytes state;
