@@ -50,6 +50,9 @@ Value encode_record(const RunRecord& record) {
                         {"joins_pairs", facts.joins_pairs},
                         {"has_last_spaces", facts.has_last_spaces}};
   }
+  if (record.skipped_steps > 0) {
+    run["skipped"] = {{"steps", record.skipped_steps}, {"in_a_row", record.skipped_in_a_row}};
+  }
   if (const auto& best = record.best) {
     run["best"] = {{"step", best->step},
                    {"value", best->value},
@@ -83,6 +86,12 @@ RunRecord parse_record(const Value& run) {
     const auto flag = [&](const char* key) { return facts.value(key, Value()) == true; };
     record.row_facts = {count(facts, "rows"), count(facts, "longest_answer"), flag("has_sources"), flag("joins_pairs"),
                         flag("has_last_spaces")};
+  }
+  if (run.contains("skipped")) {
+    const Value& skipped = object(run, "skipped");
+    record.skipped_steps = count(skipped, "steps");
+    record.skipped_in_a_row = count(skipped, "in_a_row");
+    if (record.skipped_steps > record.step) throw Malformed("more steps were skipped than taken");
   }
   if (run.contains("best")) {
     const Value& best = object(run, "best");

@@ -151,6 +151,8 @@ std::vector<Key> define_keys() {
       CKPT_KEY(train.threads, "CPU threads for tensor operations, on each rank", or_auto(Integer(1, kMaxThreads))),
       CKPT_KEY(train.label_smoothing, "The share of each label's probability that is spread over the vocabulary",
                Number(kBelowOne)),
+      CKPT_KEY(train.on_non_finite, "What a step whose loss or gradient is not finite does to the run",
+               Choice<OnNonFinite>({"stop", "skip"}), kNone),
       CKPT_KEY(train.stall_seconds, "With several ranks, how long one may stand still before the job is ended",
                Number(kPositive), kNone),
 

@@ -118,6 +118,7 @@ struct DataSettings {
 
 enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda };
 enum class Precision : uint8_t { kAuto, kFp32, kBf16 };
+enum class OnNonFinite : uint8_t { kStop, kSkip };
 
 struct TrainSettings {
   std::optional<int64_t> steps;  ///< At most one of this and `epochs` is set; neither means one epoch.
@@ -129,6 +130,7 @@ struct TrainSettings {
   Precision precision = Precision::kAuto;
   std::optional<int64_t> threads;
   double label_smoothing = 0;
+  OnNonFinite on_non_finite = OnNonFinite::kStop;
   double stall_seconds = 600;
 };
 
