@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/log.h"
+#include "base/process_setup.h"
 #include "comm/library_versions.h"
 #include "commands.h"
 #include "config/describe_keys.h"
@@ -66,6 +67,7 @@ class CommandLine {
       throw InputError(error.what(), "; see --help");
     }
     if (app_.get_subcommands().empty()) {
+      ignore_write_signals();  // Training outlives whatever reads its log, which Ctrl-C on a pipeline ends first.
       return run_on_ranks(
           nproc_, [&] { return peek_at_settings(request_).train.device; }, arguments_,
           [&](Ranks& ranks) { return run_training(request_, ranks); });
@@ -284,6 +286,7 @@ class CommandLine {
 }  // namespace ckpt
 
 int main(int argc, char** argv) {
+  ckpt::reserve_standard_streams();
   try {
     return static_cast<int>(ckpt::CommandLine(argv).run(argc));
   } catch (const std::exception& error) {

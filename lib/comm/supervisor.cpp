@@ -13,6 +13,7 @@
 
 #include "base/durable_file.h"
 #include "base/log.h"
+#include "base/process_setup.h"
 
 namespace ckpt {
 namespace {
@@ -22,7 +23,8 @@ class Supervisor {
   /// Signals are blocked and then waited for, so that none can fall between two checks.
   Supervisor() {
     sigemptyset(&awaited_);
-    for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGUSR1}) sigaddset(&awaited_, signal);
+    sigaddset(&awaited_, SIGCHLD);
+    for (const int signal : stop_signals()) sigaddset(&awaited_, signal);
     std::signal(SIGCHLD, SIG_DFL);  // A parent may have ignored it, and then no child could be waited for.
     sigprocmask(SIG_BLOCK, &awaited_, &usual_mask_);
   }
@@ -84,9 +86,14 @@ class Supervisor {
     for (const auto& [process, rank] : running_) kill(process, SIGTERM);
   }
 
-  ExitCode report_death(int rank, int signal) const {
-    // Ranks catch these signals only once they have work to save.
-    if (stopping_ && sigismember(&awaited_, signal) == 1) return ExitCode::kInterrupted;
+  ExitCode report_death(int rank, int signal) {
+    // Ranks catch these signals only once they have work to save. One that came to the whole group may still be pending
+    // here, and is taken so that it does not end this process when it is unblocked.
+    if (sigismember(&awaited_, signal) == 1) {
+      const timespec at_once{};
+      for (int pending = 0; (pending = sigtimedwait(&awaited_, nullptr, &at_once)) > 0;) stopping_ |= pending != SIGCHLD;
+      if (stopping_) return ExitCode::kInterrupted;
+    }
     log::write(log::Level::kError,
                concat("rank ", rank, " was ended by SIG", sigabbrev_np(signal),
                       signal == SIGKILL ? ", which is also what the system sends when host memory runs out" : "",

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <tuple>
 
+#include "base/process_setup.h"
+
 namespace ckpt {
 namespace {
 
@@ -26,9 +28,7 @@ void request_stop(int signal) {
 
 void catch_stop_signals(bool speaks) {
   acknowledges = speaks;
-  // Ctrl-C also ends a program that reads the log, and writing to it then must not come before the save.
-  std::signal(SIGPIPE, SIG_IGN);
-  for (const int signal : {SIGTERM, SIGINT, SIGUSR1}) {
+  for (const int signal : stop_signals()) {
     struct sigaction action{};
     action.sa_handler = request_stop;
     action.sa_flags = static_cast<int>(SA_RESTART | (signal == SIGINT ? SA_RESETHAND : 0));

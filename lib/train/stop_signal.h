@@ -2,7 +2,7 @@
 
 namespace ckpt {
 
-/// From now on SIGTERM, SIGINT and SIGUSR1 only ask the run to stop. A second SIGINT ends the process at once.
+/// From now on the `stop_signals` only ask the run to stop. A second SIGINT ends the process at once.
 /// The rank that `speaks` acknowledges the first on standard error.
 void catch_stop_signals(bool speaks);
 
