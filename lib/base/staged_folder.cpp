@@ -17,8 +17,7 @@ StagedFolder::StagedFolder(fs::path target, fs::path path) : target_(std::move(t
 
 // It delegates so that the destructor runs even if this body throws.
 StagedFolder::StagedFolder(const fs::path& target) : StagedFolder(target, staging_path(target)) {
-  remove_tree(path_);
-  remove_tree(discarded_path(target_));
+  remove_staged(target_);
   make_folders(path_);
 }
 
@@ -32,6 +31,11 @@ void StagedFolder::commit() {
   if (fs::exists(target_)) rename_durably(target_, discarded_path(target_));
   rename_durably(path_, target_);
   remove_tree(discarded_path(target_));
+}
+
+void remove_staged(const fs::path& target) {
+  remove_tree(staging_path(target));
+  remove_tree(discarded_path(target));
 }
 
 void discard_folder(const fs::path& folder) {

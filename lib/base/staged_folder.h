@@ -26,6 +26,9 @@ class StagedFolder {
   std::filesystem::path path_;
 };
 
+/// Removes what a killed process may have left of a StagedFolder or a `discard_folder` for that target.
+void remove_staged(const std::filesystem::path& target);
+
 /// Hides a folder and then removes it, so that it is never seen half removed.
 void discard_folder(const std::filesystem::path& folder);
 

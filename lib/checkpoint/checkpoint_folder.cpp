@@ -1,5 +1,7 @@
 #include "checkpoint/checkpoint_folder.h"
 
+#include <unistd.h>
+
 #include <charconv>
 #include <iomanip>
 
@@ -67,13 +69,6 @@ std::optional<Checkpoint> newest_whole_in(const fs::path& folder, const Checkpoi
                    ", or remove that folder to train from the start");
 }
 
-/// What a killed save or prune left under a hidden name.
-void remove_leftovers(const fs::path& folder) {
-  for (const fs::path& path : list_folder(folder)) {
-    if (path.filename().string().starts_with(concat('.', kStepPrefix))) remove_tree(path);
-  }
-}
-
 /// Higher steps than the one just saved are damaged ones that the run fell back from, so they do not count.
 void prune(const fs::path& folder, const RunRecord& saved, int64_t keep) {
   int64_t kept = 1;
@@ -118,6 +113,21 @@ std::optional<Checkpoint> CheckpointFolder::newest_whole(const CheckpointCheck& 
   return newest_whole_in(folder_, check);
 }
 
+void CheckpointFolder::remove_leftovers() const {
+  tidy([&] {
+    for (const fs::path& path : list_folder(folder_)) {
+      if (path.filename().string().starts_with(concat('.', kStepPrefix))) remove_tree(path);
+    }
+  });
+}
+
+void CheckpointFolder::require_writable() const {
+  if (!fs::exists(fs::symlink_status(folder_)) || ::access((folder_ / ".").c_str(), W_OK) == 0) return;
+  const std::string cause = std::generic_category().message(errno);
+  throw InputError("output_dir: no checkpoint could be saved in ", folder_, ": ", cause,
+                   "; make it a folder that can be written, or choose another output_dir");
+}
+
 void CheckpointFolder::require_room(int64_t checkpoint_bytes, int64_t most_at_once, int64_t export_bytes) const {
   fs::path existing = folder_;
   while (!fs::exists(existing)) existing = existing.parent_path();
@@ -145,7 +155,7 @@ fs::path CheckpointFolder::save(const SaveRequest& request, Channel& ranks) cons
       if (same_record(existing->record(), record)) return;
       throw RunError(target, " already holds this step of a different run; choose another output_dir");
     }
-    tidy([&] { remove_leftovers(folder_); });
+    remove_leftovers();
     staged.emplace(target);
   });
   if (ranks.broadcast(staged ? "staged" : "").empty()) return target;

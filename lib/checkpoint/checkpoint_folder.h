@@ -34,6 +34,12 @@ class CheckpointFolder {
   /// the run has none; InputError if it has only damaged ones, since starting again must never be silent.
   std::optional<Checkpoint> newest_whole(const CheckpointCheck& check = &Checkpoint::verify) const;
 
+  /// Removes what a killed save or prune left under a hidden name. A failure is only a warning.
+  void remove_leftovers() const;
+
+  /// InputError if there is something in the folder's place that a save could not write into.
+  void require_writable() const;
+
   /// RunError unless the disk has room for one more checkpoint and the export, and a warning unless it has room
   /// for all that can exist at once. The folder need not exist.
   void require_room(int64_t checkpoint_bytes, int64_t most_at_once, int64_t export_bytes) const;

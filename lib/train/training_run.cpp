@@ -11,6 +11,7 @@
 #include "report/run_summary.h"
 #include "train/auto_settings.h"
 #include "train/base_check.h"
+#include "train/disk_space.h"
 #include "train/effect_check.h"
 #include "train/export_companions.h"
 #include "train/inference.h"
@@ -57,6 +58,7 @@ class TrainingRun {
     }
     require_same_rows();
     settle_best();
+    if (start_.lock) remove_leftovers(settings_.output_dir);
     if (is_over(record_, settings_, total_steps_)) return finish_again();
     if (request_.stop_after && *request_.stop_after <= record_.step) {
       log::info("the run is at step ", record_.step, " already, so --stop-after leaves nothing to do");
@@ -66,7 +68,7 @@ class TrainingRun {
     // What cannot fit is refused before the weights are fetched, which may be a long download.
     const auto make_plan = [&] { return choose_plan(inputs_.job(settings_, ranks_.size()), hardware.budgets); };
     Estimate plan = make_plan();
-    require_disk_space();
+    if (ranks_.leads()) require_disk_space(settings_, inputs_, ranks_.size());
     if (inputs_.open_weights()) plan = make_plan();
     adopt(plan, hardware);
     const std::unique_ptr<Trainer> trainer = load_trainer(plan.policy, hardware);
@@ -110,21 +112,6 @@ class TrainingRun {
                    "train.micro_batch_size to use them",
                    size_is_recorded ? ", with --allow-change train.micro_batch_size" : "");
     }
-  }
-
-  void require_disk_space() const {
-    if (!ranks_.leads()) return;
-    const Model& model = inputs_.model;
-    const std::vector all(model.parameters.size(), true);
-    const int64_t exported = count_elements(model, model.adapters.empty() ? all : inputs_.trainable);
-    // A new checkpoint is committed before the oldest goes.
-    const int64_t most_at_once = settings_.checkpoint.keep + (settings_.eval.best_metric ? 2 : 1);
-    const StartModels kept = inputs_.base.models_to_keep();
-    require_place_for_copies(kept, settings_);
-    const int64_t copied = kept.base != nullptr && !kept.base->is_written() ? count_elements(model, all) : 0;
-    CheckpointFolder(settings_.output_dir)
-        .require_room(checkpoint_bytes(model, inputs_.trainable, settings_), most_at_once,
-                      (exported + copied) * int64_t{sizeof(float)});
   }
 
   std::unique_ptr<Trainer> load_trainer(const Policy& policy, const Hardware& hardware) {

@@ -1,0 +1,51 @@
+#include "train/disk_space.h"
+
+#include <sys/resource.h>
+
+#include <utility>
+
+#include "base/log.h"
+#include "base/staged_folder.h"
+#include "checkpoint/checkpoint_folder.h"
+#include "train/saved_state.h"
+#include "train/start_copy.h"
+
+namespace ckpt {
+namespace {
+
+void check_file_size_limit(int64_t largest_file) {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  if (std::cmp_greater_equal(limit.rlim_cur, largest_file)) return;
+  log::warning("`ulimit -f` allows files of ", format_bytes(static_cast<int64_t>(limit.rlim_cur)),
+               ", and this run writes up to ", format_bytes(largest_file), " in one; raise it");
+}
+
+}  // namespace
+
+void remove_leftovers(const std::filesystem::path& output_dir) {
+  CheckpointFolder(output_dir).remove_leftovers();
+  for (const char* name : {"model", kBaseCopyFolder, kBaseAdapterCopyFolder}) remove_staged(output_dir / name);
+}
+
+void require_disk_space(const Settings& settings, const RunInputs& inputs, int ranks) {
+  const Model& model = inputs.model;
+  const auto fp32_bytes = [&](const std::vector<bool>& chosen) {
+    return count_elements(model, chosen) * int64_t{sizeof(float)};
+  };
+  const std::vector all(model.parameters.size(), true);
+  const int64_t exported = fp32_bytes(model.adapters.empty() ? all : inputs.trainable);
+  const int64_t saved = checkpoint_bytes(model, inputs.trainable, settings);
+  const StartModels kept = inputs.base.models_to_keep();
+  require_place_for_copies(kept, settings);
+  const int64_t copied = kept.base != nullptr && !kept.base->is_written() ? fp32_bytes(all) : 0;
+  // A new checkpoint is committed before the oldest goes.
+  const int64_t most_at_once = settings.checkpoint.keep + (settings.eval.best_metric ? 2 : 1);
+
+  const CheckpointFolder checkpoints(settings.output_dir);
+  checkpoints.require_writable();
+  checkpoints.require_room(saved, most_at_once, exported + copied);
+  check_file_size_limit(std::max(saved / ranks, exported));
+}
+
+}  // namespace ckpt

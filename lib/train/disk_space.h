@@ -1,0 +1,14 @@
+#pragma once
+
+#include "train/run_inputs.h"
+
+/// What the leader sees to before step 1, so that no save and no export fails for a reason that was there all along.
+namespace ckpt {
+
+/// Removes the half-written checkpoints and models that a killed run left in its folder. The caller holds its lock.
+void remove_leftovers(const std::filesystem::path& output_dir);
+
+/// An Error if the next checkpoint cannot be written, and a warning if a later one or the final model may not be.
+void require_disk_space(const Settings& settings, const RunInputs& inputs, int ranks);
+
+}  // namespace ckpt
