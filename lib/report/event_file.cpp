@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "base/durable_file.h"
-#include "base/error.h"
+#include "base/text.h"
 #include "report/metrics_lines.h"
 
 namespace ckpt {
@@ -118,30 +118,31 @@ std::optional<std::filesystem::path> current_file(const std::filesystem::path& f
   return std::nullopt;
 }
 
-}  // namespace
-
-EventFile::EventFile(const std::filesystem::path& run_folder, const std::string& kept_metrics_lines) {
-  const std::filesystem::path folder = run_folder / "tensorboard";
+/// Returns the new file's path.
+std::filesystem::path replace_file(const std::filesystem::path& folder, const std::string& metrics_lines) {
   make_folders(folder);
   // An open TensorBoard notices new content only under a new name that sorts last.
-  path_ = folder / concat("events.out.tfevents.", format_fixed(seconds_now(), 6), kNameEnding);
+  std::filesystem::path path = folder / concat("events.out.tfevents.", format_fixed(seconds_now(), 6), kNameEnding);
   // It reads every file with "tfevents" in its name, so no two of those ever have content, even for staging.
   const std::filesystem::path staged = folder / ".next";
-  write_file(staged, replayed_records(kept_metrics_lines));
+  write_file(staged, replayed_records(metrics_lines));
   if (const std::optional<std::filesystem::path> old = current_file(folder)) {
     rename_durably(staged, *old);
-    rename_durably(*old, path_);
+    rename_durably(*old, path);
     write_file(*old, "");  // It also stops reading for good if the file that it has open disappears.
   } else {
-    rename_durably(staged, path_);
+    rename_durably(staged, path);
   }
-  file_.open(path_, std::ios::binary | std::ios::app);
+  return path;
 }
 
+}  // namespace
+
+EventFile::EventFile(const std::filesystem::path& run_folder, const std::string& kept_metrics_lines)
+    : file_(replace_file(run_folder / "tensorboard", kept_metrics_lines)) {}
+
 void EventFile::add(const Json& metrics_line) {
-  if (!(file_ << line_record(seconds_now(), metrics_line) << std::flush)) {
-    throw RunError("cannot write ", path_, ": ", std::generic_category().message(errno));
-  }
+  file_.append(line_record(seconds_now(), metrics_line));
 }
 
 }  // namespace ckpt

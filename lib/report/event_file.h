@@ -1,10 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <fstream>
 #include <string>
 
 #include "base/json_file.h"
+#include "report/log_file.h"
 
 namespace ckpt {
 
@@ -19,8 +19,7 @@ class EventFile {
   void add(const Json& metrics_line);
 
  private:
-  std::filesystem::path path_;
-  std::ofstream file_;
+  LogFile file_;
 };
 
 }  // namespace ckpt

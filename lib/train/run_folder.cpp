@@ -1,10 +1,12 @@
 #include "train/run_folder.h"
 
+#include <fstream>
 #include <iomanip>
 #include <nlohmann/json.hpp>
 
 #include "base/durable_file.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "config/load.h"
 #include "report/metrics_lines.h"
 #include "report/run_summary.h"
@@ -28,6 +30,13 @@ std::string keep_lines(const std::filesystem::path& file, const RunRecord* resum
   return kept;
 }
 
+void write_predictions(const std::filesystem::path& folder, int64_t step, const std::string& lines) try {
+  make_folders(folder);
+  write_file_atomically(folder / concat("step-", std::setfill('0'), std::setw(6), step, ".jsonl"), lines);
+} catch (const RunError& error) {
+  log::warning(error.what(), "; training goes on");
+}
+
 }  // namespace
 
 void RunFolder::require_usable(const std::filesystem::path& folder) {
@@ -48,7 +57,7 @@ RunFolder::RunFolder(const Settings& settings, const RunRecord* resumed)
     : RunFolder(settings, keep_lines(settings.output_dir / kMetricsName, resumed)) {}
 
 RunFolder::RunFolder(const Settings& settings, const std::string& kept_lines)
-    : folder_(settings.output_dir), events_(folder_, kept_lines), metrics_(folder_ / kMetricsName, std::ios::app) {
+    : folder_(settings.output_dir), events_(folder_, kept_lines), metrics_(folder_ / kMetricsName) {
   write_file_atomically(folder_ / "config.json", settings_to_json(settings));
   remove_tree(folder_ / kSummaryName);
   clear_failure(folder_);
@@ -68,25 +77,19 @@ void RunFolder::record(const StepMetrics& metrics) {
 }
 
 void RunFolder::record(int64_t step, const Evaluation& evaluation) {
-  if (!evaluation.predictions.empty()) {
-    make_folders(folder_ / "predictions");
-    write_file_atomically(folder_ / "predictions" / concat("step-", std::setfill('0'), std::setw(6), step, ".jsonl"),
-                          evaluation.predictions);
-  }
+  if (!evaluation.predictions.empty()) write_predictions(folder_ / "predictions", step, evaluation.predictions);
   Json line{{"step", step}};
   line.update(evaluation.figures());
   append(line);
 }
 
 void RunFolder::append(const Json& line) {
-  if (!(metrics_ << line.dump() + '\n' << std::flush)) {
-    throw RunError("cannot write ", folder_ / kMetricsName, ": ", std::generic_category().message(errno));
-  }
+  metrics_.append(line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
   events_.add(line);
 }
 
-void RunFolder::sync() const {
-  sync_path(folder_ / kMetricsName);
+void RunFolder::sync() {
+  metrics_.sync();
 }
 
 void RunFolder::mark_finished(int64_t step) const {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <fstream>
-
 #include "config/settings.h"
 #include "report/event_file.h"
 #include "train/evaluator.h"
@@ -19,7 +17,8 @@ struct StepMetrics {
   int64_t peak_host_bytes = 0;
 };
 
-/// The small files in `output_dir`, which only the leader writes.
+/// The small files in `output_dir`, which only the leader writes. Once the run is under way, a failure to write a
+/// log is only a warning.
 class RunFolder {
  public:
   /// InputError if a run would overwrite files there that no run wrote.
@@ -37,7 +36,7 @@ class RunFolder {
 
   /// Makes the lines so far durable, from any thread. Call before a checkpoint, after which they are never written
   /// again.
-  void sync() const;
+  void sync();
 
   /// Call once the model is exported.
   void mark_finished(int64_t step) const;
@@ -48,7 +47,7 @@ class RunFolder {
 
   std::filesystem::path folder_;
   EventFile events_;
-  std::ofstream metrics_;
+  LogFile metrics_;
 };
 
 }  // namespace ckpt
