@@ -165,6 +165,7 @@ fs::path CheckpointFolder::save(const SaveRequest& request, Channel& ranks) cons
   const std::vector<std::string> parts = ranks.gather(ranks.leads() ? "" : encode_part(manifest));
   ranks.together([&] {
     if (!ranks.leads()) return;
+    request.before_commit();
     for (size_t rank = 1; rank < parts.size(); ++rank) merge_part(parts[rank], manifest);
     write_file(staged->path() / kManifestFile, encode_manifest(manifest));
     require_complete(staged->path());

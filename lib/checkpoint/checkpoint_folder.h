@@ -20,6 +20,7 @@ struct SaveRequest {
   FloatSource source;
   int64_t keep = 1;  ///< Besides the record's best.
   PageCache cache = PageCache::kUsed;
+  std::function<void()> before_commit = [] {};  ///< On the leader. It may throw, to call the save off.
 };
 
 /// The `checkpoints` folder of one run.

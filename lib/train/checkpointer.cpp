@@ -7,11 +7,12 @@
 namespace ckpt {
 
 Checkpointer::Checkpointer(Trainer& trainer, const RunInputs& inputs, const Settings& settings, Ranks& ranks,
-                           bool has_room_for_snapshot)
+                           RunFolder* folder, bool has_room_for_snapshot)
     : trainer_(trainer),
       inputs_(inputs),
       settings_(settings),
       ranks_(ranks),
+      folder_(folder),
       has_room_for_snapshot_(has_room_for_snapshot) {}
 
 Checkpointer::~Checkpointer() {
@@ -27,7 +28,7 @@ void Checkpointer::get_ready() {
     reserved_ = std::async(std::launch::async, [this] { trainer_.reserve_snapshot(); });
 }
 
-void Checkpointer::start(const RunRecord& record, bool training_goes_on, std::function<void()> make_log_durable) {
+void Checkpointer::start(const RunRecord& record, bool training_goes_on) {
   finish();
   const StateCopy copy = has_room_for_snapshot_ && training_goes_on ? StateCopy::kSnapshot : StateCopy::kLive;
   if (copy == StateCopy::kSnapshot) {
@@ -38,14 +39,15 @@ void Checkpointer::start(const RunRecord& record, bool training_goes_on, std::fu
     });
   }
   written_ =
-      std::async(std::launch::async, [=, this, copied = copied_, make_log_durable = std::move(make_log_durable)] {
+      std::async(std::launch::async, [=, this, copied = copied_] {
         const Stopwatch watch;
         Channel& writers = ranks_.writer_channel();
         writers.together([&] {
-          make_log_durable();
+          if (folder_ != nullptr) folder_->sync();
           if (copied.valid()) copied.get();
         });
         SaveRequest request = request_save(trainer_, copy, inputs_.model, inputs_.trainable, record, settings_);
+        request.before_commit = [this] { folder_->require_still_ours(); };
         // Filling the page cache would take the cores that a CPU trains on. Otherwise it speeds up an export or a
         // resume.
         if (training_goes_on && trainer_.device().is_cpu()) request.cache = PageCache::kPassedBy;

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "comm/ranks.h"
+#include "train/run_folder.h"
 #include "train/run_inputs.h"
 
 namespace ckpt {
@@ -14,8 +15,8 @@ namespace ckpt {
 /// from the live state, and the optimizer step waits for all of it.
 class Checkpointer {
  public:
-  /// All these must outlive it.
-  Checkpointer(Trainer& trainer, const RunInputs& inputs, const Settings& settings, Ranks& ranks,
+  /// All these must outlive it. Only the leader has a `folder`.
+  Checkpointer(Trainer& trainer, const RunInputs& inputs, const Settings& settings, Ranks& ranks, RunFolder* folder,
                bool has_room_for_snapshot);
 
   /// If an error is unwinding the run, a save that is under way still gets to finish.
@@ -26,8 +27,8 @@ class Checkpointer {
   /// Allocates and pins the snapshot in the background, which takes seconds. Later calls do nothing.
   void get_ready();
 
-  /// Waits for the save before. `make_log_durable` runs on the writer's thread before anything is committed.
-  void start(const RunRecord& record, bool training_goes_on, std::function<void()> make_log_durable);
+  /// Waits for the save before. The folder's log is made durable before anything is committed.
+  void start(const RunRecord& record, bool training_goes_on);
 
   /// Returns when the state may change.
   void release_state();
@@ -41,6 +42,7 @@ class Checkpointer {
   const RunInputs& inputs_;
   const Settings& settings_;
   Ranks& ranks_;
+  RunFolder* folder_;
   bool has_room_for_snapshot_;
   std::shared_future<void> reserved_, copied_;
   std::future<void> written_;

@@ -53,17 +53,18 @@ bool RunFolder::finished_at(const std::filesystem::path& folder, int64_t step) {
   return summary.contains("step") && summary["step"] == step && std::filesystem::exists(folder / "model");
 }
 
-RunFolder::RunFolder(const Settings& settings, const RunRecord* resumed)
-    : RunFolder(settings, keep_lines(settings.output_dir / kMetricsName, resumed)) {}
+RunFolder::RunFolder(const Settings& settings, const RunRecord* resumed, FolderLock& lock)
+    : RunFolder(settings, keep_lines(settings.output_dir / kMetricsName, resumed), lock) {}
 
-RunFolder::RunFolder(const Settings& settings, const std::string& kept_lines)
-    : folder_(settings.output_dir), events_(folder_, kept_lines), metrics_(folder_ / kMetricsName) {
+RunFolder::RunFolder(const Settings& settings, const std::string& kept_lines, FolderLock& lock)
+    : folder_(settings.output_dir), lock_(lock), events_(folder_, kept_lines), metrics_(folder_ / kMetricsName) {
   write_file_atomically(folder_ / "config.json", settings_to_json(settings));
   remove_tree(folder_ / kSummaryName);
   clear_failure(folder_);
 }
 
 void RunFolder::record(const StepMetrics& metrics) {
+  require_still_ours();
   append({{"step", metrics.step},
           {"epoch", metrics.epoch},
           {"loss", metrics.result.loss},
@@ -77,6 +78,7 @@ void RunFolder::record(const StepMetrics& metrics) {
 }
 
 void RunFolder::record(int64_t step, const Evaluation& evaluation) {
+  require_still_ours();
   if (!evaluation.predictions.empty()) write_predictions(folder_ / "predictions", step, evaluation.predictions);
   Json line{{"step", step}};
   line.update(evaluation.figures());
@@ -89,10 +91,12 @@ void RunFolder::append(const Json& line) {
 }
 
 void RunFolder::sync() {
+  require_still_ours();
   metrics_.sync();
 }
 
 void RunFolder::mark_finished(int64_t step) const {
+  require_still_ours();
   Json summary = summarize_run(folder_);
   summary["step"] = step;  // A run that began in another folder may have logged nothing here.
   write_file_atomically(folder_ / kSummaryName, summary.dump(2) + '\n');

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/folder_lock.h"
 #include "config/settings.h"
 #include "report/event_file.h"
 #include "train/evaluator.h"
@@ -28,8 +29,11 @@ class RunFolder {
   static bool finished_at(const std::filesystem::path& folder, int64_t step);
 
   /// Writes the config. Lines that came after the `resumed` checkpoint are dropped, since they will come again; a
-  /// fresh run drops all.
-  RunFolder(const Settings& settings, const RunRecord* resumed);
+  /// fresh run drops all. The lock has been claimed, and outlives this.
+  RunFolder(const Settings& settings, const RunRecord* resumed, FolderLock& lock);
+
+  /// RunError if the folder is no longer this run's, as the methods below throw too.
+  void require_still_ours() const { lock_.require_still_held(); }
 
   void record(const StepMetrics& metrics);
   void record(int64_t step, const Evaluation& evaluation);
@@ -42,10 +46,11 @@ class RunFolder {
   void mark_finished(int64_t step) const;
 
  private:
-  RunFolder(const Settings& settings, const std::string& kept_lines);
+  RunFolder(const Settings& settings, const std::string& kept_lines, FolderLock& lock);
   void append(const Json& line);
 
   std::filesystem::path folder_;
+  FolderLock& lock_;
   EventFile events_;
   LogFile metrics_;
 };

@@ -142,9 +142,7 @@ bool TrainingLoop::evaluate() {
 void TrainingLoop::save(bool training_goes_on) {
   since_save_ = {};
   saved_step_ = record_.step;
-  parts_.checkpointer.start(record_, training_goes_on, [folder = parts_.folder] {
-    if (folder != nullptr) folder->sync();
-  });
+  parts_.checkpointer.start(record_, training_goes_on);
   if (!training_goes_on) parts_.checkpointer.finish();
 }
 

@@ -77,9 +77,10 @@ class TrainingRun {
     catch_stop_signals(ranks_.leads());
     excuse_.reset();
 
-    Checkpointer checkpointer(*trainer, inputs_, settings_, ranks_, plan.host.snapshot > 0);
+    RunFolder* folder = folder_ ? &*folder_ : nullptr;
+    Checkpointer checkpointer(*trainer, inputs_, settings_, ranks_, folder, plan.host.snapshot > 0);
     const TrainingLoop::Ending ending =
-        TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder_ ? &*folder_ : nullptr}, record_,
+        TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder}, record_,
                      total_steps_)
             .run(request_.stop_after, resumes_in_place());
     excuse_.emplace(ranks_.activity());
@@ -172,9 +173,10 @@ class TrainingRun {
   void open_folder() {
     ranks_.channel().together([&] {
       if (!ranks_.leads()) return;
-      if (!start_.lock) start_.lock = std::make_unique<FolderLock>(settings_.output_dir);
+      if (!start_.lock) lock_new_folder();
+      start_.lock->claim();
       keep_start_copies(inputs_.base.models_to_keep(), settings_);
-      folder_.emplace(settings_, start_.checkpoint ? &record_ : nullptr);
+      folder_.emplace(settings_, start_.checkpoint ? &record_ : nullptr, *start_.lock);
     });
     // Better now than at the first save. Opening it, unlike asking whether it exists, goes past NFS's caches.
     if (!std::ifstream(settings_.output_dir / "config.json")) {
@@ -184,8 +186,17 @@ class TrainingRun {
     folder_is_ours_ = true;
   }
 
+  /// The folder did not exist when this run began, but a quicker one may have come and gone since.
+  void lock_new_folder() {
+    start_.lock = std::make_unique<FolderLock>(settings_.output_dir);
+    if (!CheckpointFolder(settings_.output_dir).newest_whole([](const Checkpoint& /*checkpoint*/) {})) return;
+    throw InputError("another run has saved in ", settings_.output_dir,
+                     " while this one was starting; run again to go on from there, or choose another output_dir");
+  }
+
   ExitCode finish() {
     if (!ranks_.leads()) return ExitCode::kDone;
+    folder_->require_still_ours();
     if (record_.step < total_steps_)
       log::info("stopping early: no better evaluation since step ", record_.best.value().step);
     if (!start_.checkpoint || start_.checkpoint->record().step < record_.step) {
@@ -266,9 +277,8 @@ class TrainingRun {
 
   /// For `ckpt-train report`. On a full disk this fails too, and the first error is the one to show.
   void note_failure(const std::exception& error) const try {
-    if (folder_is_ours_ && dynamic_cast<const FailedElsewhere*>(&error) == nullptr) {
-      record_failure(settings_.output_dir, ops::as_error(error).what());
-    }
+    if (!folder_is_ours_ || dynamic_cast<const FailedElsewhere*>(&error) != nullptr) return;
+    if (!start_.lock || start_.lock->is_still_held()) record_failure(settings_.output_dir, ops::as_error(error).what());
   } catch (const RunError&) {
     return;
   }
