@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <cstring>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "base/durable_file.h"
 #include "base/log.h"
-#include "base/replace.h"
+#include "base/shell_words.h"
 #include "base/visible_text.h"
 #include "commands.h"
 #include "init/draft_config.h"
@@ -19,16 +18,6 @@ namespace ckpt {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// From the working directory, and safe to paste into a shell.
-std::string as_argument(const fs::path& path) {
-  std::string text = fs::proximate(path);
-  if (text.starts_with('-')) text.insert(0, "./");
-  const auto is_plain = [](unsigned char byte) {
-    return std::isalnum(byte) != 0 || std::strchr("_-./", byte) != nullptr;
-  };
-  return std::ranges::all_of(text, is_plain) ? text : concat('\'', replace_all(text, "'", R"('\'')"), '\'');
-}
 
 /// For rows at the length limits, so that the data need not be read again.
 bool fits_without_offload(Settings settings, const Model& model, const TrainSettings& hardware, int ranks) try {
@@ -78,9 +67,9 @@ void init_command(const Settings& settings, const std::vector<std::string>& over
   make_folders(fs::absolute(file).parent_path());
   write_file_atomically(fs::absolute(file), draft.text);
 
-  const std::string run = as_argument(draft.settings.output_dir);
-  std::cout << "Wrote " << as_argument(file) << ". Train, and then try the result:\n"
-            << "  ckpt-train --config " << as_argument(file) << '\n'
+  const std::string run = shell_path(draft.settings.output_dir);
+  std::cout << "Wrote " << shell_path(file) << ". Train, and then try the result:\n"
+            << "  ckpt-train --config " << shell_path(file) << '\n'
             << (model.inputs.encoder_decoder ? "  ckpt-train generate --input - --model "
                                              : "  ckpt-train chat --model ")
             << run << '\n';

@@ -109,6 +109,12 @@ fs::path CheckpointFolder::path_of(int64_t step) const {
   return folder_ / step_name(step);
 }
 
+std::vector<int64_t> CheckpointFolder::steps() const {
+  std::vector<int64_t> steps;
+  for (const auto& [step, path] : newest_first(folder_)) steps.push_back(step);
+  return steps;
+}
+
 std::optional<Checkpoint> CheckpointFolder::newest_whole(const CheckpointCheck& check) const {
   return newest_whole_in(folder_, check);
 }

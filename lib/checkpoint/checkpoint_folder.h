@@ -31,6 +31,9 @@ class CheckpointFolder {
 
   std::filesystem::path path_of(int64_t step) const;
 
+  /// Of the checkpoints that it holds, whole or not, from the newest.
+  std::vector<int64_t> steps() const;
+
   /// The newest checkpoint that passes the check, with a warning for each damaged one that is passed over. Empty if
   /// the run has none; InputError if it has only damaged ones, since starting again must never be silent.
   std::optional<Checkpoint> newest_whole(const CheckpointCheck& check = &Checkpoint::verify) const;

@@ -94,10 +94,10 @@ class PieceStream {
 
 }  // namespace
 
-at::Tensor adamw_step(ParameterStore& store, const Settings& settings, int64_t step, double learning_rate) {
+void adamw_step(ParameterStore& store, const at::Tensor& norm, const Settings& settings, int64_t step,
+                double learning_rate) {
   const kernels::AdamWRule rule = make_rule(settings.optimizer, step, learning_rate);
   const RandomKey rounding = RandomKey::root(settings.train.seed, RandomPurpose::kMomentRounding).child(step);
-  at::Tensor norm = store.gradient_norm();
   const auto update = [&](const ops::FlatState& state, BlockId block) {
     ops::adamw_update(state, rule, norm, rounding.child(block));
   };
@@ -113,7 +113,6 @@ at::Tensor adamw_step(ParameterStore& store, const Settings& settings, int64_t s
   }
   if (stream) stream->finish();
   store.note_update();
-  return norm;
 }
 
 }  // namespace ckpt

@@ -63,7 +63,8 @@ void rehearse_step(Trainer& trainer, ops::Rehearsal& rehearsal, const Job& job, 
   };
   fetched_bytes();
   ops::Work of_round;
-  result.phases = record_phases(trainer, [&] { trainer.step(round, 1, 0, [&] { of_round = rehearsal.take_work(); }); });
+  result.phases =
+      record_phases(trainer, [&] { trainer.step(round, {}, 0, [&] { of_round = rehearsal.take_work(); }); });
   const auto rounds = static_cast<double>(kernels::ceil_div(micro_batches, job.ranks));
   ops::Work once = rehearsal.take_work();
   const double after_update = fetched_bytes();

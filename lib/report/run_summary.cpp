@@ -40,6 +40,7 @@ class Figures {
       if (key == "step" || key == "epoch" || key == "loss" || key.starts_with("eval_")) last_[key] = value;
       if (key == "peak_device_bytes" || key == "peak_host_bytes") peaks_[key] = std::max(peaks_[key], value);
     }
+    if (line.contains("skipped")) ++skipped_steps_;
     tokens_ += figure_of(line, "tokens").value_or(0);
     seconds_ += figure_of(line, "step_seconds").value_or(0);
     const std::optional<double> value = figure_of(line, "eval_" + best_metric_);
@@ -51,6 +52,7 @@ class Figures {
   void write_to(Json& summary) const {
     summary.update(last_);
     if (!best_.is_null()) summary["best"] = best_;
+    if (skipped_steps_ > 0) summary["skipped_steps"] = skipped_steps_;
     if (seconds_ > 0) summary.update({{"train_seconds", seconds_}, {"tokens_per_second", tokens_ / seconds_}});
     summary.update(peaks_);
   }
@@ -65,6 +67,7 @@ class Figures {
   Json last_{{"step", 0}};
   Json peaks_ = Json::object();
   Json best_;
+  int64_t skipped_steps_ = 0;
   double tokens_ = 0, seconds_ = 0;
 };
 

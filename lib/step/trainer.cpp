@@ -64,6 +64,38 @@ struct Trainer::Parts {
     return ckpt::upload(batch, label_weight, settings.train.label_smoothing, ranks.device());
   }
 
+  /// Sums the micro-batches' gradients in the store. `finish` gets each one's loss, and returns the gradients' norm.
+  StepResult run_step(std::span<const PackedBatch> micro_batches, int64_t step,
+                      const std::function<at::Tensor(const at::Tensor&)>& finish) {
+    const c10::InferenceMode no_autograd;
+    StepResult result;
+    for (const PackedBatch& batch : micro_batches) {
+      result.tokens += batch.tokens();
+      result.label_tokens += std::ssize(batch.label_ids);
+    }
+    const double label_weight = 1 / static_cast<double>(result.label_tokens);
+    const RandomKey key = RandomKey::root(settings.train.seed, RandomPurpose::kDropout).child(step);
+    const auto count = static_cast<int>(micro_batches.size());
+
+    const at::Tensor losses = zeros(count);
+    for (int first = 0; first < count; first += ranks.size()) {
+      store.begin_round({std::min(ranks.size(), count - first), first == 0, first + ranks.size() >= count});
+      if (const int own = first + ranks.rank(); own < count) {
+        losses[own].copy_(executor.train(upload(micro_batches[own], label_weight), key.child(own)));
+      } else {
+        executor.stand_by(/*training=*/true);
+      }
+      store.end_round();
+    }
+    ranks.all_sum(losses).wait();
+    const at::Tensor norm = finish(losses);
+
+    const std::vector<double> figures = fetch(at::cat({losses, norm.view(1)}));
+    result.loss = std::accumulate(figures.begin(), figures.end() - 1, 0.0) * label_weight;
+    result.grad_norm = figures.back();
+    return result;
+  }
+
   const Model& model;
   Settings settings;
   Policy policy;
@@ -82,37 +114,20 @@ Trainer::Trainer(const Model& model, const std::vector<bool>& trainable, const S
 
 Trainer::~Trainer() = default;
 
-StepResult Trainer::step(std::span<const PackedBatch> micro_batches, int64_t step, double learning_rate,
+StepResult Trainer::step(std::span<const PackedBatch> micro_batches, StepNumber number, double learning_rate,
                          const std::function<void()>& before_update) {
-  const c10::InferenceMode no_autograd;
-  auto& [model, settings, policy, ranks, store, shelf, executor, snapshot] = *parts_;
-  StepResult result;
-  for (const PackedBatch& batch : micro_batches) {
-    result.tokens += batch.tokens();
-    result.label_tokens += std::ssize(batch.label_ids);
-  }
-  const double label_weight = 1 / static_cast<double>(result.label_tokens);
-  const RandomKey key = RandomKey::root(settings.train.seed, RandomPurpose::kDropout).child(step);
-  const auto count = static_cast<int>(micro_batches.size());
+  return parts_->run_step(micro_batches, number.step, [&](const at::Tensor& losses) {
+    if (before_update) before_update();
+    // A loss can overflow while its gradient does not. Times zero it is then NaN, which holds the update back.
+    at::Tensor norm = parts_->store.gradient_norm().add_(losses.mul(0).sum());
+    adamw_step(parts_->store, norm, parts_->settings, number.update, learning_rate);
+    return norm;
+  });
+}
 
-  const at::Tensor losses = parts_->zeros(count);
-  for (int first = 0; first < count; first += ranks.size()) {
-    store.begin_round({std::min(ranks.size(), count - first), first == 0, first + ranks.size() >= count});
-    if (const int own = first + ranks.rank(); own < count) {
-      losses[own].copy_(executor.train(parts_->upload(micro_batches[own], label_weight), key.child(own)));
-    } else {
-      executor.stand_by(/*training=*/true);
-    }
-    store.end_round();
-  }
-  ranks.all_sum(losses).wait();
-  if (before_update) before_update();
-  const at::Tensor norm = adamw_step(store, settings, step, learning_rate);
-
-  const std::vector<double> figures = fetch(at::cat({losses, norm.view(1)}));
-  result.loss = std::accumulate(figures.begin(), figures.end() - 1, 0.0) * label_weight;
-  result.grad_norm = figures.back();
-  return result;
+StepResult Trainer::try_step(std::span<const PackedBatch> micro_batches, int64_t step) {
+  return parts_->run_step(micro_batches, step,
+                          [&](const at::Tensor& /*losses*/) { return parts_->store.gradient_norm(); });
 }
 
 std::vector<double> Trainer::losses(std::span<const PackedBatch> batches) {

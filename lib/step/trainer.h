@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <span>
 
@@ -13,9 +14,18 @@ namespace ckpt {
 
 struct StepResult {
   double loss = 0;       ///< The mean over the step's label tokens.
-  double grad_norm = 0;  ///< Before clipping. If it is not finite, the step changed nothing.
+  double grad_norm = 0;  ///< Before clipping.
   int64_t tokens = 0;
   int64_t label_tokens = 0;
+
+  /// Otherwise the step changed nothing.
+  bool is_finite() const { return std::isfinite(loss) && std::isfinite(grad_norm); }
+};
+
+/// Both count from 1. They differ once a step has been skipped.
+struct StepNumber {
+  int64_t step = 1;    ///< Decides the dropout.
+  int64_t update = 1;  ///< Of the optimizer, whose bias correction counts the gradients that it has seen.
 };
 
 enum class StateCopy : uint8_t { kLive, kSnapshot };
@@ -30,10 +40,13 @@ class Trainer {
           Collectives& ranks);
   ~Trainer();
 
-  /// Optimizer step number `step`, from 1. The host waits for the device once, at the end. Weights and moments do not
-  /// change before `before_update` returns.
-  StepResult step(std::span<const PackedBatch> micro_batches, int64_t step, double learning_rate,
+  /// One optimizer step. The host waits for the device once, at the end. Weights and moments do not change before
+  /// `before_update` returns.
+  StepResult step(std::span<const PackedBatch> micro_batches, StepNumber number, double learning_rate,
                   const std::function<void()>& before_update = {});
+
+  /// The forward and backward passes of that step, with no update.
+  StepResult try_step(std::span<const PackedBatch> micro_batches, int64_t step);
 
   /// The summed loss of each batch, without dropout. There is at most one for each rank.
   std::vector<double> losses(std::span<const PackedBatch> batches);

@@ -28,8 +28,9 @@ void Checkpointer::get_ready() {
     reserved_ = std::async(std::launch::async, [this] { trainer_.reserve_snapshot(); });
 }
 
-void Checkpointer::start(const RunRecord& record, bool training_goes_on) {
+void Checkpointer::start(const RunRecord& record, AfterSave next) {
   finish();
+  const bool training_goes_on = next == AfterSave::kTrainOn;
   const StateCopy copy = has_room_for_snapshot_ && training_goes_on ? StateCopy::kSnapshot : StateCopy::kLive;
   if (copy == StateCopy::kSnapshot) {
     get_ready();
@@ -47,6 +48,7 @@ void Checkpointer::start(const RunRecord& record, bool training_goes_on) {
           if (copied.valid()) copied.get();
         });
         SaveRequest request = request_save(trainer_, copy, inputs_.model, inputs_.trainable, record, settings_);
+        if (next == AfterSave::kFail || record.skipped_in_a_row > 0) request.keep = record.step;
         request.before_commit = [this] { folder_->require_still_ours(); };
         // Filling the page cache would take the cores that a CPU trains on. Otherwise it speeds up an export or a
         // resume.

@@ -8,6 +8,8 @@
 
 namespace ckpt {
 
+enum class AfterSave : uint8_t { kTrainOn, kStop, kFail };
+
 /// Saves checkpoints on other threads, one at a time.
 ///
 /// Weights and moments do not change until the optimizer step, so a save has the next forward and backward pass in
@@ -27,8 +29,9 @@ class Checkpointer {
   /// Allocates and pins the snapshot in the background, which takes seconds. Later calls do nothing.
   void get_ready();
 
-  /// Waits for the save before. The folder's log is made durable before anything is committed.
-  void start(const RunRecord& record, bool training_goes_on);
+  /// Waits for the save before. The folder's log is made durable before anything is committed. A run that is
+  /// failing or skipping steps may have diverged, so it prunes nothing.
+  void start(const RunRecord& record, AfterSave next);
 
   /// Returns when the state may change.
   void release_state();

@@ -115,9 +115,8 @@ void Evaluator::refuse_non_finite(Trainer& trainer, int64_t first, int64_t rows,
     const PackedBatch batch = pack(data_, std::span(&row, 1), model_);
     return !std::isfinite(trainer.losses(std::span(&batch, 1)).front());
   });
-  throw NonFiniteEvaluation("the evaluation loss is ", std::isnan(loss) ? "NaN" : "infinite", " at ",
-                            alone != guilty.end() ? data_.origin(*alone) : data_.origins(guilty),
-                            "; remove that row, or if any row would do this, check the model's weights");
+  throw NonFiniteEvaluation(concat("the evaluation loss is ", std::isnan(loss) ? "NaN" : "infinite", " at ",
+                                   alone != guilty.end() ? data_.origin(*alone) : data_.origins(guilty)));
 }
 
 std::string Evaluator::predictions(std::span<const std::string> outputs) const {

@@ -26,7 +26,15 @@ struct Evaluation {
 /// The loss of an evaluation row is infinite or NaN, so that no evaluation could be compared with another.
 class NonFiniteEvaluation : public RunError {
  public:
-  using RunError::RunError;
+  /// `fault` says what is wrong and at which row. `what` adds a remedy.
+  explicit NonFiniteEvaluation(std::string fault)
+      : RunError(fault, "; remove that row, or if any row would do this, check the model's weights"),
+        fault_(std::move(fault)) {}
+
+  const std::string& fault() const { return fault_; }
+
+ private:
+  std::string fault_;
 };
 
 /// Judges a model on data.eval, by its loss and by what it writes.

@@ -65,16 +65,18 @@ RunFolder::RunFolder(const Settings& settings, const std::string& kept_lines, Fo
 
 void RunFolder::record(const StepMetrics& metrics) {
   require_still_ours();
-  append({{"step", metrics.step},
-          {"epoch", metrics.epoch},
-          {"loss", metrics.result.loss},
-          {"grad_norm", metrics.result.grad_norm},
-          {"learning_rate", metrics.learning_rate},
-          {"tokens", metrics.result.tokens},
-          {"label_tokens", metrics.result.label_tokens},
-          {"step_seconds", metrics.seconds},
-          {"peak_device_bytes", metrics.peak_device_bytes},
-          {"peak_host_bytes", metrics.peak_host_bytes}});
+  Json line{{"step", metrics.step},
+            {"epoch", metrics.epoch},
+            {"loss", metrics.result.loss},
+            {"grad_norm", metrics.result.grad_norm},
+            {"learning_rate", metrics.learning_rate},
+            {"tokens", metrics.result.tokens},
+            {"label_tokens", metrics.result.label_tokens},
+            {"step_seconds", metrics.seconds},
+            {"peak_device_bytes", metrics.peak_device_bytes},
+            {"peak_host_bytes", metrics.peak_host_bytes}};
+  if (!metrics.result.is_finite()) line.update({{"skipped", true}, {"rows", metrics.faulty_rows}});
+  append(line);
 }
 
 void RunFolder::record(int64_t step, const Evaluation& evaluation) {

@@ -16,6 +16,7 @@ struct StepMetrics {
   double seconds = 0;
   int64_t peak_device_bytes = 0;  ///< Of the rank with the most, as is the next.
   int64_t peak_host_bytes = 0;
+  std::vector<std::string> faulty_rows = {};  ///< As FILE:LINE, if the step was skipped.
 };
 
 /// The small files in `output_dir`, which only the leader writes. Once the run is under way, a failure to write a

@@ -6,10 +6,14 @@
 #include <cmath>
 
 #include "optim/schedule.h"
+#include "train/divergence.h"
 #include "train/stop_signal.h"
 
 namespace ckpt {
 namespace {
+
+/// Under train.on_non_finite "skip", the next such step stops the run.
+constexpr int64_t kMostSkippedInARow = 4;
 
 bool is_multiple(int64_t step, std::optional<int64_t> interval) {
   return interval && step % *interval == 0;
@@ -19,15 +23,6 @@ int64_t peak_host_bytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return int64_t{usage.ru_maxrss} * 1024;
-}
-
-std::vector<PackedBatch> micro_batches(const Dataset& data, std::span<const int64_t> rows, size_t size,
-                                       const ModelInputs& model) {
-  std::vector<PackedBatch> batches;
-  for (size_t first = 0; first < rows.size(); first += size) {
-    batches.push_back(pack(data, rows.subspan(first, std::min(size, rows.size() - first)), model));
-  }
-  return batches;
 }
 
 }  // namespace
@@ -57,7 +52,7 @@ TrainingLoop::Ending TrainingLoop::run(std::optional<int64_t> stop_after, bool a
     const bool is_best = evaluate();
     if (record_.evaluation_owed) return Ending::kInterrupted;
     const bool over = is_over(record_, settings, total_steps_);
-    if (!already_saved && (is_best || over)) save(!over);
+    if (!already_saved && (is_best || over)) save(over ? AfterSave::kStop : AfterSave::kTrainOn);
     if (over) return Ending::kFinished;
   }
   while (true) {
@@ -70,7 +65,9 @@ TrainingLoop::Ending TrainingLoop::run(std::optional<int64_t> stop_after, bool a
     const bool over = is_over(record_, settings, total_steps_);
     const bool interrupted = wishes.stop || record_.evaluation_owed;
     const bool goes_on = !over && !interrupted && record_.step != stop_after;
-    if (!goes_on || is_best || wishes.save || is_multiple(record_.step, settings.checkpoint.every_steps)) save(goes_on);
+    if (!goes_on || is_best || wishes.save || is_multiple(record_.step, settings.checkpoint.every_steps)) {
+      save(goes_on ? AfterSave::kTrainOn : AfterSave::kStop);
+    }
     if (over) return Ending::kFinished;
     if (!goes_on) return interrupted ? Ending::kInterrupted : Ending::kStopped;
   }
@@ -81,18 +78,22 @@ TrainingLoop::Wishes TrainingLoop::take_step() {
   const Dataset& data = *inputs.train_data;
   const Stopwatch watch;
   checkpointer.check();
-  const int64_t step = ++record_.step;
-  const std::vector<int64_t> rows = order_.take(record_.data_position, settings.train.batch_size);
+  const int64_t step = record_.step + 1;
+  DataPosition position = record_.data_position;
+  const std::vector<int64_t> rows = order_.take(position, settings.train.batch_size);
   const double rate = learning_rate(settings.optimizer, step, total_steps_);
-  const StepResult result =
-      trainer.step(micro_batches(data, rows, settings.train.micro_batch_size.value(), inputs.model.inputs), step, rate,
-                   [this] { parts_.checkpointer.release_state(); });
-  if (!std::isfinite(result.loss) || !std::isfinite(result.grad_norm)) {
-    std::string origins;
-    for (const int64_t row : rows) origins += concat(origins.empty() ? "" : ", ", data.origin(row));
-    throw RunError("step ", step, " is not finite (loss ", result.loss, ", gradient norm ", result.grad_norm,
-                   ") and was not saved; lower optimizer.learning_rate, or check its rows: ", origins);
+  const StepResult result = trainer.step(micro_batches(rows), {step, step - record_.skipped_steps}, rate,
+                                         [this] { parts_.checkpointer.release_state(); });
+  std::vector<std::string> faulty_rows;
+  if (result.is_finite()) {
+    record_.skipped_in_a_row = 0;
+  } else {
+    faulty_rows = skip_or_fail(rows, result);
+    ++record_.skipped_steps;
+    ++record_.skipped_in_a_row;
   }
+  record_.step = step;
+  record_.data_position = position;
 
   std::vector most{stop_requested() ? 1.0 : 0.0, since_save_.seconds(),
                    static_cast<double>(ops::tensor_bytes(trainer.device()).peak),
@@ -101,11 +102,65 @@ TrainingLoop::Wishes TrainingLoop::take_step() {
     std::ranges::transform(most, of_rank, most.begin(), std::ranges::max);
   const auto [epochs, index] = record_.data_position;
   const double epoch = static_cast<double>(epochs) + static_cast<double>(index) / static_cast<double>(data.size());
-  const StepMetrics metrics{step, epoch, result, rate, watch.seconds(), std::llround(most[2]), std::llround(most[3])};
+  const StepMetrics metrics{step, epoch, result, rate, watch.seconds(), std::llround(most[2]), std::llround(most[3]), faulty_rows};
   if (folder != nullptr) folder->record(metrics);
   progress_.show(metrics);
   prepare_for_next_save(metrics.seconds);
   return {most[0] > 0, most[1] >= settings.checkpoint.every_minutes * 60};
+}
+
+std::vector<PackedBatch> TrainingLoop::micro_batches(std::span<const int64_t> rows) const {
+  const size_t size = parts_.settings.train.micro_batch_size.value();
+  std::vector<PackedBatch> batches;
+  for (size_t first = 0; first < rows.size(); first += size) {
+    const std::span<const int64_t> part = rows.subspan(first, std::min(size, rows.size() - first));
+    batches.push_back(pack(*parts_.inputs.train_data, part, parts_.inputs.model.inputs));
+  }
+  return batches;
+}
+
+RowTrial TrainingLoop::row_trial() const {
+  return [this](std::span<const int64_t> rows) {
+    return parts_.trainer.try_step(micro_batches(rows), record_.step + 1).is_finite();
+  };
+}
+
+std::vector<std::string> TrainingLoop::skip_or_fail(std::span<const int64_t> rows, const StepResult& result) {
+  const Dataset& data = *parts_.inputs.train_data;
+  const std::vector<int64_t> faulty = find_faulty_rows(rows, row_trial());
+  std::vector<std::string> origins;
+  std::string listed;
+  for (const int64_t row : faulty) {
+    origins.push_back(data.origin(row));
+    listed += concat(listed.empty() ? "" : ", ", origins.back());
+  }
+  const std::string fault =
+      concat("step ", record_.step + 1, " is not finite (loss ", result.loss, ", gradient norm ", result.grad_norm, ") ",
+             faulty.empty() ? "though none of its rows is so alone: " + data.origins(rows) : "at " + listed,
+             faulty.size() == kMostFaultyRows && rows.size() > kMostFaultyRows ? " and perhaps more rows" : "");
+  const std::string without_rows = "mend or remove such rows and add --allow-change data.train";
+  if (parts_.settings.train.on_non_finite == OnNonFinite::kStop) {
+    save_and_fail(fault, "add --set train.on_non_finite=skip to go past such steps, or " + without_rows);
+  }
+  if (record_.skipped_in_a_row >= kMostSkippedInARow) {
+    save_and_fail(concat(fault, ", which makes ", record_.skipped_in_a_row + 1, " such steps in a row"), without_rows);
+  }
+  log::warning(fault, "; it is skipped");
+  return origins;
+}
+
+void TrainingLoop::save_and_fail(const std::string& fault, const std::string& remedy) {
+  if (record_.step > saved_step_) save(AfterSave::kFail);
+  parts_.checkpointer.finish();
+  const bool weights_fail = any_row_fails(parts_.inputs.train_data->size(), row_trial());
+  std::string advice = concat(record_.step > 0 ? concat("step ", record_.step, " is saved; ") : "", remedy);
+  if (record_.step == record_.skipped_steps) {
+    if (weights_fail) advice = "other rows fail too before any update, so check the model's weights and train.precision";
+  } else if (parts_.ranks.leads()) {
+    const LossHistory history(parts_.settings.output_dir);
+    if (weights_fail || history.has_blown_up()) advice = "the run has diverged; " + way_back(parts_.settings, history);
+  }
+  throw RunError(fault, "; ", parts_.ranks.channel().broadcast(advice));
 }
 
 bool TrainingLoop::evaluate() {
@@ -116,11 +171,9 @@ bool TrainingLoop::evaluate() {
   try {
     evaluation =
         inputs.evaluator->run(trainer, settings.train.micro_batch_size.value(), ranks.channel(), stop_requested);
-  } catch (const NonFiniteEvaluation&) {
-    // The steps were sound, so they are kept for a resume without that row.
+  } catch (const NonFiniteEvaluation& error) {
     record_.evaluation_owed = true;
-    if (record_.step > saved_step_) save(/*training_goes_on=*/false);
-    throw;
+    save_and_fail(error.fault(), "remove that row and run the same command");
   }
   record_.evaluation_owed = !evaluation;
   if (!evaluation) return false;
@@ -139,11 +192,11 @@ bool TrainingLoop::evaluate() {
   return is_best;
 }
 
-void TrainingLoop::save(bool training_goes_on) {
+void TrainingLoop::save(AfterSave next) {
   since_save_ = {};
   saved_step_ = record_.step;
-  parts_.checkpointer.start(record_, training_goes_on);
-  if (!training_goes_on) parts_.checkpointer.finish();
+  parts_.checkpointer.start(record_, next);
+  if (next != AfterSave::kTrainOn) parts_.checkpointer.finish();
 }
 
 /// A run that ends before its first periodic save never takes the snapshot's memory.

@@ -3,6 +3,7 @@
 #include "base/stopwatch.h"
 #include "data/order.h"
 #include "train/checkpointer.h"
+#include "train/faulty_rows.h"
 #include "train/run_folder.h"
 #include "train/step_progress.h"
 
@@ -30,7 +31,8 @@ class TrainingLoop {
   /// `record` is the loop's own state, which is all that a checkpoint holds besides tensors.
   TrainingLoop(const Parts& parts, RunRecord& record, int64_t total_steps);
 
-  /// However it ends, the last step has been saved. `already_saved`: whether the present one is, in the run's folder.
+  /// If it returns, or throws for a loss that is not finite, the last step has been saved.
+  /// `already_saved`: whether the present one is, in the run's folder.
   Ending run(std::optional<int64_t> stop_after, bool already_saved);
 
  private:
@@ -41,10 +43,18 @@ class TrainingLoop {
   };
 
   Wishes take_step();
+  std::vector<PackedBatch> micro_batches(std::span<const int64_t> rows) const;
+  RowTrial row_trial() const;
+
+  /// For the step after the record's, which was not finite. Returns the rows at fault if it may be skipped.
+  std::vector<std::string> skip_or_fail(std::span<const int64_t> rows, const StepResult& result);
+
+  /// Saves the steps so far. Throws `fault` with its `remedy`, or with the way back if the run has diverged.
+  [[noreturn]] void save_and_fail(const std::string& fault, const std::string& remedy);
 
   /// Returns whether it is the best so far.
   bool evaluate();
-  void save(bool training_goes_on);
+  void save(AfterSave next);
   void prepare_for_next_save(double step_seconds);
 
   Parts parts_;

@@ -43,7 +43,9 @@ at::Tensor TinyRun::step(int64_t number) {
     executor_.train(upload(batch, 1.0 / 8, 0, store_.device()), key.child(index));
     store_.end_round();
   }
-  return adamw_step(store_, {}, number, 1e-2);
+  at::Tensor norm = store_.gradient_norm();
+  adamw_step(store_, norm, {}, number, 1e-2);
+  return norm;
 }
 
 }  // namespace ckpt::testing

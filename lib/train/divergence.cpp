@@ -1,0 +1,69 @@
+#include "train/divergence.h"
+
+#include <algorithm>
+#include <iomanip>
+#include <nlohmann/json.hpp>
+
+#include "base/shell_words.h"
+#include "checkpoint/checkpoint_folder.h"
+#include "report/metrics_lines.h"
+
+namespace ckpt {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path unused_folder_beside(const fs::path& folder) {
+  for (int number = 2;; ++number) {
+    fs::path other = concat(fs::weakly_canonical(folder).string(), '-', number);
+    if (!fs::exists(other)) return other;
+  }
+}
+
+std::string a_third_of(const char* key, double value) {
+  return concat(" --set ", key, '=', std::setprecision(2), value / 3, " --allow-change ", key);
+}
+
+}  // namespace
+
+LossHistory::LossHistory(const fs::path& output_dir) {
+  std::vector<double> in_order;
+  for_each_metrics_line(output_dir, [&](const Json& line) {
+    const std::optional<double> loss = figure_of(line, "loss");
+    if (!loss) return;
+    losses_[line["step"].get<int64_t>()] = *loss;
+    in_order.push_back(*loss);
+  });
+  if (in_order.empty()) return;
+  const double first = in_order.front();
+  const auto median = in_order.begin() + (std::ssize(in_order) - 1) / 2;
+  std::ranges::nth_element(in_order, median);
+  limit_ = 2 * std::max(first, *median);
+}
+
+bool LossHistory::has_blown_up() const {
+  return !losses_.empty() && losses_.rbegin()->second > limit_;
+}
+
+bool LossHistory::was_sound_after(int64_t step) const {
+  const auto next = losses_.upper_bound(step);
+  return next != losses_.end() && next->second <= limit_;
+}
+
+std::string way_back(const Settings& settings, const LossHistory& history) {
+  const CheckpointFolder checkpoints(settings.output_dir);
+  const std::vector<int64_t> steps = checkpoints.steps();
+  const auto sound = std::ranges::find_if(steps, [&](int64_t step) { return history.was_sound_after(step); });
+  if (sound == steps.end()) {
+    return "no checkpoint in output_dir is from before that, so start again in a new output_dir with a lower "
+           "optimizer.learning_rate or a longer warm-up";
+  }
+  const OptimizerSettings& optimizer = settings.optimizer;
+  return concat(
+      "go back to step ", *sound, " with a lower rate: ckpt-train --resume ", shell_path(checkpoints.path_of(*sound)),
+      " --set ", shell_word("output_dir=" + unused_folder_beside(settings.output_dir).string()),
+      a_third_of("optimizer.learning_rate", optimizer.learning_rate),
+      optimizer.min_learning_rate > 0 ? a_third_of("optimizer.min_learning_rate", optimizer.min_learning_rate) : "");
+}
+
+}  // namespace ckpt
