@@ -205,7 +205,8 @@ void TrainingLoop::prepare_for_next_save(double step_seconds) {
   const Settings& settings = parts_.settings;
   double seconds = settings.checkpoint.every_minutes * 60 - since_save_.seconds();
   if (const std::optional<int64_t> every = settings.checkpoint.every_steps; every && *every < total_steps_) {
-    seconds = std::min(seconds, static_cast<double>(*every - record_.step) * step_seconds);
+    const int64_t next = kernels::round_up(record_.step, *every);
+    if (next < total_steps_) seconds = std::min(seconds, static_cast<double>(next - record_.step) * step_seconds);
   }
   if (seconds < kNoticeSeconds || settings.eval.best_metric) parts_.checkpointer.get_ready();
 }
