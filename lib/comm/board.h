@@ -20,20 +20,18 @@ class LostContact : public FailedElsewhere {
   explicit LostContact(const std::exception& error);
 };
 
-/// The job's key-value store. No call waits for a key, so any number of threads can share it.
-class Board {
+/// The job's key-value store.
+class Board final : public KeyValueStore {
  public:
   explicit Board(const Launch& launch);
-  ~Board();
+  ~Board() override;
 
-  void set(const std::string& key, const std::string& value) const;
-  std::optional<std::string> find(const std::string& key) const;
+  void set(const std::string& key, const std::string& value) const override;
+  std::optional<std::string> find(const std::string& key) const override;
+  bool job_has_failed() const override;
 
   /// Returns whether this is the job's first.
   bool note_failure() const;
-
-  /// Whether any rank has noted one, or any thread here has lost contact.
-  bool job_has_failed() const;
 
   c10d::Store& store() const;
 

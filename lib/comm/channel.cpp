@@ -1,67 +1,63 @@
 #include "comm/channel.h"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
-
-#include "comm/board.h"
+#include <sstream>
 
 namespace ckpt {
 
-using namespace std::chrono_literals;
-
-std::vector<std::string> Channel::all_gather(const std::string& message) {
-  post(message);
-  return collect(size_, message);
-}
-
 std::vector<std::string> Channel::gather(const std::string& message) {
-  post(message);
-  return collect(leads() ? size_ : 0, message);
+  ++turn_;
+  if (!leads()) {
+    store_->set(key_of(rank_), message);
+    return {};
+  }
+  std::vector messages{message};
+  for (int sender = 1; sender < size_; ++sender) messages.push_back(await(sender));
+  return messages;
 }
 
 std::string Channel::broadcast(const std::string& message) {
-  post(leads() ? message : "");
-  return collect(1, message).front();
+  ++turn_;
+  if (!leads()) return await(0);
+  if (size_ > 1) store_->set(key_of(0), message);
+  return message;
+}
+
+std::vector<std::string> Channel::all_gather(const std::string& message) {
+  std::string joined;
+  for (const std::string& each : gather(message)) joined += concat(each.size(), ':', each);
+  std::istringstream text(broadcast(joined));
+  std::vector<std::string> messages;
+  for (std::streamsize bytes = 0; text >> bytes;) text.ignore().read(messages.emplace_back(bytes, '\0').data(), bytes);
+  return messages;
 }
 
 int64_t Channel::minimum(int64_t value) {
-  for (const std::string& other : all_gather(std::to_string(value)))
-    value = std::min<int64_t>(value, std::stoll(other));
-  return value;
+  for (const std::string& other : gather(std::to_string(value))) value = std::min<int64_t>(value, std::stoll(other));
+  return std::stoll(broadcast(std::to_string(value)));
 }
 
 void Channel::together(const std::function<void()>& work) {
+  const auto first_failure = [this](const std::string& own) {
+    const std::vector<std::string> failures = gather(own);
+    const auto first = std::ranges::find_if_not(failures, &std::string::empty);
+    return broadcast(first != failures.end() ? *first : "");
+  };
   try {
     work();
   } catch (const std::exception& error) {
     // Waiting for the others keeps this rank's clean-up from making them fail too.
-    all_gather(concat("rank ", rank_, " failed: ", error.what()));
+    first_failure(concat("rank ", rank_, " failed: ", error.what()));
     throw;
   }
-  for (const std::string& failure : all_gather("")) {
-    if (!failure.empty()) throw FailedElsewhere(failure);
-  }
+  if (const std::string failure = first_failure(""); !failure.empty()) throw FailedElsewhere(failure);
 }
 
-void Channel::post(const std::string& message) {
-  ++turn_;
-  if (size_ > 1) board_->set(key_of(rank_), message);
-}
-
-std::vector<std::string> Channel::collect(int senders, const std::string& own) const {
-  std::vector<std::string> messages;
-  for (std::chrono::microseconds pause = 200us; std::ssize(messages) < senders;) {
-    const auto sender = static_cast<int>(messages.size());
-    if (const std::optional<std::string> message = sender == rank_ ? own : board_->find(key_of(sender))) {
-      messages.push_back(*message);
-    } else {
-      if (board_->job_has_failed()) throw FailedElsewhere("another rank has failed");
-      std::this_thread::sleep_for(pause);
-      pause = std::min<std::chrono::microseconds>(pause * 3 / 2, 50ms);
-    }
+std::string Channel::await(int sender) const {
+  for (Backoff backoff;; backoff.sleep()) {
+    if (std::optional<std::string> message = store_->find(key_of(sender))) return *std::move(message);
+    if (store_->job_has_failed()) throw FailedElsewhere("another rank has failed");
   }
-  return messages;
 }
 
 std::string Channel::key_of(int rank) const {

@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "base/error.h"
+#include "comm/key_value_store.h"
 
 namespace ckpt {
-
-class Board;
 
 /// The symptom of a failure on another rank, which is given time to name the cause.
 class FailedElsewhere : public RunError {
@@ -19,13 +18,13 @@ class FailedElsewhere : public RunError {
 
 /// Small messages between the ranks, through the store. Every rank makes the same calls in the same order, from one
 /// thread at a time. A wait has no deadline, since another rank may be downloading or writing: the watchdog tells
-/// that from a stall.
+/// that from a stall. All goes through the leader, so the store's requests grow linearly with the ranks.
 class Channel {
  public:
   /// For a rank that is alone.
   Channel() = default;
-  Channel(const Board* board, std::string name, int rank, int size)
-      : board_(board), name_(std::move(name)), rank_(rank), size_(size) {}
+  Channel(const KeyValueStore* store, std::string name, int rank, int size)
+      : store_(store), name_(std::move(name)), rank_(rank), size_(size) {}
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -46,11 +45,10 @@ class Channel {
   void together(const std::function<void()>& work);
 
  private:
-  void post(const std::string& message);
-  std::vector<std::string> collect(int senders, const std::string& own) const;
+  std::string await(int sender) const;
   std::string key_of(int rank) const;
 
-  const Board* board_ = nullptr;
+  const KeyValueStore* store_ = nullptr;
   std::string name_;
   int rank_ = 0;
   int size_ = 1;
