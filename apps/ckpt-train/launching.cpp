@@ -4,6 +4,7 @@
 
 #include <system_error>
 
+#include "base/log.h"
 #include "comm/supervisor.h"
 #include "ops/device.h"
 
@@ -22,14 +23,18 @@ namespace {
 
 }  // namespace
 
-ExitCode run_on_ranks(std::optional<int> count, const std::function<DeviceChoice()>& device, char** arguments,
+ExitCode run_on_ranks(std::optional<int> count, const std::function<TrainSettings()>& train, char** arguments,
                       const std::function<ExitCode(Ranks&)>& work) {
-  const auto as_rank = [&](const Launch& launch) { return Ranks::run(launch, work); };
+  const auto as_rank = [&](Launch launch) {
+    if (launch.rank != 0) log::show_errors_only();
+    if (launch.size > 1) launch.stall_seconds = train().stall_seconds;
+    return Ranks::run(launch, work);
+  };
   if (const std::optional<Launch> launch = launch_from_environment()) {
     if (count > 1) throw InputError("--nproc starts ranks itself, and this process is one already; leave it out");
     return as_rank(*launch);
   }
-  if (!count && ops::gpu_count() > 1 && device() != DeviceChoice::kCpu) start_again_with(ops::gpu_count(), arguments);
+  if (!count && ops::gpu_count() > 1 && train().device != DeviceChoice::kCpu) start_again_with(ops::gpu_count(), arguments);
   return count > 1 ? supervise(*count, as_rank) : as_rank({});
 }
 

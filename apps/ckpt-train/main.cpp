@@ -69,7 +69,7 @@ class CommandLine {
     if (app_.get_subcommands().empty()) {
       ignore_write_signals();  // Training outlives whatever reads its log, which Ctrl-C on a pipeline ends first.
       return run_on_ranks(
-          nproc_, [&] { return peek_at_settings(request_).train.device; }, arguments_,
+          nproc_, [&] { return peek_at_training(request_); }, arguments_,
           [&](Ranks& ranks) { return run_training(request_, ranks); });
     }
     actions_.at(app_.get_subcommands().front())();
@@ -253,9 +253,8 @@ class CommandLine {
 
   void on_ranks(const Settings& given, const std::function<void(const Settings&, Ranks&)>& work) {
     outcome_ = run_on_ranks(
-        nproc_, [&] { return given.train.device; }, arguments_,
+        nproc_, [&] { return given.train; }, arguments_,
         [&](Ranks& ranks) {
-          ranks.watch(given.train.stall_seconds);
           work(given, ranks);
           flush_results();
           return ExitCode::kDone;

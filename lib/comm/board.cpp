@@ -4,11 +4,13 @@
 #include <sys/socket.h>
 
 #include <atomic>
+#include <future>
 #include <system_error>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
+#include "comm/rendezvous.h"
 #include "ops/torch_error.h"
 
 namespace ckpt {
@@ -31,14 +33,28 @@ int bind_to_loopback(int port) {
   return socket;
 }
 
-c10::intrusive_ptr<c10d::Store> open_store(const Launch& launch) {
+c10::intrusive_ptr<c10d::Store> open_store(const Launch& launch, std::chrono::seconds patience) {
   if (!launch.store_file.empty()) return c10::make_intrusive<c10d::FileStore>(launch.store_file, launch.size);
   c10d::TCPStoreOptions options;
   options.port = launch.port;
   options.isServer = launch.rank == 0 && !launch.store_is_served;
   options.waitWorkers = false;
+  options.timeout = patience;
   if (options.isServer && launch.host.starts_with("127.")) options.masterListenFd = bind_to_loopback(launch.port);
   return c10::make_intrusive<c10d::TCPStore>(launch.host, options);
+}
+
+/// Past its own deadline, TCPStore prints stack traces and tries again. So it gets a later one, on a thread that is left
+/// behind when ours has passed.
+c10::intrusive_ptr<c10d::Store> connect(const Launch& launch, double seconds) {
+  const std::chrono::duration<double> deadline(seconds);
+  const auto patience = std::chrono::ceil<std::chrono::seconds>(deadline) + c10d::Store::kDefaultTimeout;
+  std::packaged_task opening([launch, patience] { return open_store(launch, patience); });
+  auto opened = opening.get_future();
+  std::thread(std::move(opening)).detach();
+  if (opened.wait_for(deadline) == std::future_status::ready) return opened.get();
+  throw not_arrived(launch.store_is_served ? "the launcher's store has" : "rank 0 has", seconds,
+                    concat(": nothing answers at ", launch.host, ':', launch.port));
 }
 
 }  // namespace
@@ -53,9 +69,11 @@ struct Board::Handle {
   c10::intrusive_ptr<c10d::Store> store;
 };
 
-Board::Board(const Launch& launch)
+Board::Board(const Launch& launch, double seconds)
     : handle_(std::make_unique<Handle>(
-          Handle{c10::make_intrusive<c10d::PrefixStore>("ckpt-train" + launch.attempt, open_store(launch))})) {}
+          Handle{c10::make_intrusive<c10d::PrefixStore>("ckpt-train", connect(launch, seconds))})) {
+  handle_->store = c10::make_intrusive<c10d::PrefixStore>(rendezvous(*this, launch, seconds), handle_->store);
+}
 
 Board::~Board() = default;
 

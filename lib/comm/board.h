@@ -23,7 +23,8 @@ class LostContact : public FailedElsewhere {
 /// The job's key-value store.
 class Board final : public KeyValueStore {
  public:
-  explicit Board(const Launch& launch);
+  /// Connects, and meets the other ranks within that time. The keys are then those of this attempt alone.
+  Board(const Launch& launch, double seconds);
   ~Board() override;
 
   void set(const std::string& key, const std::string& value) const override;

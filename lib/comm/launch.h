@@ -16,7 +16,7 @@ struct Launch {
   std::string host = {};
   int port = 0;
   bool store_is_served = false;  ///< By the launcher; otherwise rank 0 serves it.
-  std::string attempt = {};      ///< Keeps a restarted job from reading the last one's keys.
+  double stall_seconds = 600;    ///< As train.stall_seconds.
 
   bool on_one_machine() const { return local_size == size; }
 };

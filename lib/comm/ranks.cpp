@@ -56,25 +56,24 @@ ExitCode Ranks::run(const Launch& launch, const std::function<ExitCode(Ranks&)>&
     if (ranks && ranks->board_) ranks->fail(error);
     const Error shown = ops::as_error(error);
     log::write(log::Level::kError, shown.what());
+    // The thread that was connecting may still run, so nothing may be destroyed under it.
+    if (launch.size > 1) _exit(static_cast<int>(shown.code()));
     return shown.code();
   }
 }
 
 Ranks::Ranks(Launch launch)
     : launch_(std::move(launch)),
-      board_(launch_.size > 1 ? std::make_unique<Board>(launch_) : nullptr),
+      board_(launch_.size > 1 ? std::make_unique<Board>(launch_, launch_.stall_seconds) : nullptr),
       channel_(board_.get(), "main", launch_.rank, launch_.size),
-      writer_channel_(board_.get(), "writer", launch_.rank, launch_.size) {}
-
-Ranks::~Ranks() = default;
-
-void Ranks::watch(double stall_seconds) {
-  if (!board_ || watchdog_) return;
-  channel_.all_gather("");  // A rank that is slow to start has not stalled.
+      writer_channel_(board_.get(), "writer", launch_.rank, launch_.size) {
+  if (!board_) return;
   watchdog_ = std::make_unique<Watchdog>(
-      *board_, launch_, activity_, stall_seconds, [this] { follow_failure(); },
+      *board_, launch_, activity_, launch_.stall_seconds, [this] { follow_failure(); },
       [this](const std::exception& error) { fail(error); });
 }
+
+Ranks::~Ranks() = default;
 
 c10::Device Ranks::connect(bool on_gpu, int threads) {
   if (collectives_) return collectives_->device();

@@ -19,6 +19,7 @@ class Ranks {
   /// other ranks a failure ends the process at once, since a clean-up could wait for them forever.
   static ExitCode run(const Launch& launch, const std::function<ExitCode(Ranks&)>& work);
 
+  /// Meets the others, and starts the watchdog.
   explicit Ranks(Launch launch);
   ~Ranks();
 
@@ -31,9 +32,6 @@ class Ranks {
   Channel& writer_channel() { return writer_channel_; }
 
   Activity& activity() { return activity_; }
-
-  /// Starts the watchdog, unless it runs already.
-  void watch(double stall_seconds);
 
   /// Takes this rank's device and joins the others there. InputError if two ranks would share a GPU. A second
   /// call changes nothing.

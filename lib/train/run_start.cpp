@@ -126,9 +126,12 @@ void refuse_unused_changes(const Checkpoint& checkpoint, const Settings& setting
                    run.empty() ? checkpoint.folder() : run, " and choose a new output_dir");
 }
 
-Settings peek_at_settings(const RunRequest& request) {
-  return requested_settings(request,
-                            request.config.empty() ? open_named(request, [](const Checkpoint&) {}) : std::nullopt);
+TrainSettings peek_at_training(const RunRequest& request) try {
+  if (request.config.empty()) return requested_settings(request, open_named(request, [](const Checkpoint&) {})).train;
+  std::error_code unreadable;
+  return fs::is_regular_file(request.config, unreadable) ? requested_settings(request, {}).train : TrainSettings();
+} catch (const Error&) {
+  return {};
 }
 
 RunStart find_start(const RunRequest& request, const KnownDamage& damage, Channel& ranks) {

@@ -42,8 +42,9 @@ RunStart find_start(const RunRequest& request, const KnownDamage& damage, Channe
 /// the run and never used.
 void refuse_unused_changes(const Checkpoint& checkpoint, const Settings& settings, const std::string& data_fingerprint);
 
-/// The settings alone, with nothing locked or compared.
-Settings peek_at_settings(const RunRequest& request);
+/// What a launch needs to know before the run starts, with nothing locked or compared. It is the defaults if the
+/// settings are faulty, which `find_start` reports, or come from a pipe, which can be read only once.
+TrainSettings peek_at_training(const RunRequest& request);
 
 /// The settings that a checkpoint was made with.
 Settings recorded_settings(const Checkpoint& checkpoint, const std::vector<std::string>& overrides);
