@@ -30,12 +30,15 @@ ExitCode run_on_ranks(std::optional<int> count, const std::function<TrainSetting
     if (launch.size > 1) launch.stall_seconds = train().stall_seconds;
     return Ranks::run(launch, work);
   };
-  if (const std::optional<Launch> launch = launch_from_environment()) {
+  const Launch place = launch_from_environment().value_or(Launch{.stands_for_machine = true});
+  if (!place.stands_for_machine) {
     if (count > 1) throw InputError("--nproc starts ranks itself, and this process is one already; leave it out");
-    return as_rank(*launch);
+    return as_rank(place);
   }
-  if (!count && ops::gpu_count() > 1 && train().device != DeviceChoice::kCpu) start_again_with(ops::gpu_count(), arguments);
-  return count > 1 ? supervise(*count, as_rank) : as_rank({});
+  if (!count && ops::gpu_count() > 1 && train().device != DeviceChoice::kCpu) {
+    start_again_with(ops::gpu_count(), arguments);
+  }
+  return count > 1 ? supervise(*count, as_rank, place) : as_rank(place);
 }
 
 }  // namespace ckpt

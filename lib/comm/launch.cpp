@@ -44,6 +44,16 @@ int tasks_on_this_node() {
 
 }  // namespace
 
+Launch local_rank_of(const Launch& machine, int local_rank, int count) {
+  Launch launch = machine;
+  launch.rank = machine.rank * count + local_rank;
+  launch.size = machine.size * count;
+  launch.local_rank = local_rank;
+  launch.local_size = count;
+  launch.stands_for_machine = false;
+  return launch;
+}
+
 std::optional<Launch> launch_from_environment() {
   Launch launch;
   if (!variable("WORLD_SIZE").empty() && !variable("RANK").empty()) {
@@ -51,6 +61,7 @@ std::optional<Launch> launch_from_environment() {
     launch.rank = number("RANK", 0, launch.size - 1);
     launch.local_rank = number("LOCAL_RANK", 0, launch.size - 1, 0);
     launch.local_size = number("LOCAL_WORLD_SIZE", 1, launch.size, launch.local_rank + 1);
+    launch.stands_for_machine = variable("LOCAL_RANK").empty() && launch.local_size == 1;
     launch.store_is_served = variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
   } else if (number("SLURM_STEP_NUM_TASKS", 1, kMostRanks, 1) > 1) {
     // Unlike SLURM_NTASKS, this is set only inside srun, so a batch script's own commands are not taken for ranks.
@@ -58,6 +69,7 @@ std::optional<Launch> launch_from_environment() {
     launch.rank = number("SLURM_PROCID", 0, launch.size - 1);
     launch.local_rank = number("SLURM_LOCALID", 0, launch.size - 1);
     launch.local_size = tasks_on_this_node();
+    launch.stands_for_machine = variable("SLURM_STEP_TASKS_PER_NODE") == concat("1(x", launch.size, ')');
   } else {
     return std::nullopt;
   }

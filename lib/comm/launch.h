@@ -18,8 +18,13 @@ struct Launch {
   bool store_is_served = false;  ///< By the launcher; otherwise rank 0 serves it.
   double stall_seconds = 600;    ///< As train.stall_seconds.
 
+  bool stands_for_machine = false;  ///< The launcher starts one task on each machine, and leaves its GPUs to that task.
+
   bool on_one_machine() const { return local_size == size; }
 };
+
+/// One of the `count` ranks into which a task that stands for its machine divides itself.
+Launch local_rank_of(const Launch& machine, int local_rank, int count);
 
 /// What torchrun's or srun's variables say; empty if neither started this process. InputError if they are incomplete.
 std::optional<Launch> launch_from_environment();

@@ -91,7 +91,8 @@ class Supervisor {
     // here, and is taken so that it does not end this process when it is unblocked.
     if (sigismember(&awaited_, signal) == 1) {
       const timespec at_once{};
-      for (int pending = 0; (pending = sigtimedwait(&awaited_, nullptr, &at_once)) > 0;) stopping_ |= pending != SIGCHLD;
+      for (int pending = 0; (pending = sigtimedwait(&awaited_, nullptr, &at_once)) > 0;)
+        stopping_ |= pending != SIGCHLD;
       if (stopping_) return ExitCode::kInterrupted;
     }
     log::write(log::Level::kError,
@@ -110,14 +111,13 @@ class Supervisor {
 
 }  // namespace
 
-ExitCode supervise(int ranks, const std::function<ExitCode(const Launch&)>& rank_main) {
-  // The ranks meet in a file with no name, which no other user can open and no crash can leave behind.
+ExitCode supervise(int ranks, const std::function<ExitCode(const Launch&)>& rank_main, Launch machine) {
+  // On one machine the ranks meet in a file with no name, which no other user can open and no crash can leave behind.
   const Descriptor store(memfd_create("ckpt-train-store", MFD_CLOEXEC));
   if (store.number() < 0) throw std::system_error(errno, std::generic_category(), "cannot make the ranks' store");
+  if (machine.size == 1) machine.store_file = concat("/proc/self/fd/", store.number());
   Supervisor supervisor;
-  for (int rank = 0; rank < ranks; ++rank) {
-    supervisor.start({rank, ranks, rank, ranks, concat("/proc/self/fd/", store.number())}, rank_main);
-  }
+  for (int rank = 0; rank < ranks; ++rank) supervisor.start(local_rank_of(machine, rank, ranks), rank_main);
   return supervisor.wait();
 }
 

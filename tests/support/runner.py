@@ -66,7 +66,7 @@ def slow_disk(file: str, seconds: int) -> dict[str, str]:
 def machines(count: int) -> list[dict[str, str]]:
     """The variables of one rank on each of that many pretended machines. NCCL lets such ranks share a GPU."""
     shared = {"WORLD_SIZE": str(count), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), **LOOPBACK}
-    return [shared | {"RANK": str(rank), "NCCL_HOSTID": f"machine{rank}"} for rank in range(count)]
+    return [shared | {"RANK": str(rank), "LOCAL_RANK": "0", "NCCL_HOSTID": f"machine{rank}"} for rank in range(count)]
 
 
 def setting(*assignments: str) -> list[str]:
