@@ -33,7 +33,7 @@ int bind_to_loopback(int port) {
   return socket;
 }
 
-c10::intrusive_ptr<c10d::Store> open_store(const Launch& launch, std::chrono::seconds patience) {
+c10::intrusive_ptr<c10d::Store> open_store(const Launch& launch, std::chrono::milliseconds patience) {
   if (!launch.store_file.empty()) return c10::make_intrusive<c10d::FileStore>(launch.store_file, launch.size);
   c10d::TCPStoreOptions options;
   options.port = launch.port;
@@ -44,8 +44,8 @@ c10::intrusive_ptr<c10d::Store> open_store(const Launch& launch, std::chrono::se
   return c10::make_intrusive<c10d::TCPStore>(launch.host, options);
 }
 
-/// Past its own deadline, TCPStore prints stack traces and tries again. So it gets a later one, on a thread that is left
-/// behind when ours has passed.
+/// Past its own deadline, TCPStore prints stack traces and tries again. So it gets a later one, on a thread that is
+/// left behind when ours has passed.
 c10::intrusive_ptr<c10d::Store> connect(const Launch& launch, double seconds) {
   const std::chrono::duration<double> deadline(seconds);
   const auto patience = std::chrono::ceil<std::chrono::seconds>(deadline) + c10d::Store::kDefaultTimeout;
@@ -57,11 +57,16 @@ c10::intrusive_ptr<c10d::Store> connect(const Launch& launch, double seconds) {
                     concat(": nothing answers at ", launch.host, ':', launch.port));
 }
 
+std::string with_remedy(const std::string& cause) {
+  const bool hides_peers = cause.find("invalid device ordinal") != std::string::npos;
+  return concat("lost contact with another rank (", cause, "); ",
+                hides_peers ? "each rank must see all its machine's GPUs, so under srun add --gpu-bind=none"
+                            : "run the same command to go on from the last checkpoint");
+}
+
 }  // namespace
 
-LostContact::LostContact(const std::exception& error)
-    : FailedElsewhere("lost contact with another rank (", ops::plain_message(error),
-                      "); run the same command to go on from the last checkpoint") {
+LostContact::LostContact(const std::exception& error) : FailedElsewhere(with_remedy(ops::plain_message(error))) {
   contact_was_lost = true;
 }
 

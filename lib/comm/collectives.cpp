@@ -23,6 +23,8 @@ c10::intrusive_ptr<c10d::Backend> make_backend(const Launch& launch, const Board
 #ifdef CKPT_WITH_CUDA
   if (device.is_cuda()) {
     if (launch.on_one_machine()) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
+    // Otherwise an algorithm that only large messages choose takes its buffers at the first of them.
+    setenv("NCCL_RUNTIME_CONNECT", "0", /*replace=*/0);
     const auto options = c10d::ProcessGroupNCCL::Options::create(/*is_high_priority_stream=*/true);
     options->timeout = kNever;
     return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, launch.rank, launch.size, options);
@@ -51,6 +53,8 @@ Collectives::Collectives(const Launch& launch, const Board* board, c10::Device d
   const at::Tensor parts = at::zeros({size_}, at::TensorOptions(device));
   all_sum(parts).wait();
   all_to_all(at::empty_like(parts), parts).wait();
+  all_gather(parts).wait();
+  broadcast(parts, 0).wait();
   std::ignore = parts.cpu();
 }
 

@@ -2,12 +2,16 @@
 
 #include <c10/util/Exception.h>
 
+#include "base/replace.h"
+
 namespace ckpt::ops {
 
 std::string plain_message(const std::exception& error) {
   const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
   const std::string message = from_torch != nullptr ? from_torch->what_without_backtrace() : error.what();
-  return message.substr(0, message.find('\n'));
+  // NCCL's first line names only a kind of error, and the cause follows. Elsewhere the rest is general advice.
+  if (message.find("NCCL") == std::string::npos) return message.substr(0, message.find('\n'));
+  return replace_all(message.substr(0, message.find("\nException raised from")), "\n", " ");
 }
 
 Error as_error(const std::exception& error) {
