@@ -62,6 +62,7 @@ std::optional<Launch> launch_from_environment() {
     launch.local_rank = number("LOCAL_RANK", 0, launch.size - 1, 0);
     launch.local_size = number("LOCAL_WORLD_SIZE", 1, launch.size, launch.local_rank + 1);
     launch.stands_for_machine = variable("LOCAL_RANK").empty() && launch.local_size == 1;
+    launch.under_torchrun = !variable("TORCHELASTIC_RUN_ID").empty();
     launch.store_is_served = variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
   } else if (number("SLURM_STEP_NUM_TASKS", 1, kMostRanks, 1) > 1) {
     // Unlike SLURM_NTASKS, this is set only inside srun, so a batch script's own commands are not taken for ranks.

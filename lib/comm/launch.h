@@ -18,6 +18,7 @@ struct Launch {
   bool store_is_served = false;  ///< By the launcher; otherwise rank 0 serves it.
   double stall_seconds = 600;    ///< As train.stall_seconds.
 
+  bool under_torchrun = false;
   bool stands_for_machine = false;  ///< The launcher starts one task on each machine, and leaves its GPUs to that task.
 
   bool on_one_machine() const { return local_size == size; }

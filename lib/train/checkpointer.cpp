@@ -39,23 +39,23 @@ void Checkpointer::start(const RunRecord& record, AfterSave next) {
       trainer_.take_snapshot();
     });
   }
-  written_ =
-      std::async(std::launch::async, [=, this, copied = copied_] {
-        const Stopwatch watch;
-        Channel& writers = ranks_.writer_channel();
-        writers.together([&] {
-          if (folder_ != nullptr) folder_->sync();
-          if (copied.valid()) copied.get();
-        });
-        SaveRequest request = request_save(trainer_, copy, inputs_.model, inputs_.trainable, record, settings_);
-        if (next == AfterSave::kFail || record.skipped_in_a_row > 0) request.keep = record.step;
-        request.before_commit = [this] { folder_->require_still_ours(); };
-        // Filling the page cache would take the cores that a CPU trains on. Otherwise it speeds up an export or a
-        // resume.
-        if (training_goes_on && trainer_.device().is_cpu()) request.cache = PageCache::kPassedBy;
-        const std::filesystem::path saved = CheckpointFolder(settings_.output_dir).save(request, writers);
-        log::info("saved ", saved, " in ", format_duration(watch.seconds()));
-      });
+  written_ = std::async(std::launch::async, [=, this, copied = copied_] {
+    const Stopwatch watch;
+    Channel& writers = ranks_.writer_channel();
+    writers.together([&] {
+      if (folder_ != nullptr) folder_->sync();
+      if (copied.valid()) copied.get();
+    });
+    SaveRequest request = request_save(trainer_, copy, inputs_.model, inputs_.trainable, record, settings_);
+    if (next == AfterSave::kFail || record.skipped_in_a_row > 0) request.keep = record.step;
+    request.before_commit = [this] { folder_->require_still_ours(); };
+    // Filling the page cache would take the cores that a CPU trains on. Otherwise it speeds up an export or a
+    // resume.
+    if (training_goes_on && trainer_.device().is_cpu()) request.cache = PageCache::kPassedBy;
+    const std::filesystem::path saved = CheckpointFolder(settings_.output_dir).save(request, writers);
+    last_save_seconds_ = watch.seconds();
+    log::info("saved ", saved, " in ", format_duration(watch.seconds()));
+  });
 }
 
 void Checkpointer::release_state() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <future>
 
 #include "comm/ranks.h"
@@ -40,6 +41,9 @@ class Checkpointer {
   void check();
   void finish();
 
+  /// How long the last finished save took; 0 before the first. It may differ between ranks.
+  double last_save_seconds() const { return last_save_seconds_; }
+
  private:
   Trainer& trainer_;
   const RunInputs& inputs_;
@@ -49,6 +53,7 @@ class Checkpointer {
   bool has_room_for_snapshot_;
   std::shared_future<void> reserved_, copied_;
   std::future<void> written_;
+  std::atomic<double> last_save_seconds_ = 0;
 };
 
 }  // namespace ckpt

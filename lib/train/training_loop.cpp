@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "optim/schedule.h"
 #include "train/divergence.h"
@@ -69,6 +70,7 @@ TrainingLoop::Ending TrainingLoop::run(std::optional<int64_t> stop_after, bool a
       save(goes_on ? AfterSave::kTrainOn : AfterSave::kStop);
     }
     if (over) return Ending::kFinished;
+    warn_if_stop_is_too_slow();
     if (!goes_on) return interrupted ? Ending::kInterrupted : Ending::kStopped;
   }
 }
@@ -105,7 +107,8 @@ TrainingLoop::Wishes TrainingLoop::take_step() {
   const StepMetrics metrics{step, epoch, result, rate, watch.seconds(), std::llround(most[2]), std::llround(most[3]), faulty_rows};
   if (folder != nullptr) folder->record(metrics);
   progress_.show(metrics);
-  prepare_for_next_save(metrics.seconds);
+  last_step_seconds_ = metrics.seconds;
+  prepare_for_next_save();
   return {most[0] > 0, most[1] >= settings.checkpoint.every_minutes * 60};
 }
 
@@ -200,15 +203,25 @@ void TrainingLoop::save(AfterSave next) {
 }
 
 /// A run that ends before its first periodic save never takes the snapshot's memory.
-void TrainingLoop::prepare_for_next_save(double step_seconds) {
+void TrainingLoop::prepare_for_next_save() {
   constexpr double kNoticeSeconds = 60;
   const Settings& settings = parts_.settings;
   double seconds = settings.checkpoint.every_minutes * 60 - since_save_.seconds();
   if (const std::optional<int64_t> every = settings.checkpoint.every_steps; every && *every < total_steps_) {
     const int64_t next = kernels::round_up(record_.step, *every);
-    if (next < total_steps_) seconds = std::min(seconds, static_cast<double>(next - record_.step) * step_seconds);
+    if (next < total_steps_) seconds = std::min(seconds, static_cast<double>(next - record_.step) * last_step_seconds_);
   }
   if (seconds < kNoticeSeconds || settings.eval.best_metric) parts_.checkpointer.get_ready();
+}
+
+void TrainingLoop::warn_if_stop_is_too_slow() {
+  constexpr double kTorchrunGraceSeconds = 30;
+  const double seconds = last_step_seconds_ + parts_.checkpointer.last_save_seconds();
+  if (!parts_.ranks.launch().under_torchrun || seconds <= kTorchrunGraceSeconds) return;
+  if (std::exchange(warned_of_slow_stop_, true)) return;
+  log::warning("a step and a save take ", format_duration(seconds), ", and torchrun kills its workers ",
+               kTorchrunGraceSeconds, "s after a signal, so they would stop unsaved; signal the ckpt-train processes ",
+               "themselves, or save more often with checkpoint.every_minutes");
 }
 
 }  // namespace ckpt

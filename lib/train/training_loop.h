@@ -55,7 +55,8 @@ class TrainingLoop {
   /// Returns whether it is the best so far.
   bool evaluate();
   void save(AfterSave next);
-  void prepare_for_next_save(double step_seconds);
+  void prepare_for_next_save();
+  void warn_if_stop_is_too_slow();
 
   Parts parts_;
   RunRecord& record_;
@@ -64,6 +65,8 @@ class TrainingLoop {
   RowOrder order_;
   StepProgress progress_;
   Stopwatch since_save_;
+  double last_step_seconds_ = 0;
+  bool warned_of_slow_stop_ = false;
 };
 
 }  // namespace ckpt
