@@ -61,7 +61,7 @@ class Check {
     trial.planned = plan.device.total();
     Trainer trainer(inputs_.model, job.trainable, settings_, plan.policy, hardware_.collectives);
     load_weights(trainer, inputs_.model, std::vector(job.trainable.size(), true),
-                 inputs_.base.initial_weights(inputs_.model), reading_threads(1));
+                 inputs_.base.initial_weights(inputs_.model), reading_threads());
     // At a rate of 0 the weights stay as they are, so the second run, which is timed, does the same.
     const auto once = [&] {
       trial.loss = trial.with_gradients ? trainer.step(batch_, {}, 0).loss : trainer.losses(batch_)[0];

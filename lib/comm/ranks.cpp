@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <future>
 
+#include "base/host_resources.h"
 #include "base/log.h"
 #include "comm/collectives.h"
 #include "ops/device.h"
@@ -74,6 +75,16 @@ Ranks::Ranks(Launch launch)
 }
 
 Ranks::~Ranks() = default;
+
+int Ranks::cores() {
+  if (!cores_) {
+    // A scheduler may have bound each rank to cores of its own, which are then not to be divided again.
+    const std::string place = machine_name() + ' ' + bound_cores();
+    const auto sharing = static_cast<int>(std::ranges::count(channel_.all_gather(place), place));
+    cores_ = ops::available_threads(sharing, launch_.local_size);
+  }
+  return *cores_;
+}
 
 c10::Device Ranks::connect(bool on_gpu, int threads) {
   if (collectives_) return collectives_->device();

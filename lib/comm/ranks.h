@@ -31,6 +31,9 @@ class Ranks {
   Channel& channel() { return channel_; }
   Channel& writer_channel() { return writer_channel_; }
 
+  /// This rank's part of its machine's cores. The first call is made by all ranks together.
+  int cores();
+
   Activity& activity() { return activity_; }
 
   /// Takes this rank's device and joins the others there. InputError if two ranks would share a GPU. A second
@@ -47,6 +50,7 @@ class Ranks {
   Launch launch_;
   std::unique_ptr<Board> board_;  ///< Null for a rank that is alone.
   Channel channel_, writer_channel_;
+  std::optional<int> cores_;
   Activity activity_;
   std::unique_ptr<Watchdog> watchdog_;
   std::unique_ptr<Collectives> collectives_;

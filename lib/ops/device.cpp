@@ -11,6 +11,7 @@
 #include <c10/cuda/CUDAStream.h>
 #endif
 
+#include "base/host_resources.h"
 #include "ops/counting_allocator.h"
 
 namespace ckpt::ops {
@@ -104,8 +105,14 @@ void unpin_memory(void* /*start*/) {}
 
 #endif
 
-int available_threads() {
-  return omp_get_num_procs();
+int available_threads(int sharing_cores, int local_ranks) {
+  const int bound = omp_get_num_procs() / sharing_cores;
+  const std::optional<int> quota = core_quota();
+  return std::max(1, quota ? std::min(bound, *quota / local_ranks) : bound);
+}
+
+int computing_threads() {
+  return at::get_num_threads();
 }
 
 void prepare_device([[maybe_unused]] c10::Device device, int threads) {

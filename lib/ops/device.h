@@ -23,8 +23,12 @@ int gpu_count();
 /// The same text for the same card, whatever number a process knows it by.
 std::string gpu_identity(int index);
 
-/// The cores that this process may run on.
-int available_threads();
+/// This process's part of the cores that it may run on, which `sharing_cores` ranks are bound to, and of a control
+/// group's quota, which `local_ranks` share. At least 1.
+int available_threads(int sharing_cores, int local_ranks);
+
+/// As `prepare_device` has set them.
+int computing_threads();
 
 /// Call once, before the first tensor is made. Sets up exact arithmetic, threads and memory accounting.
 void prepare_device(c10::Device device, int threads);

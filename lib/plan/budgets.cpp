@@ -1,48 +1,33 @@
 #include "plan/budgets.h"
 
-#include <filesystem>
-#include <fstream>
+#include <algorithm>
 
+#include "base/host_resources.h"
 #include "ops/device.h"
 
 namespace ckpt {
 namespace {
 
-namespace fs = std::filesystem;
+/// What a process takes from now on besides tensors: code that is paged in, libraries' buffers, pieces of files.
+constexpr int64_t kProcessReserve = int64_t{256} << 20;
 
-/// The number that follows `label`, or with no label the file's first word. Empty if there is none.
-std::optional<int64_t> read_figure(const fs::path& file, const std::string& label = "") {
-  std::ifstream text(file);
-  for (std::string word; !label.empty() && text >> word && word != label;) continue;
-  int64_t figure = 0;
-  return text >> figure ? std::optional(figure) : std::nullopt;
-}
+/// For the kernels that libraries load at their first use.
+constexpr int64_t kGpuReserve = int64_t{1} << 30;
 
-/// Containers and schedulers set limits on a control group, or on one above it.
-int64_t available_host_bytes() {
-  int64_t available = read_figure("/proc/meminfo", "MemAvailable:").value() * 1024;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool version_1 = line.find(":memory:") != std::string::npos;
-    if (!version_1 && !line.starts_with("0::")) continue;
-    fs::path group = (version_1 ? "/sys/fs/cgroup/memory" : "/sys/fs/cgroup") + line.substr(line.find(":/") + 1);
-    for (; group != "/sys/fs"; group = group.parent_path()) {
-      if (const std::optional<int64_t> limit =
-              read_figure(group / (version_1 ? "memory.limit_in_bytes" : "memory.max"))) {
-        available = std::min(available,
-                             *limit - read_figure(group / "memory.stat", version_1 ? "total_rss" : "anon").value_or(0));
-      }
-    }
-  }
-  return available;
-}
+/// Besides those that compute: the writers of a checkpoint, the watchdog and Gloo's.
+constexpr int kOtherThreads = 6;
 
 }  // namespace
 
+int64_t host_bytes_for_each(int local_ranks) {
+  const int64_t share = available_host_bytes() / local_ranks;
+  const int64_t room = std::min(share, mappable_bytes(ops::computing_threads() + kOtherThreads).value_or(share));
+  return std::max<int64_t>(0, room - kProcessReserve);
+}
+
 Budgets find_budgets(const MemorySettings& settings, c10::Device device, int local_ranks) {
-  // Left over for the process itself, and on a GPU for the kernels that libraries load at their first use.
-  constexpr int64_t kGpuReserve = int64_t{1} << 30;
-  const int64_t host = available_host_bytes() / 10 * 9 / local_ranks;
+  // The last tenth is for the allocator's spare pages, the page cache and other programs.
+  const int64_t host = host_bytes_for_each(local_ranks) / 10 * 9;
   Budgets budgets{host, settings.host_budget.value_or(host), device.is_cpu() && !settings.host_budget};
   if (settings.budget) budgets.device = *settings.budget;
   if (device.is_cuda() && device.has_index()) {

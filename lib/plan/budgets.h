@@ -13,6 +13,9 @@ struct Budgets {
   bool device_is_in_host = false;  ///< Both were found in the same free memory, as on a CPU.
 };
 
+/// The most host memory that each of a machine's ranks could fill with tensors now.
+int64_t host_bytes_for_each(int local_ranks);
+
 /// What the settings say, and for "auto" what is free now. A GPU's budget is never more than that, unless the device
 /// has no index and so stands for a card elsewhere. The host's memory is shared among `local_ranks`.
 Budgets find_budgets(const MemorySettings& settings, c10::Device device, int local_ranks);

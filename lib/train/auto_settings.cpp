@@ -20,11 +20,12 @@ void resolve_hardware(TrainSettings& train, int local_ranks) {
   if (train.precision == Precision::kAuto) {
     train.precision = train.device == DeviceChoice::kCuda ? Precision::kBf16 : Precision::kFp32;
   }
-  if (!train.threads) train.threads = std::max(1, ops::available_threads() / local_ranks);
+  if (!train.threads) train.threads = ops::available_threads(local_ranks, local_ranks);
 }
 
 Hardware take_hardware(Settings& settings, Ranks& ranks) {
   Channel& channel = ranks.channel();
+  settings.train.threads = settings.train.threads.value_or(ranks.cores());
   resolve_hardware(settings.train, ranks.launch().local_size);
   const bool on_gpu = settings.train.device == DeviceChoice::kCuda;
   if ((channel.minimum(on_gpu ? 1 : 0) == 1) != on_gpu) {

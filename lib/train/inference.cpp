@@ -52,7 +52,7 @@ Inference::Loaded Inference::load(const GenerationBounds& bounds, int64_t most_p
     return ElementRange{0, generator->holds(id) ? model_.parameters[id].tensor.elements() : 0};
   };
   for_each_piece(model_, held, weights, std::bind_front(&Generator::write, generator.get()),
-                 reading_threads(ranks.launch().local_size));
+                 reading_threads(ranks.cores()));
   ranks.channel().all_gather("");
   return {std::move(generator), plan.prompts};
 }

@@ -71,7 +71,7 @@ ModelExport describe_export(const Checkpoint& checkpoint, const Settings& settin
   if (std::ranges::any_of(selection.ids, [&](ParameterId id) { return !trainable[id]; })) {
     Channel alone;
     frozen = base.initial_weights(model);
-    frozen_fingerprint(model, trainable, frozen, &checkpoint.record(), alone, reading_threads(1));
+    frozen_fingerprint(model, trainable, frozen, &checkpoint.record(), alone, reading_threads());
   }
   const FloatSource weights = [trainable, frozen, trained = stored_part(checkpoint, model, StatePart::kWeights)](
                                   ParameterId id, int64_t first, std::span<float> out) {

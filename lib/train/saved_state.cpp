@@ -29,9 +29,9 @@ void load_part(Trainer& trainer, const Model& model, const std::vector<bool>& ch
 
 }  // namespace
 
-int reading_threads(int local_ranks) {
+int reading_threads(int cores) {
   constexpr int kEnoughForAnyDisk = 8;
-  return std::clamp(ops::available_threads() / local_ranks, 1, kEnoughForAnyDisk);
+  return std::min(cores, kEnoughForAnyDisk);
 }
 
 void for_each_piece(const Model& model, const std::function<ElementRange(ParameterId)>& wanted,

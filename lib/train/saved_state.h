@@ -7,8 +7,8 @@
 
 namespace ckpt {
 
-/// The cores that one rank may use for reading files.
-int reading_threads(int local_ranks);
+/// How many of those cores are worth using for reading files. By default they are all that this process may use.
+int reading_threads(int cores = ops::available_threads(1, 1));
 
 /// Reads each parameter's `wanted` elements through one small buffer a thread, and gives each piece to `take`.
 void for_each_piece(const Model& model, const std::function<ElementRange(ParameterId)>& wanted,

@@ -1,11 +1,10 @@
 #include "train/training_loop.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "base/host_resources.h"
 #include "optim/schedule.h"
 #include "train/divergence.h"
 #include "train/stop_signal.h"
@@ -18,12 +17,6 @@ constexpr int64_t kMostSkippedInARow = 4;
 
 bool is_multiple(int64_t step, std::optional<int64_t> interval) {
   return interval && step % *interval == 0;
-}
-
-int64_t peak_host_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return int64_t{usage.ru_maxrss} * 1024;
 }
 
 }  // namespace
@@ -99,12 +92,13 @@ TrainingLoop::Wishes TrainingLoop::take_step() {
 
   std::vector most{stop_requested() ? 1.0 : 0.0, since_save_.seconds(),
                    static_cast<double>(ops::tensor_bytes(trainer.device()).peak),
-                   static_cast<double>(peak_host_bytes())};
+                   static_cast<double>(peak_resident_bytes())};
   for (const std::vector<double>& of_rank : trainer.share(most))
     std::ranges::transform(most, of_rank, most.begin(), std::ranges::max);
   const auto [epochs, index] = record_.data_position;
   const double epoch = static_cast<double>(epochs) + static_cast<double>(index) / static_cast<double>(data.size());
-  const StepMetrics metrics{step, epoch, result, rate, watch.seconds(), std::llround(most[2]), std::llround(most[3]), faulty_rows};
+  const StepMetrics metrics{
+      step, epoch, result, rate, watch.seconds(), std::llround(most[2]), std::llround(most[3]), faulty_rows};
   if (folder != nullptr) folder->record(metrics);
   progress_.show(metrics);
   last_step_seconds_ = metrics.seconds;
@@ -138,8 +132,8 @@ std::vector<std::string> TrainingLoop::skip_or_fail(std::span<const int64_t> row
     listed += concat(listed.empty() ? "" : ", ", origins.back());
   }
   const std::string fault =
-      concat("step ", record_.step + 1, " is not finite (loss ", result.loss, ", gradient norm ", result.grad_norm, ") ",
-             faulty.empty() ? "though none of its rows is so alone: " + data.origins(rows) : "at " + listed,
+      concat("step ", record_.step + 1, " is not finite (loss ", result.loss, ", gradient norm ", result.grad_norm,
+             ") ", faulty.empty() ? "though none of its rows is so alone: " + data.origins(rows) : "at " + listed,
              faulty.size() == kMostFaultyRows && rows.size() > kMostFaultyRows ? " and perhaps more rows" : "");
   const std::string without_rows = "mend or remove such rows and add --allow-change data.train";
   if (parts_.settings.train.on_non_finite == OnNonFinite::kStop) {
@@ -158,7 +152,8 @@ void TrainingLoop::save_and_fail(const std::string& fault, const std::string& re
   const bool weights_fail = any_row_fails(parts_.inputs.train_data->size(), row_trial());
   std::string advice = concat(record_.step > 0 ? concat("step ", record_.step, " is saved; ") : "", remedy);
   if (record_.step == record_.skipped_steps) {
-    if (weights_fail) advice = "other rows fail too before any update, so check the model's weights and train.precision";
+    if (weights_fail)
+      advice = "other rows fail too before any update, so check the model's weights and train.precision";
   } else if (parts_.ranks.leads()) {
     const LossHistory history(parts_.settings.output_dir);
     if (weights_fail || history.has_blown_up()) advice = "the run has diverged; " + way_back(parts_.settings, history);

@@ -1,6 +1,7 @@
 #include "train/training_run.h"
 
 #include <algorithm>
+#include <fstream>
 
 #include "base/log.h"
 #include "config/load.h"
@@ -79,8 +80,7 @@ class TrainingRun {
     RunFolder* folder = folder_ ? &*folder_ : nullptr;
     Checkpointer checkpointer(*trainer, inputs_, settings_, ranks_, folder, plan.host.snapshot > 0);
     const TrainingLoop::Ending ending =
-        TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder}, record_,
-                     total_steps_)
+        TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder}, record_, total_steps_)
             .run(request_.stop_after, resumes_in_place());
     excuse_.emplace(ranks_.activity());
     if (ending == TrainingLoop::Ending::kFinished) return finish();
@@ -106,6 +106,11 @@ class TrainingRun {
               inputs_.train_data->size(), " rows, ", total_steps_, " steps of ", train.batch_size);
     log::info("plan: ", describe(plan.policy, ranks_.size()));
     for (const std::string& line : memory_table(plan, hardware.budgets)) log::info("  ", line);
+    const int64_t in_host = plan.host.total() + (hardware.device.is_cpu() ? plan.device.total() : 0);
+    if (const int64_t free = host_bytes_for_each(ranks_.launch().local_size); in_host > free) {
+      log::warning("the plan takes ", format_bytes(in_host), " of host memory a rank and ", format_bytes(free),
+                   " is free, so the system may kill the run; lower the memory budgets, or leave them to \"auto\"");
+    }
     if (const int64_t busy = kernels::ceil_div(train.batch_size, plan.policy.micro_batch_size); busy < ranks_.size()) {
       log::warning("a step has ", busy, " micro-batches, so ", ranks_.size() - busy,
                    " ranks only hold state; lower "
@@ -116,7 +121,7 @@ class TrainingRun {
 
   std::unique_ptr<Trainer> load_trainer(const Policy& policy, const Hardware& hardware) {
     const Model& model = inputs_.model;
-    const int threads = reading_threads(ranks_.launch().local_size);
+    const int threads = reading_threads(ranks_.cores());
     std::vector<bool> from_base(model.parameters.size(), true);
     if (start_.checkpoint) (from_base = inputs_.trainable).flip();
     const FloatSource base =
