@@ -6,11 +6,23 @@
 
 #include <cstdlib>
 
+#include "ops/cpu/arena.h"
 #include "ops/kernels/types.h"
 #include "ops/rehearsal.h"
 
 namespace ckpt::ops {
 namespace {
+
+static_assert(c10::gAlignment == Arena::kAlignment);
+
+/// Smaller blocks come from malloc, so that one that lives long does not split a large free block.
+constexpr size_t kLeastArenaBytes = 32 << 10;
+
+/// Never destroyed, since LibTorch's own statics may free tensors at exit.
+Arena& arena() {
+  static auto* const instance = new Arena;
+  return *instance;
+}
 
 /// Each allocation is preceded by one alignment unit, which holds its size.
 class CpuAllocator final : public c10::Allocator {
@@ -18,7 +30,8 @@ class CpuAllocator final : public c10::Allocator {
   c10::DataPtr allocate(size_t size) override {
     const auto bytes = static_cast<int64_t>(size);
     counter_of(c10::kCPU).add(bytes);
-    void* header = std::aligned_alloc(c10::gAlignment, c10::gAlignment + kernels::round_up(bytes, c10::gAlignment));
+    const size_t whole = with_header(bytes);
+    void* header = whole < kLeastArenaBytes ? std::aligned_alloc(c10::gAlignment, whole) : arena().allocate(whole);
     if (header == nullptr) throw std::bad_alloc();
     *static_cast<int64_t*>(header) = bytes;
     void* data = static_cast<char*>(header) + c10::gAlignment;
@@ -30,10 +43,17 @@ class CpuAllocator final : public c10::Allocator {
   void copy_data(void* to, const void* from, size_t size) const override { default_copy_data(to, from, size); }
 
  private:
+  static size_t with_header(int64_t bytes) { return c10::gAlignment + kernels::round_up(bytes, c10::gAlignment); }
+
   static void release(void* data) {
     void* header = static_cast<char*>(data) - c10::gAlignment;
-    counter_of(c10::kCPU).held -= *static_cast<int64_t*>(header);
-    std::free(header);
+    const int64_t bytes = *static_cast<int64_t*>(header);
+    counter_of(c10::kCPU).held -= bytes;
+    if (with_header(bytes) < kLeastArenaBytes) {
+      std::free(header);
+    } else {
+      arena().release(header, with_header(bytes));
+    }
   }
 };
 
@@ -76,9 +96,7 @@ void install_counting_allocators() {
   static RehearsalAllocator for_rehearsals;
   c10::SetCPUAllocator(&for_cpu, /*priority=*/1);
   c10::SetAllocator(c10::kMeta, &for_rehearsals, /*priority=*/1);
-  // Every step allocates what the last one freed. Memory that malloc had handed back would fault in page by page.
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
+  malloc_trim(0);  // What tokenising has freed would otherwise stay resident, and count against the budgets.
 }
 
 ByteCounter& counter_of(c10::DeviceType device) {
