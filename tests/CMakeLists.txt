@@ -17,3 +17,6 @@ set_tests_properties(ops_gpu PROPERTIES SKIP_RETURN_CODE 77)
 
 add_library(slow_disk MODULE e2e/slow_disk.cpp)
 set_target_properties(slow_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+add_library(broken_flock MODULE e2e/broken_flock.cpp)
+set_target_properties(broken_flock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from safetensors.torch import load_file
@@ -61,6 +61,11 @@ def slow_disk(file: str, seconds: int) -> dict[str, str]:
     """An environment in which the binary prints "slowed" and waits before it syncs a file whose path ends so."""
     library = BINARY.with_name("libslow_disk.so")
     return os.environ | {"LD_PRELOAD": str(library), "SLOW_FILE": file, "SLOW_SECONDS": str(seconds)}
+
+
+def broken_flock(mode: Literal["fail", "noop"]) -> dict[str, str]:
+    """An environment in which every flock is refused as unsupported, or else granted to all who ask."""
+    return os.environ | {"LD_PRELOAD": str(BINARY.with_name("libbroken_flock.so")), "BROKEN_FLOCK": mode}
 
 
 def machines(count: int) -> list[dict[str, str]]:
