@@ -7,6 +7,7 @@
 #include "base/shell_words.h"
 #include "checkpoint/checkpoint_folder.h"
 #include "report/metrics_lines.h"
+#include "train/run_start.h"
 
 namespace ckpt {
 namespace {
@@ -58,7 +59,8 @@ std::string way_back(const Settings& settings, const LossHistory& history) {
     return "no checkpoint in output_dir is from before that, so start again in a new output_dir with a lower "
            "optimizer.learning_rate or a longer warm-up";
   }
-  const OptimizerSettings& optimizer = settings.optimizer;
+  // The command takes its config from the checkpoint, whose rate may be lower than the one that diverged.
+  const OptimizerSettings optimizer = recorded_settings(Checkpoint(checkpoints.path_of(*sound)), {}).optimizer;
   return concat(
       "go back to step ", *sound, " with a lower rate: ckpt-train --resume ", shell_path(checkpoints.path_of(*sound)),
       " --set ", shell_word("output_dir=" + unused_folder_beside(settings.output_dir).string()),
