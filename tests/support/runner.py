@@ -58,7 +58,10 @@ def free_port() -> int:
 
 
 def slow_disk(file: str, seconds: int) -> dict[str, str]:
-    """An environment in which the binary prints "slowed" and waits before it syncs a file whose path ends so."""
+    """An environment in which the binary prints "slowed" and waits before it syncs a file whose path ends so.
+
+    With 0 seconds it waits until its standard input ends.
+    """
     library = BINARY.with_name("libslow_disk.so")
     return os.environ | {"LD_PRELOAD": str(library), "SLOW_FILE": file, "SLOW_SECONDS": str(seconds)}
 
