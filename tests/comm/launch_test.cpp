@@ -49,6 +49,20 @@ TEST_CASE("torchrun inside srun has the last word") {
   CHECK(launch_with(in_srun({{"WORLD_SIZE", "4"}, {"RANK", "3"}})).value().rank == 3);
 }
 
+TEST_CASE("a task stands for its machine only if no launcher gives it a place there") {
+  const Variables pod{{"WORLD_SIZE", "3"}, {"RANK", "2"}, {"MASTER_ADDR", "first"}, {"MASTER_PORT", "29500"}};
+  const Launch machine = launch_with(pod).value();
+  CHECK(machine.stands_for_machine);
+  const Launch rank = local_rank_of(machine, 5, 8);
+  CHECK(std::vector{rank.rank, rank.size, rank.local_rank, rank.local_size} == std::vector{21, 24, 5, 8});
+
+  Variables placed = pod;
+  placed["LOCAL_RANK"] = "0";
+  CHECK_FALSE(launch_with(placed).value().stands_for_machine);
+  CHECK(launch_with(in_srun({{"SLURM_STEP_TASKS_PER_NODE", "1(x19)"}})).value().stands_for_machine);
+  CHECK_FALSE(launch_with(in_srun({{"SLURM_STEP_TASKS_PER_NODE", "9(x2),1"}})).value().stands_for_machine);
+}
+
 TEST_CASE("a variable that is missing or wrong is named") {
   const std::string name = GENERATE("MASTER_ADDR", "MASTER_PORT", "SLURM_PROCID", "SLURM_STEP_TASKS_PER_NODE");
   CHECK_THROWS_WITH(launch_with(in_srun({{name, ""}})), Catch::Contains(name));
