@@ -25,6 +25,7 @@ AddedTokenSplitter::AddedTokenSplitter(std::vector<AddedToken> tokens)
 std::vector<AddedTokenSplitter::Segment> AddedTokenSplitter::split(std::string_view text) const {
   std::vector<Segment> segments;
   size_t plain_start = 0;
+  size_t space_end = 0;  // Of the white space that was last swallowed, so that tokens in it need not search it again.
   for (size_t position = 0; position < text.size();) {
     const size_t start = position++;
     const AddedToken* token = nullptr;
@@ -39,7 +40,10 @@ std::vector<AddedTokenSplitter::Segment> AddedTokenSplitter::split(std::string_v
     // A token that starts with a space may lie in what the one before it swallowed.
     const std::string_view plain = text.substr(plain_start, start - std::min(start, plain_start));
     segments.push_back({token->strip_left ? unicode::without_trailing_space(plain) : plain, token->id});
-    plain_start = token->strip_right ? text.size() - unicode::without_leading_space(after).size() : position;
+    if (token->strip_right && position > space_end) {
+      space_end = text.size() - unicode::without_leading_space(after).size();
+    }
+    plain_start = token->strip_right ? space_end : position;
   }
   segments.push_back({text.substr(plain_start), std::nullopt});
   return segments;

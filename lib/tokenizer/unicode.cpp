@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <memory>
+#include <vector>
 
 namespace ckpt::unicode {
 namespace {
 
 constexpr size_t kLongestCharacter = 4;
+constexpr size_t kLongestDecomposition = 8;  ///< In characters. No canonical one has more than four.
 
 bool is_ascii(unsigned char byte) {
   return byte < 0x80;
@@ -35,14 +35,41 @@ bool is_unfinished_character(std::string_view start) {
   return try_first_character(padded).size > start.size();
 }
 
+/// Marks that sit in the same place on a letter have the same class, and all other characters have 0.
+int combining_class(int32_t code) {
+  return utf8proc_get_property(code)->combining_class;
+}
+
+std::vector<int32_t> decomposed(std::string_view text) {
+  std::vector<int32_t> codes;
+  codes.reserve(text.size());
+  std::array<int32_t, kLongestDecomposition> parts{};
+  while (!text.empty()) {
+    const auto [code, size] = first_character(text);
+    const auto count = utf8proc_decompose_char(code, parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
+    codes.insert(codes.end(), parts.begin(), parts.begin() + std::min(count, std::ssize(parts)));
+    text.remove_prefix(size);
+  }
+  return codes;
+}
+
+/// Unicode's canonical order. utf8proc gets there by swapping neighbours, which is quadratic in a run of marks.
+void sort_marks(std::vector<int32_t>& codes) {
+  for (auto start = codes.begin(); start != codes.end();) {
+    const auto end = std::ranges::find(start, codes.end(), 0, combining_class);
+    if (end - start > 1) std::ranges::stable_sort(start, end, {}, combining_class);
+    start = end == codes.end() ? end : end + 1;
+  }
+}
+
 std::string normal_form(std::string_view text, utf8proc_option_t form) {
   if (std::ranges::all_of(text, is_ascii)) return std::string(text);
-  uint8_t* bytes = nullptr;
-  const auto size = utf8proc_map(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &bytes,
-                                 static_cast<utf8proc_option_t>(UTF8PROC_STABLE | form));
-  if (size < 0) throw std::bad_alloc();  // The text is valid, which leaves no other cause.
-  const std::unique_ptr<uint8_t, decltype(&std::free)> owner(bytes, &std::free);
-  return {bytes, bytes + size};
+  std::vector<int32_t> codes = decomposed(text);
+  sort_marks(codes);
+  const auto count = std::ssize(codes);
+  codes.push_back(0);  // Room for the zero that ends the UTF-8, which is written over the codes.
+  const auto size = utf8proc_reencode(codes.data(), count, static_cast<utf8proc_option_t>(UTF8PROC_STABLE | form));
+  return {reinterpret_cast<const char*>(codes.data()), static_cast<size_t>(size)};
 }
 
 }  // namespace

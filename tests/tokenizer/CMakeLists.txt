@@ -1,4 +1,6 @@
-ckpt_test(tokenizer SOURCES tokenizer_test.cpp LINK ckpt_tokenizer)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+
+ckpt_test(tokenizer SOURCES tokenizer_test.cpp LINK ckpt_tokenizer PkgConfig::UTF8PROC)
 target_include_directories(test_tokenizer SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 add_executable(tokenizer_probe probe.cpp)

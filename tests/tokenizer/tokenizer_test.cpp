@@ -1,6 +1,8 @@
 // Tiny vocabularies whose ids can be worked out by eye. tests/parity compares the real ones with Transformers.
 #include "tokenizer/tokenizer.h"
 
+#include <utf8proc.h>
+
 #include <map>
 #include <nlohmann/json.hpp>
 #include <protozero/pbf_writer.hpp>
@@ -200,6 +202,12 @@ TEST_CASE("added tokens follow their options") {
   CHECK(gpt2->end_id() == 14);
 }
 
+TEST_CASE("added tokens may lie in the white space that others swallow") {
+  const auto gpt2 = load({{"tokenizer.json", bpe_json(R"("added_tokens": [
+      {"id": 9, "content": "\n", "rstrip": true}, {"id": 10, "content": "\t"}],)")}});
+  CHECK(gpt2->encode("\n \n a\n\t \n b\n\t a") == Ids{9, 9, 0, 9, 10, 2, 9, 1, 9, 10, 2, 0});
+}
+
 TEST_CASE("BERT cuts words into their longest pieces") {
   const auto bert = load({{"vocab.txt", kBertVocab}});
   CHECK(bert->start_id() == 2);
@@ -384,6 +392,41 @@ TEST_CASE("a damaged file is named") {
       {"tokenizer.json", bpe_json("", R"(["b a"])")},
   }));
   CHECK_THAT(refusal({{name, content}}), ContainsSubstring("cannot use " + name));
+}
+
+TEST_CASE("normal forms are those of utf8proc") {
+  const auto theirs = [](const std::string& text, utf8proc_option_t form) {
+    uint8_t* bytes = nullptr;
+    const auto size = utf8proc_map(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &bytes,
+                                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | form));
+    const std::unique_ptr<uint8_t, decltype(&std::free)> owner(bytes, &std::free);
+    return std::string(bytes, bytes + size);
+  };
+  std::vector<std::string> texts(1);
+  for (int32_t code = 0; code < 0x30000; ++code) {
+    if (code < 0xD800 || code >= 0xE000) texts[0] += unicode::to_utf8(code);
+  }
+  std::mt19937 random(0);
+  for (int count = 0; count < 5000; ++count) {
+    texts.push_back(random_text(random, {"a", "ệ", "\u0301", "\u0308", "\u0316", "\u0323", "\u0344", "\u0F73", "\u1100",
+                                         "\u1161", "\u11A8", "\U0001D165", random_character(random)}));
+  }
+  for (const std::string& text : texts) {
+    REQUIRE(unicode::to_nfd(text) == theirs(text, UTF8PROC_DECOMPOSE));
+    REQUIRE(unicode::to_nfc(text) == theirs(text, UTF8PROC_COMPOSE));
+  }
+}
+
+TEST_CASE("a long run of marks is put in order") {
+  const auto times = [](std::string_view part) {
+    std::string text;
+    for (int count = 0; count < 200000; ++count) text += part;
+    return text;
+  };
+  const std::string text = 'a' + times("\u0301\u0316\u0308");
+  const std::string ordered = times("\u0316") + times("\u0301\u0308");
+  CHECK((unicode::to_nfd(text) == 'a' + ordered));
+  CHECK(load({{"vocab.txt", kBertVocab}})->encode(text + 'b') == Ids{6});
 }
 
 TEST_CASE("broken UTF-8 is replaced as Python does it") {
