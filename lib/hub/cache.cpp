@@ -1,7 +1,6 @@
 #include "hub/cache.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/shared_folder.h"
 #include "base/visible_text.h"
 
 namespace ckpt::hub {
@@ -32,6 +32,20 @@ void make_folder(const fs::path& folder) {
 int open_or_create(const fs::path& path) {
   make_folder(path.parent_path());
   return ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+}
+
+/// Gives a staged file its name, unless a file has that name by now. Either way the staged name is gone.
+void publish(const fs::path& staged, const fs::path& target) {
+  make_folder(target.parent_path());
+  std::error_code error = rename_unless_taken(staged, target);
+  std::error_code ignored;
+  if (error == std::errc::file_exists) {
+    error.clear();
+    const bool dangles = fs::is_symlink(target, ignored) && !fs::exists(target, ignored);
+    if (dangles) fs::rename(staged, target, error);
+  }
+  fs::remove(staged, ignored);
+  check_written(target, error);
 }
 
 }  // namespace
@@ -57,17 +71,8 @@ void CacheFile::write(int64_t offset, std::string_view bytes) {
   }
 }
 
-void CacheFile::lock() {
-  if (::flock(descriptor_.number(), LOCK_EX | LOCK_NB) == 0) return;
-  check(errno == EWOULDBLOCK);
-  log::info("waiting for another process to release ", path_);
-  check(::flock(descriptor_.number(), LOCK_EX) == 0);
-}
-
-void CacheFile::publish(const fs::path& target) {
-  make_folder(target.parent_path());
-  check(::fsync(descriptor_.number()) == 0 && ::rename(path_.c_str(), target.c_str()) == 0);
-  path_ = target;
+void CacheFile::finish() {
+  check(::fsync(descriptor_.number()) == 0 && descriptor_.close());
 }
 
 void CacheFile::check(bool succeeded) const {
@@ -121,13 +126,19 @@ void RepositoryCache::mark_missing(const std::string& commit, const std::string&
   const std::ofstream empty(mark);
 }
 
-int64_t RepositoryCache::stored_bytes(const std::string& etag) const {
-  for (const fs::path& path : {blob_path(etag), partial_path(etag)}) {
-    std::error_code error;
-    const uintmax_t size = fs::file_size(path, error);
-    if (!error) return static_cast<int64_t>(size);
+void RepositoryCache::remove_leftovers() const {
+  partial_files().remove_leftovers();
+  std::error_code error;
+  for (fs::directory_iterator file(root_, error), end; !error && file != end; file.increment(error)) {
+    std::error_code left_for_later;
+    if (file->path().extension() == kStagingSuffix && is_abandoned(*file)) fs::remove(*file, left_for_later);
   }
-  return 0;
+}
+
+int64_t RepositoryCache::stored_bytes(const std::string& etag, const PartialFiles& partials) const {
+  std::error_code error;
+  const uintmax_t size = fs::file_size(blob_path(etag), error);
+  return error ? partials.longest_bytes(etag) : static_cast<int64_t>(size);
 }
 
 int64_t RepositoryCache::free_bytes() const {
@@ -138,47 +149,65 @@ int64_t RepositoryCache::free_bytes() const {
   return static_cast<int64_t>(std::min<uintmax_t>(available, std::numeric_limits<int64_t>::max()));
 }
 
-void RepositoryCache::add(const std::string& commit, const std::string& name, const std::string& etag,
-                          const std::function<void(CacheFile&)>& complete) const {
-  CacheFile guard(locks_ / (etag + ".lock"));
-  guard.lock();
-  const fs::path entry = snapshot(commit) / name;
-  std::error_code error;
-  if (fs::exists(entry, error)) return;
-  const fs::path blob = blob_path(etag);
-  const bool is_new = !fs::exists(blob, error);
-  if (is_new) {
-    CacheFile partial(partial_path(etag));
-    complete(partial);
-    partial.publish(blob);
+void RepositoryCache::add(const std::string& commit, const NewFile& file, const PartialFiles& partials) const {
+  const fs::path lock_file = locks_ / (file.etag + ".lock");
+  const CacheLock lock(lock_file, concat("waiting for another process to release ", lock_file));
+  const fs::path entry = snapshot(commit) / file.name;
+  std::error_code unknown;
+  if (fs::exists(entry, unknown)) return;
+  const fs::path blob = blob_path(file.etag);
+  std::optional<fs::path> content;
+  // A process that was waited for, and has left no blob, may have left a part of it.
+  if (!fs::exists(blob, unknown)) content = fetch(file, lock.has_waited() ? partial_files() : partials);
+  if (const std::optional<fs::path> link = stage_link(blob, entry)) {
+    if (content) publish(*content, blob);
+    publish(*link, entry);
+    return;
   }
-  make_folder(entry.parent_path());
-  fs::remove(entry, error);  // It may dangle.
-  if (link(blob, entry)) return;
-  // Other snapshots may link to an older blob, so that one stays.
-  if (!is_new) copy_content(blob, partial_path(etag));
-  fs::rename(is_new ? blob : partial_path(etag), entry, error);
-  check_written(entry, error);
+  if (!content) {
+    // Other snapshots may link to the blob, so that stays.
+    content = unique_staging_path(blob);
+    copy_content(blob, *content);
+  }
+  publish(*content, entry);
 }
 
-bool RepositoryCache::link(const fs::path& blob, const fs::path& entry) const {
-  if (!use_symlinks_) return false;
+fs::path RepositoryCache::fetch(const NewFile& file, const PartialFiles& partials) const {
+  fs::path own = unique_staging_path(blob_path(file.etag));
+  partials.continue_in(own, file.etag, file.has_hash);
+  try {
+    CacheFile partial(own);
+    file.complete(partial);
+    partial.finish();
+  } catch (...) {
+    partials.hand_over(own, file.etag);
+    throw;
+  }
+  partials.remove(file.etag);
+  return own;
+}
+
+std::optional<fs::path> RepositoryCache::stage_link(const fs::path& blob, const fs::path& entry) const {
+  if (!use_symlinks_) return std::nullopt;
+  const fs::path link = unique_staging_path(blob);
   std::error_code error;
-  fs::create_symlink(blob.lexically_relative(entry.parent_path()), entry, error);
+  fs::create_symlink(blob.lexically_relative(entry.parent_path()), link, error);
   if (error && warn_without_symlinks_.exchange(false)) {
     log::warning("cannot make symbolic links in ", root_, " (", error.message(),
                  "), so revisions will not share files; set HF_HUB_DISABLE_SYMLINKS=1 to accept that");
   }
-  return !error;
+  return error ? std::nullopt : std::optional(link);
 }
 
 void RepositoryCache::replace(const std::string& folder, const std::string& name, std::string_view content) const {
-  CacheFile guard(locks_ / (folder + ".lock"));
-  guard.lock();
-  CacheFile staged(root_ / (folder + ".incomplete"));
-  staged.clear();
+  const fs::path target = root_ / folder / name;
+  make_folder(target.parent_path());
+  CacheFile staged(unique_staging_path(root_ / folder));
   staged.write(0, content);
-  staged.publish(root_ / folder / name);
+  staged.finish();
+  std::error_code error;
+  fs::rename(staged.path(), target, error);
+  check_written(target, error);
 }
 
 }  // namespace ckpt::hub

@@ -22,13 +22,16 @@ struct Blob {
   int64_t stored = 0;  ///< Bytes that are in the cache.
 };
 
-std::vector<Blob> blobs_of(const std::vector<RemoteFile>& files, const RepositoryCache& cache) {
+std::vector<Blob> blobs_of(const std::vector<RemoteFile>& files, const RepositoryCache& cache,
+                           const PartialFiles& partials) {
   std::vector<Blob> blobs;
   std::map<std::string, size_t> indices;
   for (const RemoteFile& file : files) {
     const auto [entry, is_new] = indices.emplace(file.etag, blobs.size());
     const int64_t size = file.size.value_or(0);
-    if (is_new) blobs.push_back({.files = {}, .size = size, .stored = std::min(size, cache.stored_bytes(file.etag))});
+    if (is_new) {
+      blobs.push_back({.files = {}, .size = size, .stored = std::min(size, cache.stored_bytes(file.etag, partials))});
+    }
     blobs[entry->second].files.push_back(&file);
   }
   return blobs;
@@ -119,7 +122,8 @@ void complete(const Client& client, Blob& blob, CacheFile& partial, Progress& pr
 void download(const Client& client, const RepositoryCache& cache, const std::string& commit,
               const std::vector<RemoteFile>& files) {
   if (files.empty()) return;
-  std::vector<Blob> blobs = blobs_of(files, cache);
+  const PartialFiles partials = cache.partial_files();
+  std::vector<Blob> blobs = blobs_of(files, cache, partials);
   const std::string& id = client.repository().id;
   const std::string title =
       files.size() == 1 ? concat(id, '/', escape_invisible(files[0].name)) : concat(files.size(), " files of ", id);
@@ -132,9 +136,9 @@ void download(const Client& client, const RepositoryCache& cache, const std::str
   }
   run_in_parallel(blobs.size(), [&](size_t index) {
     Blob& blob = blobs[index];
-    for (const RemoteFile* file : blob.files) {
-      cache.add(commit, file->name, file->etag, [&](CacheFile& partial) { complete(client, blob, partial, progress); });
-    }
+    const bool has_hash = blob.files.front()->etag_is_from_hub && is_hash(blob.files.front()->etag);
+    const auto fetch = [&](CacheFile& partial) { complete(client, blob, partial, progress); };
+    for (const RemoteFile* file : blob.files) cache.add(commit, {file->name, file->etag, has_hash, fetch}, partials);
     progress.set_stored(blob, blob.size);  // Another process may have fetched it.
   });
 }

@@ -42,11 +42,15 @@ std::string digest(const EVP_MD* algorithm, std::string_view prefix, const Input
 
 }  // namespace
 
+bool is_hash(std::string_view etag) {
+  return (etag.size() == kSha1Digits || etag.size() == kSha256Digits) &&
+         etag.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 bool matches_etag(const std::filesystem::path& path, std::string_view etag) {
-  if (etag.find_first_not_of("0123456789abcdef") != std::string_view::npos) return true;
+  if (!is_hash(etag)) return true;
   const InputFile file(path);
   if (etag.size() == kSha256Digits) return digest(EVP_sha256(), "", file) == etag;
-  if (etag.size() != kSha1Digits) return true;
   // A mirror's ETag may be the SHA-1 of the content alone, which looks the same as Git's.
   return digest(EVP_sha1(), concat("blob ", file.size(), '\0'), file) == etag || digest(EVP_sha1(), "", file) == etag;
 }

@@ -38,6 +38,7 @@ class HubDataset {
         environment_(Environment::read()),
         client_(environment_, address_.repository),
         cache_(environment_, address_.repository) {
+    cache_.remove_leftovers();
     resolve();
   }
 

@@ -32,6 +32,7 @@ HubModel::HubModel(Environment environment, std::string id, const std::string& r
   if (!stays_inside_folder(revision)) {
     throw InputError(config_key_, ": \"", revision, "\" is not a revision; give a branch, a tag or a commit hash");
   }
+  cache_.remove_leftovers();
   commit_ = resolve(revision);
   listing_ = cache_.read_listing(commit_);
 }
