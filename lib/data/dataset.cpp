@@ -29,7 +29,7 @@ std::vector<std::vector<fs::path>> files_by_table(const std::vector<DataSource>&
   return tables;
 }
 
-data::TokenTable load_table(data::TokenizeJob job, std::optional<int64_t> sample_rows) {
+std::shared_ptr<const data::TokenTable> load_table(data::TokenizeJob job, std::optional<int64_t> sample_rows) {
   if (!sample_rows) return data::cached_table(job);
   job.row_limit = std::min(job.row_limit, *sample_rows);
   return data::table_in_memory([&](const data::TableSink& sink) { return data::tokenize_files(job, sink); });
@@ -94,8 +94,7 @@ Dataset Dataset::load(Split split, const DataSettings& settings, const ModelInpu
   for (const auto& files : files_by_table(sources, !weights.empty(), reads_train_files ? "data.train" : "data.eval")) {
     if (sample_rows && dataset.size_ >= *sample_rows) break;
     const data::TokenizeJob job{split, files, settings, model, tokenizer, max_rows.value_or(INT64_MAX)};
-    const auto table = std::make_shared<const data::TokenTable>(
-        load_table(job, sample_rows ? std::optional(*sample_rows - dataset.size_) : std::nullopt));
+    const auto table = load_table(job, sample_rows ? std::optional(*sample_rows - dataset.size_) : std::nullopt);
     const data::TableSummary& summary = table->summary;
     const std::vector<std::string> warnings = summary.report.warnings(files, limits);
     require_rows(summary, job, warnings);
@@ -114,20 +113,12 @@ const Dataset::Part& Dataset::part_of(int64_t row) const {
 
 Example Dataset::operator[](int64_t row) const {
   const Part& part = part_of(row);
-  const data::StoredRow& stored = part.table->rows[row - part.first_row];
-  const std::span<const int32_t> tokens = part.table->tokens;
-  if (stored.input_count == 0 || stored.start > tokens.size() ||
-      tokens.size() - stored.start < uint64_t{stored.input_count} + stored.own_label_count) {
-    data::refuse_damaged_cache();
-  }
-  const std::span<const int32_t> inputs = tokens.subspan(stored.start, stored.input_count);
-  if (stored.own_label_count == 0) return {inputs, inputs};
-  return {inputs, tokens.subspan(stored.start + stored.input_count, stored.own_label_count)};
+  return part.table->row(row - part.first_row).example;
 }
 
 std::string Dataset::origin(int64_t row) const {
   const Part& part = part_of(row);
-  const auto [file, line] = part.table->rows[row - part.first_row].place;
+  const auto [file, line] = part.table->row(row - part.first_row).place;
   return data::file_and_line(part.files.at(file), line);
 }
 
@@ -136,7 +127,7 @@ std::string Dataset::origins(std::span<const int64_t> rows) const {
   std::vector<fs::path> files;
   for (const int64_t row : rows.first(std::min<size_t>(rows.size(), data::Tally::kListedLines + 1))) {
     const Part& part = part_of(row);
-    const auto [file, line] = part.table->rows[row - part.first_row].place;
+    const auto [file, line] = part.table->row(row - part.first_row).place;
     if (files.empty() || files.back() != part.files.at(file)) files.push_back(part.files[file]);
     tally.add({static_cast<uint32_t>(files.size() - 1), line});
   }
@@ -144,9 +135,7 @@ std::string Dataset::origins(std::span<const int64_t> rows) const {
 }
 
 std::vector<Reference> Dataset::references() const {
-  std::optional<std::vector<Reference>> references = data::read_references(*parts_.front().table);
-  if (!references) data::refuse_damaged_cache();
-  return std::move(*references);
+  return parts_.front().table->references();
 }
 
 data::TableSummary Dataset::summary() const {

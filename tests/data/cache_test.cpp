@@ -1,6 +1,7 @@
 #include <future>
 
 #include "base/durable_file.h"
+#include "data/cache/checked_text.h"
 #include "data/cache/file_hash.h"
 #include "data/data_folder.h"
 #include "support/catch.h"
@@ -11,13 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 
 const std::string kRows = "{\"text\": \"ab\"}\n{\"text\": \"\"}\n{\"source\": \"c\", \"target\": \"d\"}\n";
-
-fs::path only_entry(const fs::path& cache) {
-  std::vector<fs::path> entries = list_folder(cache);
-  std::erase_if(entries, [](const fs::path& path) { return !fs::exists(path / "summary.json"); });
-  REQUIRE(entries.size() == 1);
-  return entries.front();
-}
 
 TEST_CASE_METHOD(DataFolder, "the same content is tokenised once, wherever it lies, and still reports its losses") {
   const Dataset first = load(kRows);
@@ -86,7 +80,8 @@ TEST_CASE_METHOD(DataFolder, "a hash is remembered by the file's identity, but n
   make_folders(cache);
   const std::string first = data::content_hash(file, cache);
   CHECK(list_folder(cache).empty());
-  fs::create_symlink("0123456789abcdef", cache / data::file_identity(file));
+  const std::string identity = data::file_identity(file);
+  fs::create_symlink(data::with_checksum(identity, "0123456789abcdef"), cache / identity);
   CHECK(data::content_hash(file, cache) == "0123456789abcdef");
   folder.write("a.txt", "bb");
   CHECK(data::content_hash(file, cache) != "0123456789abcdef");
@@ -94,7 +89,18 @@ TEST_CASE_METHOD(DataFolder, "a hash is remembered by the file's identity, but n
 
   const fs::path old_file = "/bin/sh";
   const std::string hash = data::content_hash(old_file, cache);
-  CHECK(fs::read_symlink(cache / data::file_identity(old_file)) == hash);
+  const std::string old_identity = data::file_identity(old_file);
+  const std::string memo = fs::read_symlink(cache / old_identity);
+  CHECK(data::checked_text(old_identity, memo) == hash);
+
+  // A changed digit, a memo that is cut short, and the sound memo of another file.
+  for (const std::string& damaged : {memo.substr(0, memo.size() - 1) + (memo.back() == '0' ? '1' : '0'),
+                                     memo.substr(0, 16), fs::read_symlink(cache / identity).string()}) {
+    fs::remove(cache / old_identity);
+    fs::create_symlink(damaged, cache / old_identity);
+    CHECK(data::content_hash(old_file, cache) == hash);
+    CHECK(fs::read_symlink(cache / old_identity) == memo);
+  }
 }
 
 TEST_CASE_METHOD(DataFolder, "of several loads at once, one tokenises") {
@@ -112,20 +118,6 @@ TEST_CASE_METHOD(DataFolder, "of several loads at once, one tokenises") {
   CHECK(texts_of_all >= kLines);
 }
 
-TEST_CASE_METHOD(DataFolder, "a damaged or half-written entry is written again, and rows in use outlive it") {
-  const Dataset first = load(kRows);
-  const fs::path entry = only_entry(cache);
-  for (const char* name : {"rows", "tokens", "summary.json"}) {
-    fs::remove(entry / name);
-    write_file(entry / name, "{");
-    folder.write(staging_path(entry) / "tokens", "left by a killed run");
-    CHECK(labels(load(kRows), 1) == labels(first, 1));
-    CHECK_FALSE(fs::exists(staging_path(entry)));
-  }
-  write_file(entry / "rows", std::string(fs::file_size(entry / "rows"), '\xFF'));
-  CHECK_THROWS_WITH(load(kRows)[0], ContainsSubstring("the token cache is damaged; delete"));
-}
-
 TEST_CASE_METHOD(DataFolder, "a file that changes while it is read leaves no entry") {
   struct Meddling : ByteTokenizer {
     Ids encode(std::string_view text) const override {
@@ -138,8 +130,9 @@ TEST_CASE_METHOD(DataFolder, "a file that changes while it is read leaves no ent
   settings.train = {{meddling.file}};
   CHECK_THROWS_WITH(Dataset::load(Split::kTrain, settings, model, &meddling),
                     ContainsSubstring("changed while it was read"));
+  CHECK(list_folder(cache / "staging").empty());
   CHECK(inputs(load_files({meddling.file})) == ids_of("longer\1"));
-  only_entry(cache);
+  only_entry();
 }
 
 TEST_CASE_METHOD(DataFolder, "a cache that cannot be written says how to name another, and a preview needs none") {

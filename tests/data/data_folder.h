@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/durable_file.h"
 #include "base/error.h"
 #include "data/data_report.h"
 #include "data/dataset.h"
@@ -78,6 +79,14 @@ struct DataFolder {
       return error.what();
     }
     return "nothing was refused";
+  }
+
+  /// The folder of the cache's one table.
+  std::filesystem::path only_entry() const {
+    std::vector<std::filesystem::path> entries = list_folder(cache);
+    std::erase_if(entries, [](const std::filesystem::path& path) { return !exists(path / "summary"); });
+    if (entries.size() != 1) throw std::logic_error(concat("the cache has ", entries.size(), " entries"));
+    return entries.front();
   }
 
   /// All that a run would warn of.

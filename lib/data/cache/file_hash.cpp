@@ -9,6 +9,8 @@
 #include "base/durable_file.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/log.h"
+#include "data/cache/checked_text.h"
 
 namespace ckpt::data {
 namespace {
@@ -35,9 +37,14 @@ std::string file_identity(const fs::path& file) {
 
 std::string content_hash(const fs::path& file, const fs::path& memo_folder) {
   // A memo is a symbolic link whose target is the hash: that appears whole, however many processes write it.
-  const fs::path memo = memo_folder / file_identity(file);
+  const std::string identity = file_identity(file);
+  const fs::path memo = memo_folder / identity;
   std::error_code no_memo;
-  if (const fs::path known = fs::read_symlink(memo, no_memo); known.native().size() == kHashDigits) return known;
+  if (fs::exists(fs::symlink_status(memo, no_memo))) {
+    if (const auto known = checked_text(identity, fs::read_symlink(memo, no_memo).native())) return *known;
+    log::warning("the token cache's record of the hash of ", file, " is damaged; hashing the file again");
+    fs::remove(memo, no_memo);
+  }
 
   const bool settled = std::time(nullptr) - status_of(file).st_ctim.tv_sec > kSettledSeconds;
   const InputFile input(file);
@@ -45,7 +52,7 @@ std::string content_hash(const fs::path& file, const fs::path& memo_folder) {
   for (int64_t offset = 0; offset < input.size(); offset += kReadBytes) {
     hasher.add(bytes_of(input.read_string(offset, std::min(kReadBytes, input.size() - offset))));
   }
-  if (settled) fs::create_symlink(hasher.hex(), memo, no_memo);
+  if (settled) fs::create_symlink(with_checksum(identity, hasher.hex()), memo, no_memo);
   return hasher.hex();
 }
 

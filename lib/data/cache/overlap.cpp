@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "data/cache/checked_text.h"
 #include "data/cache/token_cache.h"
 
 namespace ckpt::data {
@@ -31,14 +32,12 @@ std::vector<int64_t> find_shared_rows(const Dataset& train, const Dataset& eval)
 }
 
 std::vector<int64_t> cached_shared_rows(const Dataset& train, const Dataset& eval) {
-  const std::filesystem::path memo =
-      token_cache_folder() / concat("shared-", train.fingerprint(), '-', eval.fingerprint(), ".json");
-  // A list that is cut short is no JSON, and writers of one memo write the same bytes, so it needs no lock.
-  const nlohmann::json known = nlohmann::json::parse(std::ifstream(memo), nullptr, /*allow_exceptions=*/false);
-  const auto is_row = [&](const nlohmann::json& row) { return row.is_number_unsigned() && row < eval.size(); };
-  if (known.is_array() && std::ranges::all_of(known, is_row)) return known;
+  const std::string name = concat("shared-", train.fingerprint(), '-', eval.fingerprint());
+  const std::filesystem::path memo = token_cache_folder() / name;
+  // A memo that another process is still writing looks damaged, so that gets no warning. Both write the same bytes.
+  if (const auto known = checked_text(name, concat(std::ifstream(memo).rdbuf()))) return nlohmann::json::parse(*known);
   std::vector<int64_t> shared = find_shared_rows(train, eval);
-  std::ofstream(memo) << nlohmann::json(shared);
+  std::ofstream(memo) << with_checksum(name, nlohmann::json(shared).dump());
   return shared;
 }
 

@@ -1,15 +1,17 @@
 #include "data/cache/table_folder.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/durable_file.h"
 #include "base/error.h"
+#include "data/cache/checked_text.h"
 
 namespace ckpt::data {
 
@@ -28,52 +30,134 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// False unless the file holds just `count` items.
-template <typename Item>
-bool map_array(const fs::path& file, int64_t count, std::span<const Item>& items, std::shared_ptr<const void>& owner) {
-  const size_t bytes = static_cast<size_t>(count) * sizeof(Item);
-  const Descriptor descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status{};
-  if (descriptor.number() < 0 || ::fstat(descriptor.number(), &status) != 0) return false;
-  if (static_cast<size_t>(status.st_size) != bytes) return false;
-  if (bytes == 0) return true;
-  void* start = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor.number(), 0);
-  if (start == MAP_FAILED) throw RunError("cannot map ", file, ": ", std::generic_category().message(errno));
-  owner = std::shared_ptr<void>(start, [bytes](void* mapping) { ::munmap(mapping, bytes); });
-  items = {static_cast<const Item*>(start), static_cast<size_t>(count)};
-  return true;
+constexpr int64_t kComparedBytes = int64_t{1} << 20;
+
+/// An item of the file `rows`.
+struct CheckedRow {
+  StoredRow stored;
+  uint64_t checksum = 0;
+};
+static_assert(std::has_unique_object_representations_v<CheckedRow>,
+              "padding would make the bytes of two writes differ");
+
+uint64_t checksum_of(uint64_t key_hash, uint64_t index, const StoredRow& row, std::span<const int32_t> tokens) {
+  const std::array parts{key_hash, index, hash_number(std::as_bytes(std::span(&row, 1))),
+                         hash_number(std::as_bytes(tokens))};
+  return hash_number(std::as_bytes(std::span(parts)));
+}
+
+/// Nothing if the row's range is not inside the table's tokens.
+std::optional<std::span<const int32_t>> tokens_of(const StoredRow& row, std::span<const int32_t> all) {
+  if (row.start > all.size() || all.size() - row.start < row.token_count()) return std::nullopt;
+  return all.subspan(row.start, row.token_count());
+}
+
+/// False also if the read fails, which a write may mend.
+bool holds(const Descriptor& file, int64_t offset, const std::string& expected) {
+  std::string found(expected.size(), '\0');
+  return ::pread(file.number(), found.data(), found.size(), offset) == std::ssize(found) && found == expected;
+}
+
+void repair_file(const fs::path& damaged, const InputFile& whole) {
+  const auto check = [&](bool succeeded) {
+    if (!succeeded) throw RunError("cannot repair ", damaged, ": ", std::generic_category().message(errno));
+  };
+  const Descriptor file(::open(damaged.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  check(file.number() >= 0);
+  for (int64_t offset = 0; offset < whole.size();) {
+    const std::string piece = whole.read_string(offset, std::min(kComparedBytes, whole.size() - offset));
+    const ssize_t done =
+        holds(file, offset, piece) ? std::ssize(piece) : ::pwrite(file.number(), piece.data(), piece.size(), offset);
+    check(done > 0);
+    offset += done;
+  }
+  if (::lseek(file.number(), 0, SEEK_END) > whole.size()) check(::ftruncate(file.number(), whole.size()) == 0);
+  check(::fsync(file.number()) == 0);
 }
 
 }  // namespace
 
-void write_table(const fs::path& folder, const TableSource& source) {
+void write_table(const fs::path& folder, const std::string& key, const TableSource& source) {
   OutputFile row_file(folder / "rows");
   OutputFile token_file(folder / "tokens");
   OutputFile reference_file(folder / "references");
+  const uint64_t key_hash = hash_number(bytes_of(key));
+  uint64_t index = 0;
+  Hasher reference_hasher;
   const TableSummary summary = source([&](auto rows, auto tokens, auto references) {
-    row_file.write(std::as_bytes(rows));
+    std::vector<CheckedRow> checked;
+    for (const StoredRow& row : rows) {
+      const auto own_tokens = tokens.subspan(row.start - rows.front().start, row.token_count());
+      checked.push_back({row, checksum_of(key_hash, index++, row, own_tokens)});
+    }
+    row_file.write(std::as_bytes(std::span(checked)));
     token_file.write(std::as_bytes(tokens));
     reference_file.write(std::as_bytes(references));
+    reference_hasher.add(std::as_bytes(references));
   });
   row_file.finish();
   token_file.finish();
   reference_file.finish();
-  write_file(folder / "summary.json",
-             nlohmann::json(summary).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  nlohmann::json fields = summary;
+  fields["reference_hash"] = reference_hasher.hex();
+  write_file(folder / "summary",
+             with_checksum(key, fields.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)));
 }
 
-std::optional<TokenTable> map_table(const fs::path& folder) {
-  TokenTable table;
-  try {
-    nlohmann::json::parse(std::ifstream(folder / "summary.json")).get_to(table.summary);
-  } catch (const nlohmann::json::exception&) {
-    return std::nullopt;
+void repair_table(const fs::path& damaged, const fs::path& whole) {
+  for (const char* name : {"rows", "tokens", "references", "summary"}) {
+    repair_file(damaged / name, InputFile(whole / name));
   }
-  const bool whole =
-      map_array(folder / "rows", table.summary.rows, table.rows, table.row_owner) &&
-      map_array(folder / "tokens", table.summary.tokens, table.tokens, table.token_owner) &&
-      map_array(folder / "references", table.summary.reference_bytes, table.references, table.reference_owner);
-  return whole ? std::optional(std::move(table)) : std::nullopt;
+}
+
+std::optional<MappedTable> MappedTable::open(const fs::path& folder, const std::string& key) {
+  const std::optional<std::string> text = checked_text(key, concat(std::ifstream(folder / "summary").rdbuf()));
+  if (!text) return std::nullopt;
+  const nlohmann::json fields = nlohmann::json::parse(*text);
+  MappedTable table;
+  table.key_hash_ = hash_number(bytes_of(key));
+  table.reference_hash_ = fields.at("reference_hash");
+  const TableSummary& summary = fields.get_to(table.summary_);
+  const auto rows = MappedFile::open(folder / "rows", summary.rows * sizeof(CheckedRow));
+  const auto tokens = MappedFile::open(folder / "tokens", summary.tokens * sizeof(int32_t));
+  const auto references = MappedFile::open(folder / "references", summary.reference_bytes);
+  if (!rows || !tokens || !references) return std::nullopt;
+  table.rows_ = *rows;
+  table.tokens_ = *tokens;
+  table.references_ = *references;
+  return table;
+}
+
+int64_t MappedTable::bytes() const {
+  return std::ssize(rows_.items<char>()) + std::ssize(tokens_.items<char>()) + std::ssize(references_.items<char>());
+}
+
+std::optional<TableRow> MappedTable::row(int64_t index) const {
+  const std::span<const CheckedRow> item = rows_.items<CheckedRow>().subspan(index, 1);
+  if (!page_in(std::as_bytes(item))) return std::nullopt;
+  const auto [stored, checksum] = item.front();
+  const auto tokens = tokens_of(stored, tokens_.items<int32_t>());
+  if (!tokens || !page_in(std::as_bytes(*tokens))) return std::nullopt;
+  if (checksum_of(key_hash_, index, stored, *tokens) != checksum) return std::nullopt;
+  return TableRow(stored, *tokens);
+}
+
+std::optional<std::vector<Reference>> MappedTable::references() const {
+  if (!has_whole_references()) return std::nullopt;
+  const std::span<const char> lines = references_.items<char>();
+  return parse_references({lines.data(), lines.size()});
+}
+
+bool MappedTable::is_whole() const {
+  for (int64_t index = 0; index < summary_.rows; ++index) {
+    if (!row(index)) return false;
+  }
+  return has_whole_references();
+}
+
+bool MappedTable::has_whole_references() const {
+  const std::span<const std::byte> lines = references_.items<std::byte>();
+  return page_in(lines) && hash_hex(lines) == reference_hash_;
 }
 
 }  // namespace ckpt::data

@@ -1,20 +1,17 @@
 #include "data/cache/token_cache.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdlib>
+#include <functional>
+#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "base/durable_file.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/staged_folder.h"
+#include "base/shared_folder.h"
 #include "config/keys.h"
+#include "data/cache/cache_entry.h"
 #include "data/cache/file_hash.h"
-#include "data/cache/table_folder.h"
 #include "data/chat/chat_writer.h"
 #include "data/readers/row_reader.h"
 
@@ -24,7 +21,10 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Raise it with any change to the layout, or to the rows that a reader, the encoder or a tokenizer gives.
-constexpr int kCacheVersion = 4;
+constexpr int kCacheVersion = 5;
+
+/// So small a table is checked whole in a moment, and any damage is then repaired before the run starts.
+constexpr int64_t kCheckedAtOnceBytes = int64_t{16} << 20;
 
 [[noreturn]] void fail(const std::string& cause) {
   throw RunError(cause, "; the token cache is ", token_cache_folder(), ", and CKPT_TOKEN_CACHE names another folder");
@@ -51,7 +51,9 @@ Json template_identity(const TokenizeJob& job) {
           is_dated ? settings.context.date : ""};
 }
 
-std::string entry_name(const TokenizeJob& job, const fs::path& memos) {
+std::string key_of(const TokenizeJob& job, const fs::path& cache) {
+  const fs::path memos = cache / "file-hashes";
+  make_folders(memos);
   Json identity{kCacheVersion, job.model.encoder_decoder, job.model.vocab_size, job.model.position_limit.value_or(0)};
   Settings settings;
   settings.data = job.settings;
@@ -69,39 +71,112 @@ std::string entry_name(const TokenizeJob& job, const fs::path& memos) {
   return hash_hex(bytes_of(identity.dump()));
 }
 
-/// Held until the descriptor closes, which the kernel sees to however the process ends.
-void wait_for_lock(const Descriptor& lock, const std::string& config_key) {
-  if (lock.number() >= 0) {
-    if (::flock(lock.number(), LOCK_EX | LOCK_NB) == 0) return;
-    if (errno == EWOULDBLOCK) {
-      log::info("waiting for another process to tokenise ", config_key);
-      if (TEMP_FAILURE_RETRY(::flock(lock.number(), LOCK_EX)) == 0) return;
-    }
-  }
-  throw RunError("cannot lock an entry: ", std::generic_category().message(errno));
-}
-
-TokenTable find_or_write(const TokenizeJob& job, const fs::path& cache) {
+std::vector<std::string> identities_of(std::span<const fs::path> files) {
   std::vector<std::string> identities;
-  for (const fs::path& file : job.files) identities.push_back(file_identity(file));
-  make_folders(cache / "hashes");
-  const fs::path entry = cache / entry_name(job, cache / "hashes");
-  if (std::optional<TokenTable> table = map_table(entry)) return std::move(*table);
-
-  const Descriptor lock(::open((entry.native() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  wait_for_lock(lock, name_of(job.split, job.settings));
-  if (std::optional<TokenTable> table = map_table(entry)) return std::move(*table);
-
-  StagedFolder staged(entry);
-  write_table(staged.path(), [&](const TableSink& sink) { return tokenize_files(job, sink); });
-  for (size_t i = 0; i < identities.size(); ++i) {
-    if (file_identity(job.files[i]) == identities[i]) continue;
-    throw InputError(job.files[i], " changed while it was read; run the same command again once it is complete");
-  }
-  staged.commit();
-  if (std::optional<TokenTable> table = map_table(entry)) return std::move(*table);
-  throw RunError("cannot read back ", entry);
+  for (const fs::path& file : files) identities.push_back(file_identity(file));
+  return identities;
 }
+
+/// Gives out only what passes its checksum, and keeps what it needs to tokenise again when something does not.
+class CachedTable final : public TokenTable {
+ public:
+  CachedTable(const TokenizeJob& job, fs::path cache)
+      : files_(job.files.begin(), job.files.end()),
+        settings_(job.settings),
+        model_(job.model),
+        job_{job.split, files_, settings_, model_, job.tokenizer, job.row_limit},
+        cache_(std::move(cache)),
+        identities_(identities_of(files_)),
+        entry_(cache_, key_of(job_, cache_)) {
+    remove_abandoned_staging(cache_);
+    summary = mappings_.emplace_back(find_or_write()).summary();
+  }
+
+  TableRow row(int64_t index) const override {
+    return read<TableRow>([&](const MappedTable& table) { return table.row(index); });
+  }
+
+  std::vector<Reference> references() const override { return read<std::vector<Reference>>(&MappedTable::references); }
+
+ private:
+  MappedTable find_or_write() const {
+    if (entry_.exists()) {
+      std::optional<MappedTable> table = entry_.open();
+      const bool seems_whole =
+          table && !entry_.is_marked_damaged() && (table->bytes() > kCheckedAtOnceBytes || table->is_whole());
+      return seems_whole ? std::move(*table) : repair();
+    }
+    const CacheLock lock = take_turn();
+    std::optional<MappedTable> table = entry_.open();
+    if (!table) table = write();
+    entry_.mark_damaged(false);  // A mark may be left of an entry that was deleted.
+    return std::move(*table);
+  }
+
+  MappedTable repair() const {
+    log::warning("the token cache's entry ", entry_.folder(), " is damaged; tokenising ", config_key(), " again");
+    entry_.mark_damaged(true);
+    const CacheLock lock = take_turn();
+    // Another process may have repaired it already.
+    std::optional<MappedTable> table = entry_.open();
+    if (!table || !has_our_rows(table->summary()) || !table->is_whole()) table = write();
+    entry_.mark_damaged(false);
+    return std::move(*table);
+  }
+
+  MappedTable write() const {
+    if (!mappings_.empty()) {
+      identities_ = identities_of(files_);
+      if (key_of(job_, cache_) != entry_.key()) throw InputError("its files have changed since the run started");
+    }
+    return entry_.write([&](const TableSink& sink) {
+      TableSummary written = tokenize_files(job_, sink);
+      for (size_t i = 0; i < files_.size(); ++i) {
+        if (file_identity(files_[i]) == identities_[i]) continue;
+        throw InputError(files_[i], " changed while it was read; run the same command again once it is complete");
+      }
+      if (!has_our_rows(written)) throw InputError("its files give other tokens than when the run started");
+      return written;
+    });
+  }
+
+  template <typename Result, typename Read>
+  Result read(const Read& from) const {
+    const std::scoped_lock lock(mutex_);
+    if (std::optional<Result> result = std::invoke(from, mappings_.back())) return std::move(*result);
+    try {
+      mappings_.push_back(repair());
+    } catch (const InputError& error) {
+      throw RunError("cannot tokenise ", config_key(), " again: ", error.what(),
+                     "; put the files back as they were, and run the same command again");
+    } catch (const RunError& error) {
+      fail(error.what());
+    }
+    if (std::optional<Result> result = std::invoke(from, mappings_.back())) return std::move(*result);
+    fail(concat(entry_.folder(), " is damaged again just after its repair, so its disk may be failing"));
+  }
+
+  /// Once rows have been given out, only a table with the same ones will do.
+  bool has_our_rows(const TableSummary& other) const {
+    return mappings_.empty() || other.fingerprint == summary.fingerprint;
+  }
+
+  CacheLock take_turn() const {
+    return {entry_.lock_file(), "waiting for another process to tokenise " + config_key()};
+  }
+  std::string config_key() const { return name_of(job_.split, settings_); }
+
+  const std::vector<fs::path> files_;
+  const DataSettings settings_;
+  const ModelInputs model_;
+  const TokenizeJob job_;  ///< Refers to the three above.
+  const fs::path cache_;
+  mutable std::vector<std::string> identities_;  ///< Of the files, from before they were last hashed for the key.
+  const CacheEntry entry_;
+
+  mutable std::mutex mutex_;
+  mutable std::vector<MappedTable> mappings_;  ///< The last is read. Rows that were given out may point into any.
+};
 
 }  // namespace
 
@@ -115,13 +190,9 @@ fs::path token_cache_folder() {
   return (caches.empty() ? variable("HOME") / ".cache" : caches) / "ckpt-train/tokens";
 }
 
-void refuse_damaged_cache() {
-  throw RunError("the token cache is damaged; delete ", token_cache_folder(), " and run the same command again");
-}
-
-TokenTable cached_table(const TokenizeJob& job) {
+std::shared_ptr<const TokenTable> cached_table(const TokenizeJob& job) {
   try {
-    return find_or_write(job, token_cache_folder());
+    return std::make_shared<CachedTable>(job, token_cache_folder());
   } catch (const RunError& error) {
     fail(error.what());
   }

@@ -8,7 +8,34 @@ namespace {
 
 constexpr size_t kFlushTokens = size_t{1} << 18;
 
+class TableInMemory final : public TokenTable {
+ public:
+  explicit TableInMemory(const TableSource& source) {
+    summary = source([&](auto rows, auto tokens, auto references) {
+      rows_.insert(rows_.end(), rows.begin(), rows.end());
+      tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+      references_.append(references.begin(), references.end());
+    });
+  }
+
+  TableRow row(int64_t index) const override {
+    const StoredRow& stored = rows_[index];
+    return {stored, std::span(tokens_).subspan(stored.start, stored.token_count())};
+  }
+
+  std::vector<Reference> references() const override { return parse_references(references_); }
+
+ private:
+  std::vector<StoredRow> rows_;
+  std::vector<int32_t> tokens_;
+  std::string references_;
+};
+
 }  // namespace
+
+TableRow::TableRow(const StoredRow& stored, std::span<const int32_t> tokens)
+    : example{tokens.first(stored.input_count), tokens.subspan(stored.own_label_count == 0 ? 0 : stored.input_count)},
+      place(stored.place) {}
 
 void TableSummary::add(const TableSummary& other) {
   rows += other.rows;
@@ -32,31 +59,19 @@ void TableSummary::add(const TableSummary& other) {
   add_distinct(report.found_fields, other.report.found_fields, /*room=*/SIZE_MAX);
 }
 
-std::optional<std::vector<Reference>> read_references(const TokenTable& table) try {
+std::vector<Reference> parse_references(std::string_view lines) {
   std::vector<Reference> references;
-  for (auto line = table.references.begin(); line != table.references.end();) {
-    const auto end = std::find(line, table.references.end(), '\n');
-    if (end == table.references.end()) return std::nullopt;
-    const nlohmann::json stored = nlohmann::json::parse(line, end);
+  for (size_t end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
+    const nlohmann::json stored = nlohmann::json::parse(lines.substr(0, end));
     Reference& reference = references.emplace_back(Reference{stored.at(0), std::nullopt, stored.at(2)});
     if (!stored[1].is_null()) reference.text = stored[1].get<std::string>();
-    line = end + 1;
+    lines.remove_prefix(end + 1);
   }
-  return references.size() == table.rows.size() ? std::optional(std::move(references)) : std::nullopt;
-} catch (const nlohmann::json::exception&) {
-  return std::nullopt;
+  return references;
 }
 
-TokenTable table_in_memory(const TableSource& source) {
-  const auto rows = std::make_shared<std::vector<StoredRow>>();
-  const auto tokens = std::make_shared<std::vector<int32_t>>();
-  const auto references = std::make_shared<std::vector<char>>();
-  TableSummary summary = source([&](auto more_rows, auto more_tokens, auto more_references) {
-    rows->insert(rows->end(), more_rows.begin(), more_rows.end());
-    tokens->insert(tokens->end(), more_tokens.begin(), more_tokens.end());
-    references->insert(references->end(), more_references.begin(), more_references.end());
-  });
-  return {std::move(summary), *rows, *tokens, *references, rows, tokens, references};
+std::shared_ptr<const TokenTable> table_in_memory(const TableSource& source) {
+  return std::make_shared<TableInMemory>(source);
 }
 
 TableWriter::TableWriter(const ModelInputs& model, TableSink sink) : model_(model), sink_(std::move(sink)) {}

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/hash.h"
@@ -19,6 +20,16 @@ struct StoredRow {
   uint64_t start = 0;
   uint32_t input_count = 0;
   uint32_t own_label_count = 0;
+  LinePlace place;
+
+  uint64_t token_count() const { return uint64_t{input_count} + own_label_count; }
+};
+
+struct TableRow {
+  /// `tokens` is the row's own range.
+  TableRow(const StoredRow& stored, std::span<const int32_t> tokens);
+
+  Example example;
   LinePlace place;
 };
 
@@ -46,26 +57,30 @@ struct TableSummary {
   void add(const TableSummary& other);
 };
 
-/// The tokenised rows of some files.
+/// The tokenised rows of some files, in memory or in the cache. Safe to share between threads.
 struct TokenTable {
+  virtual ~TokenTable() = default;
+
+  /// Its views last as long as the table.
+  virtual TableRow row(int64_t index) const = 0;
+
+  /// By row, for evaluation rows only.
+  virtual std::vector<Reference> references() const = 0;
+
   TableSummary summary;
-  std::span<const StoredRow> rows;
-  std::span<const int32_t> tokens;
-  std::span<const char> references;  ///< For evaluation rows only: a line of JSON each.
-  std::shared_ptr<const void> row_owner, token_owner, reference_owner;  ///< A mapping or a vector.
 };
 
-/// By row. Nothing if they are damaged.
-std::optional<std::vector<Reference>> read_references(const TokenTable& table);
+/// From a table's array of references, which has a line of JSON for each.
+std::vector<Reference> parse_references(std::string_view lines);
 
-/// Is given what comes next in a table's three arrays.
+/// Is given what comes next in a table's three arrays: some rows, with just their tokens.
 using TableSink = std::function<void(std::span<const StoredRow> rows, std::span<const int32_t> tokens,
                                      std::span<const char> references)>;
 
 /// Writes a whole table to the sink.
 using TableSource = std::function<TableSummary(const TableSink& sink)>;
 
-TokenTable table_in_memory(const TableSource& source);
+std::shared_ptr<const TokenTable> table_in_memory(const TableSource& source);
 
 /// Lays rows out and sums them up, holding only the last few.
 class TableWriter {
