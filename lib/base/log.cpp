@@ -9,6 +9,8 @@
 #include <chrono>
 #include <iostream>
 
+#include "base/rank_warning.h"
+
 namespace ckpt::log {
 namespace {
 
@@ -39,6 +41,12 @@ spdlog::logger& logger() {
   return instance;
 }
 
+void show(Level level, const std::string& message) {
+  if (isatty(STDERR_FILENO) == 1) std::cerr << kEraseLine;
+  constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  logger().log(kLevels[static_cast<size_t>(level)], spdlog::string_view_t(message));
+}
+
 }  // namespace
 
 void show_errors_only() {
@@ -46,10 +54,11 @@ void show_errors_only() {
 }
 
 void write(Level level, const std::string& message) {
-  if (errors_only && level != Level::kError) return;
-  if (isatty(STDERR_FILENO) == 1) std::cerr << kEraseLine;
-  constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
-  logger().log(kLevels[static_cast<size_t>(level)], spdlog::string_view_t(message));
+  if (!errors_only || level == Level::kError) show(level, message);
+}
+
+void warning_on_any_rank(const std::string& message) {
+  show(Level::kWarning, message);
 }
 
 ProgressBar::ProgressBar(std::string title) : title_(std::move(title)) {}

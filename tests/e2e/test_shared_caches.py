@@ -19,6 +19,7 @@ from support.runner import (
     assert_identical,
     broken_flock,
     ckpt_train,
+    machines,
     slow_disk,
     warnings_of,
 )
@@ -147,15 +148,18 @@ def test_zeroed_tokens_are_repaired_with_one_warning(tmp_path, reference, cache)
     assert_identical(run, reference)
 
 
-def test_tokens_that_are_zeroed_under_a_run_never_reach_it(tmp_path, reference, cache):
+def test_tokens_that_are_zeroed_under_one_rank_never_reach_it(tmp_path, reference, cache):
     run = tiny_run(tmp_path / "run", "gpt2", CPU)
-    # The pause comes after the rows are loaded, and before the first step.
-    with run.under_way(0, env=slow_disk("output/.config.json.tmp", 2), **PIPES) as trainer:
-        assert trainer.stdout.readline() == "slowed\n"
-        trainer.send_signal(signal.SIGSTOP)
+    first, second = machines(2)
+    # The leader has a cache of its own, and pauses when both ranks have loaded their rows.
+    pausing = slow_disk("output/.config.json.tmp", 2) | first | {"CKPT_TOKEN_CACHE": str(tmp_path / "other")}
+    with run.under_way(0, env=pausing, **PIPES) as leader, run.under_way(0, env=os.environ | second, **PIPES) as other:
+        assert leader.stdout.readline() == "slowed\n"
+        leader.send_signal(signal.SIGSTOP)
         (tokens,) = cache.glob("*/tokens")
         with tokens.open("r+b") as file:
             file.write(bytes(tokens.stat().st_size))
-        (warning,) = warnings_of(let_finish(trainer))
+        assert warnings_of(let_finish(leader)) == []
+        (warning,) = warnings_of(let_finish(other))
     assert "is damaged; tokenising data.train again" in warning
     assert_identical(run, reference)

@@ -133,12 +133,16 @@ int64_t MappedTable::bytes() const {
 }
 
 std::optional<TableRow> MappedTable::row(int64_t index) const {
+  return checked_row(index, /*is_paged_in=*/false);
+}
+
+std::optional<TableRow> MappedTable::checked_row(int64_t index, bool is_paged_in) const {
+  const auto can_read = [&](auto items) { return is_paged_in || page_in(std::as_bytes(items)); };
   const std::span<const CheckedRow> item = rows_.items<CheckedRow>().subspan(index, 1);
-  if (!page_in(std::as_bytes(item))) return std::nullopt;
+  if (!can_read(item)) return std::nullopt;
   const auto [stored, checksum] = item.front();
   const auto tokens = tokens_of(stored, tokens_.items<int32_t>());
-  if (!tokens || !page_in(std::as_bytes(*tokens))) return std::nullopt;
-  if (checksum_of(key_hash_, index, stored, *tokens) != checksum) return std::nullopt;
+  if (!tokens || !can_read(*tokens) || checksum_of(key_hash_, index, stored, *tokens) != checksum) return std::nullopt;
   return TableRow(stored, *tokens);
 }
 
@@ -149,8 +153,10 @@ std::optional<std::vector<Reference>> MappedTable::references() const {
 }
 
 bool MappedTable::is_whole() const {
+  // Two system calls for each row would take longer than its checksum.
+  if (!page_in(rows_.items<std::byte>()) || !page_in(tokens_.items<std::byte>())) return false;
   for (int64_t index = 0; index < summary_.rows; ++index) {
-    if (!row(index)) return false;
+    if (!checked_row(index, /*is_paged_in=*/true)) return false;
   }
   return has_whole_references();
 }

@@ -34,6 +34,7 @@ class MappedTable {
   bool is_whole() const;
 
  private:
+  std::optional<TableRow> checked_row(int64_t index, bool is_paged_in) const;
   bool has_whole_references() const;
 
   TableSummary summary_;

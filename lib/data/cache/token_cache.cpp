@@ -8,6 +8,7 @@
 #include "base/durable_file.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/rank_warning.h"
 #include "base/shared_folder.h"
 #include "config/keys.h"
 #include "data/cache/cache_entry.h"
@@ -114,7 +115,14 @@ class CachedTable final : public TokenTable {
   }
 
   MappedTable repair() const {
-    log::warning("the token cache's entry ", entry_.folder(), " is damaged; tokenising ", config_key(), " again");
+    const std::string message =
+        concat("the token cache's entry ", entry_.folder(), " is damaged; tokenising ", config_key(), " again");
+    // At the start all ranks check the same, but later each reads its own rows.
+    if (mappings_.empty() || entry_.is_marked_damaged()) {
+      log::warning(message);
+    } else {
+      log::warning_on_any_rank(message);
+    }
     entry_.mark_damaged(true);
     const CacheLock lock = take_turn();
     // Another process may have repaired it already.
