@@ -52,6 +52,11 @@ std::vector<std::string_view> WordPattern::split(std::string_view text) const {
     const int result = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), start,
                                    PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), nullptr);
     if (result == PCRE2_ERROR_NOMATCH) break;
+    if (result == PCRE2_ERROR_MATCHLIMIT) {
+      throw InputError(
+          "the tokenizer's pattern takes too many steps to find the end of one word, as it does in a run of ",
+          "ten million spaces or letters; shorten that run, or remove the row");
+    }
     if (result < 0) throw RunError("PCRE2 error ", result, " while splitting a text at byte ", start);
     if (bounds[0] > start) words.push_back(text.substr(start, bounds[0] - start));
     words.push_back(text.substr(bounds[0], bounds[1] - bounds[0]));

@@ -235,6 +235,11 @@ TEST_CASE("a Split step keeps what lies between its matches") {
   CHECK(load({{"tokenizer.json", split_json(R"("pattern": {"String": "a."})")}})->encode("ab") == Ids{4});
 }
 
+TEST_CASE("a word that a pattern cannot find the end of is refused with a remedy") {
+  const auto split = load({{"tokenizer.json", split_json(R"("pattern": {"Regex": "(?:a|aa)+\\d"})")}});
+  CHECK_THROWS_WITH(split->encode(std::string(100, 'a') + "b1"), ContainsSubstring("shorten that run"));
+}
+
 TEST_CASE("new tokens follow the last id, and survive an export") {
   Files files{{"vocab.txt", kBertVocab}};
   const auto bert = load(files, {"New", "ab", "New", "<x>"});
