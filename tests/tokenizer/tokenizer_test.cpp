@@ -411,7 +411,7 @@ TEST_CASE("normal forms are those of utf8proc") {
   for (int32_t code = 0; code < 0x30000; ++code) {
     if (code < 0xD800 || code >= 0xE000) texts[0] += unicode::to_utf8(code);
   }
-  std::mt19937 random(0);
+  std::mt19937 random(GENERATE(4U));
   for (int count = 0; count < 5000; ++count) {
     texts.push_back(random_text(random, {"a", "ệ", "\u0301", "\u0308", "\u0316", "\u0323", "\u0344", "\u0F73", "\u1100",
                                          "\u1161", "\u11A8", "\U0001D165", random_character(random)}));
