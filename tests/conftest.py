@@ -9,6 +9,17 @@ import torch
 pytest.register_assert_rewrite("support")
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--chaos-rounds", type=int, default=1, help="how many runs the chaos test disturbs")
+    parser.addoption("--chaos-seed", type=int, default=12, help="the seed of its first run; the others count up")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "chaos_seed" in metafunc.fixturenames:
+        first = metafunc.config.getoption("chaos_seed")
+        metafunc.parametrize("chaos_seed", range(first, first + metafunc.config.getoption("chaos_rounds")))
+
+
 def pytest_configure() -> None:
     # Test processes run side by side, and the tiny references gain nothing from threads.
     torch.set_num_threads(1)
