@@ -1,7 +1,8 @@
 #include "hub/model_folder.h"
 
 #include "base/error.h"
-#include "base/json_file.h"
+#include "base/limits.h"
+#include "base/whole_file.h"
 #include "hub/hub_model.h"
 
 namespace ckpt {
@@ -29,7 +30,7 @@ class LocalFolder final : public ModelFolder {
 std::string ModelFolder::read(const std::string& name) const {
   const std::optional<fs::path> path = find(name);
   if (!path) throw InputError(this->name(), " has no ", name, "; download or copy the model again");
-  return read_text_file(*path);
+  return read_whole_file(*path, limits::kMostModelFileBytes);
 }
 
 std::unique_ptr<ModelFolder> ModelFolder::open(const std::string& source, const std::string& revision,
