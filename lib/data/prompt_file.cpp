@@ -19,6 +19,7 @@ class PromptReader {
 
   void read_lines(const LineRules& rules) {
     data::TextFile file(path_);
+    file.drain_if_pipe();
     std::string line;
     for (uint32_t number = file.line(); file.read_line(line); number = file.line()) {
       if (data::is_blank(line)) continue;
@@ -35,7 +36,9 @@ class PromptReader {
   }
 
   void read_rows() {
-    const std::unique_ptr<data::RowReader> reader = data::open_rows(path_, encoder_.reader_options());
+    data::ReaderOptions options = encoder_.reader_options();
+    options.keeps_all_rows = true;
+    const std::unique_ptr<data::RowReader> reader = data::open_rows(path_, options);
     data::Tally skipped;
     while (std::optional<data::Record> record = reader->next()) {
       if (record->notice && record->notice != data::Notice::kPaddedHeader) skipped.add({0, record->line});

@@ -103,6 +103,7 @@ std::unique_ptr<RowReader> open_rows(const fs::path& file, const ReaderOptions& 
   require_fitting_content(file, format);
   if (is_columnar(format)) return read_columnar(file, format);
   TextFile text(file);
+  if (options.keeps_all_rows) text.drain_if_pipe();
   if (format == FileFormat::kText) return read_plain_text(std::move(text), options);
   if (format == FileFormat::kCsv) return read_table(std::move(text), ',', options);
   if (format == FileFormat::kTsv) return read_table(std::move(text), '\t', options);

@@ -47,6 +47,7 @@ struct ReaderOptions {
   std::vector<std::string> optional_columns;
   std::string text_field;  ///< The name that plain text is given.
   TextUnit text_unit = TextUnit::kLine;
+  bool keeps_all_rows = false;  ///< Whether the caller does, so that a pipe must end within its limits.
 };
 
 enum class FileFormat : uint8_t { kJsonLines, kJson, kCsv, kTsv, kText, kParquet, kArrow };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/limits.h"
 #include "tokenizer/unicode.h"
 
 namespace ckpt::data {
@@ -57,6 +58,22 @@ bool TextFile::fill_buffer() {
   }
   buffer_.resize(kept);
   return true;
+}
+
+void TextFile::drain_if_pipe() {
+  if (std::error_code unknown; !std::filesystem::is_other(path_, unknown)) return;
+  std::string all;
+  int64_t lines = 0;
+  for (std::string_view more; !(more = peek()).empty(); position_ += more.size()) {
+    lines += std::ranges::count(more, '\n');
+    if (std::ssize(all) + std::ssize(more) > limits::kMostPipedBytes || lines > limits::kMostPipedLines) {
+      throw InputError(path_, " goes on past the limit for a pipe, which is ", format_bytes(limits::kMostPipedBytes),
+                       " and ", limits::kMostPipedLines, " lines; send less at a time, or save it to a file");
+    }
+    all += more;
+  }
+  buffer_ = std::move(all);
+  position_ = 0;
 }
 
 std::string_view TextFile::peek() {

@@ -27,6 +27,10 @@ class TextFile {
  public:
   explicit TextFile(std::filesystem::path path);
 
+  /// Takes in all that is left of a pipe now, and refuses one that is over the limits. For a caller that keeps every
+  /// row, and would otherwise fill the memory from a pipe that never ends. Does nothing to a regular file.
+  void drain_if_pipe();
+
   /// Some of what comes next; empty only at the end of the file. Valid until the next call.
   std::string_view peek();
 
