@@ -1,6 +1,7 @@
 #include "config/data_types.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "config/spelling.h"
 
 namespace ckpt::config {
@@ -10,7 +11,7 @@ namespace {
 constexpr std::array kChatStyleNames{"auto", "model", "chatml", "llama3", "vicuna"};
 
 const Number kWeight(Number::Range::kNonNegative);
-const Integer kRampSteps(1);
+const Integer kRampSteps(1, limits::kMostCounted);
 
 /// A path, or a data set's address on the Hub, which is kept as it is.
 struct Location {

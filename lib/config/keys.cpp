@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/limits.h"
 #include "config/data_types.h"
 #include "config/memory_types.h"
 #include "config/value_types.h"
@@ -56,6 +57,7 @@ const LoraSettings& lora_of(const Settings& settings) {
 std::vector<Key> define_keys() {
   using enum Effect;
   using enum Number::Range;
+  const Integer count(1, limits::kMostCounted);
   const ChoiceNames::Refusal fp16{"fp16", "its range is too narrow, and T5's activations overflow it; use \"bf16\""};
   return {
       CKPT_KEY(model.from,
@@ -127,13 +129,12 @@ std::vector<Key> define_keys() {
       CKPT_KEY(data.long_rows, "What happens to a row over the limit", Choice<LongRows>({"cut", "drop", "error"})),
       CKPT_KEY(data.eval_fraction, "In place of data.eval: the share of data.train to hold out",
                or_null(Number(kBetweenZeroAndOne))),
-      CKPT_KEY(data.max_rows, "Train on only the first so many rows; in a mixture, of each source",
-               or_null(Integer(1))),
-      CKPT_KEY(data.max_eval_rows, "Evaluate on only the first so many rows", or_null(Integer(1)),
+      CKPT_KEY(data.max_rows, "Train on only the first so many rows; in a mixture, of each source", or_null(count)),
+      CKPT_KEY(data.max_eval_rows, "Evaluate on only the first so many rows", or_null(count),
                kChangesResultWithBestMetric),
       CKPT_KEY(data.shuffle, "A new order of rows in each epoch; otherwise file order", Flag()),
 
-      CKPT_KEY(train.steps, "Optimizer steps to take, over as many epochs as that needs", or_null(Integer(1))),
+      CKPT_KEY(train.steps, "Optimizer steps to take, over as many epochs as that needs", or_null(count)),
       CKPT_KEY(
           train.epochs,
           "Passes over the data; a fraction rounds up to a whole step. With neither this nor train.steps, one epoch",
@@ -167,7 +168,7 @@ std::vector<Key> define_keys() {
                Choice<Schedule>({"linear", "cosine", "constant", "inverse_sqrt"})),
       CKPT_KEY(optimizer.warmup_steps,
                "Steps over which the rate rises linearly from 0. With neither this nor the ratio, none",
-               or_null(Integer(0))),
+               or_null(Integer(0, limits::kMostCounted))),
       CKPT_KEY(optimizer.warmup_ratio, "The warm-up as a share of all steps, rounded up", or_null(Number(kUpToOne))),
       CKPT_KEY(optimizer.min_learning_rate,
                "The lowest rate that the schedule decays to; at most optimizer.learning_rate", Number(kNonNegative)),
@@ -185,15 +186,15 @@ std::vector<Key> define_keys() {
       CKPT_KEY(memory.offload, "What stays in host memory until it is needed. The result is the same",
                Choice<Offload>({"auto", "none", "optimizer", "all"}), kNone),
 
-      CKPT_KEY(checkpoint.every_steps, "Save after every so many steps. The last step is always saved",
-               or_null(Integer(1)), kNone),
+      CKPT_KEY(checkpoint.every_steps, "Save after every so many steps. The last step is always saved", or_null(count),
+               kNone),
       CKPT_KEY(checkpoint.every_minutes, "Save when this long has passed since the last save", Number(kPositive),
                kNone),
       CKPT_KEY(checkpoint.keep, "How many of the newest checkpoints stay, besides the best", Integer(1), kNone),
 
       CKPT_KEY(eval.every_steps,
                "Evaluate after every so many steps; unset, at each epoch's end. The last step is always evaluated",
-               or_null(Integer(1)), kChangesResultWithBestMetric),
+               or_null(count), kChangesResultWithBestMetric),
       CKPT_KEY(eval.metrics, "What an evaluation reports. All but the loss generate text",
                ListOf(Choice<Metric>({"loss", "exact_match", "rouge", "bleu", "chrf", "f1"})),
                kChangesResultWithBestMetric),

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "config/base_copy.h"
 #include "config/foreign_names.h"
 #include "config/keys.h"
@@ -152,6 +153,11 @@ void check_mixture(const Settings& settings, const GivenValues& given) {
   if (!settings.train.steps) {
     throw InputError(origin, ": data.train has weights, and a mixture has no epochs; set train.steps");
   }
+  // Other batches end with the data, so there a huge size just means all of it.
+  if (settings.train.batch_size > limits::kMostBatchRows) {
+    const Given& size = given.at("train.batch_size");
+    config::refuse(size.value, size.place, concat("at most ", limits::kMostBatchRows, " for a mixture"));
+  }
   // The sum of the weights is straight between the ends of ramps.
   std::vector<int64_t> corners{0};
   for (const SourceWeight& weight : weights) corners.push_back(weight.ramp_steps);
@@ -181,6 +187,10 @@ void check_combinations(const Settings& settings, const GivenValues& given, cons
   if (settings.eval.best_metric && !settings.data.has_eval_rows()) {
     throw InputError(given.at("eval.best_metric").place.origin,
                      ": eval.best_metric needs data.eval or data.eval_fraction; set one of them too");
+  }
+  if (settings.eval.generates_text() && settings.eval.num_beams > limits::kMostBeams) {
+    const Given& beams = given.at("eval.num_beams");
+    config::refuse(beams.value, beams.place, concat("at most ", limits::kMostBeams));
   }
   if (settings.model.from.empty() && settings.model.architecture.empty() && settings.model.encoder_from.empty()) {
     throw InputError(origin, ": no model is named; ",

@@ -23,7 +23,7 @@ bool is_multiple(int64_t step, std::optional<int64_t> interval) {
 
 int64_t count_steps(const TrainSettings& train, int64_t rows) {
   const auto per_epoch = static_cast<double>(kernels::ceil_div(rows, train.batch_size));
-  return train.steps.value_or(std::llround(std::ceil(train.epochs.value_or(1) * per_epoch)));
+  return train.steps.value_or(std::llround(std::min(std::ceil(train.epochs.value_or(1) * per_epoch), 0x1p62)));
 }
 
 bool is_over(const RunRecord& record, const Settings& settings, int64_t total_steps) {
