@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "models/model_builder.h"
+#include "models/size_limits.h"
 #include "ops/dropout.h"
 #include "ops/embedding.h"
 
@@ -42,7 +43,7 @@ struct Bert {
     heads = config.size("num_attention_heads", 12);
     if (width % heads != 0)
       config.refuse("num_attention_heads", concat("it must divide hidden_size, which is ", width));
-    layers = config.size("num_hidden_layers", 12);
+    layers = layer_count(config, "num_hidden_layers", 12);
     positions = config.size("max_position_embeddings", 512);
     token_types = config.size("type_vocab_size", 2);
     padding_id = config.token_id("pad_token_id", 0, vocab_size);

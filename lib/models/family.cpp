@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/text.h"
+#include "models/size_limits.h"
 
 namespace ckpt {
 namespace {
@@ -47,9 +48,8 @@ Entry look_up(const std::array<Named<Entry>, kCount>& table, const std::string& 
 }  // namespace
 
 int64_t ModelRequest::settle_vocab_size(ModelConfig& in, int64_t fallback) const {
-  const int64_t size = std::max(in.size("vocab_size", fallback), tokenizer_size);
-  in.set_number("vocab_size", size);
-  return size;
+  in.set_number("vocab_size", std::max(in.size("vocab_size", fallback), tokenizer_size));
+  return in.size("vocab_size", fallback);  // Added tokens count towards the limit.
 }
 
 bool ModelRequest::settle_tied_head(const std::vector<std::string>& embedding_names, bool fallback) {
@@ -73,6 +73,7 @@ Model describe_model(ModelRequest& request) {
                           "a BERT alone writes no text; name it in model.encoder_from and model.decoder_from");
   }
   Model model = look_up(kFamilies, request.config.text("model_type", ""), request.config, "model_type")(request);
+  require_parameter_count(model);
   model.config_json = request.config.to_json();
   return model;
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "models/model_builder.h"
+#include "models/size_limits.h"
 #include "ops/dropout.h"
 #include "ops/embedding.h"
 
@@ -25,7 +26,7 @@ class Gpt2Builder {
         builder_(request, without_prefix),
         width_(config_.size("n_embd", config_.size("hidden_size", 768))),
         heads_(config_.size("n_head", config_.size("num_attention_heads", 12))),
-        layers_(config_.size("n_layer", config_.size("num_hidden_layers", 12))),
+        layers_(layer_count(config_, config_.has("n_layer") ? "n_layer" : "num_hidden_layers", 12)),
         hidden_(config_.size("n_inner", 4 * width_)),
         deviation_(config_.number("initializer_range", 0.02)),
         epsilon_(config_.number("layer_norm_epsilon", 1e-5)),

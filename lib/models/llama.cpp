@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "models/model_builder.h"
 #include "models/rotary_frequencies.h"
+#include "models/size_limits.h"
 #include "ops/rotary.h"
 
 namespace ckpt {
@@ -40,6 +41,8 @@ class LlamaBuilder {
     if (heads_ % key_heads_ != 0)
       config_.refuse("num_key_value_heads", concat("it must divide the ", heads_, " heads"));
     if (head_size_ == 0 || head_size_ % 2 != 0) config_.refuse("head_dim", "heads must have an even size");
+    require_attention_width(config_, "num_attention_heads", heads_, head_size_);
+    const int64_t layers = layer_count(config_, "num_hidden_layers", 32);
     if (config_.flag("use_sliding_window", false)) {
       config_.refuse("use_sliding_window", "sliding windows are not supported; use a model without them");
     }
@@ -64,7 +67,7 @@ class LlamaBuilder {
                                                frequencies.amplitude),
                              {}};
          }});
-    for (int64_t index = 0; index < config_.size("num_hidden_layers", 32); ++index) {
+    for (int64_t index = 0; index < layers; ++index) {
       const std::string prefix = concat("model.layers.", index, '.');
       const TransformerLayer layer{attention(prefix), std::nullopt, feed_forward(prefix), 0};
       stream = builder_.block({{stream, turns}, layer});

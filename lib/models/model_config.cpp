@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace ckpt {
 
@@ -23,11 +24,10 @@ const Json* ModelConfig::find(const char* key) const {
 }
 
 int64_t ModelConfig::size(const char* key, int64_t fallback) const {
-  constexpr int64_t kLargest = 1 << 24;
   const Json* value = find(key);
   if (value == nullptr) return fallback;
-  if (!value->is_number_integer() || *value < 1 || *value > kLargest) {
-    refuse(key, concat("it must be a whole number from 1 to ", kLargest));
+  if (!value->is_number_integer() || *value < 1 || *value > limits::kLargestDimension) {
+    refuse(key, concat("it must be a whole number from 1 to ", limits::kLargestDimension));
   }
   return *value;
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "models/model_builder.h"
+#include "models/size_limits.h"
 #include "ops/dropout.h"
 
 namespace ckpt {
@@ -53,6 +54,9 @@ class T5Builder {
   }
 
   Model build() {
+    require_attention_width(config_, "num_heads", heads_, head_size_);
+    const int64_t layers = layer_count(config_, "num_layers", multilingual_ ? 8 : 6);
+    const int64_t decoder_layers = layer_count(config_, "num_decoder_layers", layers);
     // Before version 5, Transformers scaled the decoder's output exactly when the head was tied.
     const bool scaled =
         !multilingual_ && config_.flag("scale_decoder_outputs", config_.flag("tie_word_embeddings", true));
@@ -68,13 +72,12 @@ class T5Builder {
     const Embedding shared = table("shared", tied ? ModelBuilder::PeftView() : both_stacks);
     model.parameters[shared.table].aliases = aliases;
 
-    const int64_t layers = config_.size("num_layers", multilingual_ ? 8 : 6);
     const BlockId encoder = add_stack("encoder", layers, shared, std::nullopt);
     const BlockId encoded = builder_.block(
         {{encoder}, [final_norm = norm("encoder.final_layer_norm"), rate = dropout_](const BlockCall& call) {
            return ops::dropout(call.tape, final_norm(call, call.inputs[0]).normed, rate);
          }});
-    const BlockId decoder = add_stack("decoder", config_.size("num_decoder_layers", layers), shared, encoded);
+    const BlockId decoder = add_stack("decoder", decoder_layers, shared, encoded);
     const Normalization final_norm = norm("decoder.final_layer_norm");
     const HeadLayer head{tied ? shared : table(kHeadModule, {{}, {pad_id}}), vocab_size_,
                          scaled ? 1 / std::sqrt(width_) : 1};
