@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 #include <iostream>
 
+#include "base/limits.h"
 #include "base/log.h"
 #include "commands.h"
 #include "data/readers/text_file.h"
@@ -36,13 +38,26 @@ class InterruptCatcher {
   void (*usual_)(int);
 };
 
+/// Like std::getline on standard input, but it gives up on a line that never ends.
+bool read_line(std::string& line, size_t most_bytes) {
+  line.clear();
+  for (int byte = 0; (byte = std::getchar()) != '\n'; line += static_cast<char>(byte)) {
+    if (byte == EOF) return !line.empty();
+    if (line.size() >= most_bytes) {
+      throw InputError("standard input: a message is over the limit of ", format_bytes(data::kMaxRowBytes),
+                       "; send shorter ones, one a line");
+    }
+  }
+  return true;
+}
+
 /// The user's next message, in which a backslash at a line's end goes on to the next line. Empty at the input's end.
 std::string read_message() {
   const bool is_typed = isatty(STDIN_FILENO) == 1;
   std::string message;
   for (std::string line;;) {
     if (is_typed) std::cerr << (message.empty() ? "> " : ". ");
-    if (!std::getline(std::cin, line)) break;
+    if (!read_line(line, data::kMaxRowBytes - message.size())) break;
     if (line.ends_with('\r')) line.pop_back();
     if (message.empty() && data::is_blank(line)) continue;
     message += line;
@@ -59,6 +74,16 @@ PromptForm form_for(const Inference& model, const InferenceRequest& request) {
       !model.tokenizer().chat_settings().chat_template.empty() || model.data().chat_format.style != ChatStyle::kAuto;
   const bool is_open = !model.remembers_prompts() && !request.as_chat && !model.inputs().encoder_decoder;
   return is_open && has_format ? PromptForm::kUserTurn : model.form();
+}
+
+/// The plan is made before any message, so it is for the longest that there can be.
+void require_within_limit(const GenerationBounds& bounds, int64_t longest_prompt, const ModelInputs& model) {
+  const int64_t tokens = std::min(longest_prompt + bounds.new_tokens, model.position_limit.value_or(INT64_MAX));
+  if (bounds.beams * tokens <= limits::kMostTokensAtOnce) return;
+  throw InputError(bounds.beams, " beam(s) of up to ", tokens,
+                   " tokens, message and answer together, are over the limit of ", limits::kMostTokensAtOnce,
+                   " in all; lower --max-new-tokens, --num-beams or, with --set, ",
+                   model.encoder_decoder ? "data.max_source_length" : "data.max_length");
 }
 
 /// Every rank holds the same conversation and computes the same answers. Only the leader reads and prints.
@@ -80,6 +105,7 @@ class Chat {
     const std::vector longest{inputs.encoder_decoder ? data.max_source_length : *data.max_length};
     const GenerationBounds bounds{[=](int64_t /*rows*/) { return RowSizes{longest, longest, {}}; }, search_.num_beams,
                                   std::min(*search_.max_new_tokens, positions)};
+    require_within_limit(bounds, longest[0], inputs);
     generator_ = model_.load(bounds, 1, ranks).generator;
     log::info(form_ == PromptForm::kUserTurn ? "/new starts another conversation"
                                              : "this model takes no conversations, so each message stands alone",

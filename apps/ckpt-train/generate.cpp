@@ -44,7 +44,7 @@ void generate_command(const GenerateRequest& request, Ranks& ranks) {
   Generation generation(model.inputs(), search);
   for (const auto& [prompt, place] : prompts) generation.add_prompt(prompt.ids, place);
   const auto [generator, batch_size] =
-      model.load(generation.bounds(), std::min(request.batch_size, std::ssize(prompts)), ranks);
+      model.load(generation.bounds(), std::min(request.batch_size, generation.most_at_once()), ranks);
   loading.reset();
 
   const Stopwatch watch;

@@ -8,13 +8,13 @@
 
 #include "base/error.h"
 #include "base/json_file.h"
+#include "base/limits.h"
 #include "base/log.h"
 
 namespace ckpt {
 namespace {
 
 constexpr int64_t kLargestCount = std::numeric_limits<int32_t>::max();
-constexpr int64_t kMostBeams = 1024;
 constexpr const char* kModelConfigOrigin = "the model's config.json";
 
 /// Keys that never change which tokens come out, or that the model sees to.
@@ -104,7 +104,7 @@ GenerationSettings read_keys(KeyReader& reader) {
   settings.max_length = reader.integer("max_length", 1);
   settings.min_new_tokens = reader.integer("min_new_tokens", 0);
   settings.min_length = reader.integer("min_length", 0);
-  settings.num_beams = reader.integer("num_beams", 1, kMostBeams).value_or(settings.num_beams);
+  settings.num_beams = reader.integer("num_beams", 1, limits::kMostBeams).value_or(settings.num_beams);
   settings.length_penalty =
       reader.number("length_penalty", settings.length_penalty, "a number", [](double) { return true; });
   settings.early_stopping = read_early_stopping(reader);
@@ -135,7 +135,7 @@ void apply(const GenerationOverrides& overrides, GenerationSettings& settings) {
     override_with(given, option, concat("an integer from ", least, " to ", most), is_within, setting);
   };
   integer(overrides.max_new_tokens, "--max-new-tokens", 1, kLargestCount, settings.max_new_tokens);
-  integer(overrides.num_beams, "--num-beams", 1, kMostBeams, settings.num_beams);
+  integer(overrides.num_beams, "--num-beams", 1, limits::kMostBeams, settings.num_beams);
   integer(overrides.top_k, "--top-k", 0, kLargestCount, settings.top_k);
   override_with(overrides.temperature, "--temperature", "a number of at least 0", is_temperature, settings.temperature);
   override_with(overrides.top_p, "--top-p", "a number from 0 to 1", is_probability, settings.top_p);

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/random.h"
 #include "generate/token_scores.h"
 
@@ -169,7 +170,15 @@ int64_t new_token_limit(const GenerationSettings& settings, const DecoderTraits&
     throw InputError(place, " has ", given, " tokens, which leaves none of the model's max_length of ", asked + given,
                      " for output; give --max-new-tokens");
   }
-  return decoder.positions ? std::min(asked, *decoder.positions - given) : asked;
+  const int64_t allowed = decoder.positions ? std::min(asked, *decoder.positions - given) : asked;
+  if (settings.num_beams * (prompt_length + allowed) > limits::kMostTokensAtOnce) {
+    throw InputError(place, " has ", prompt_length, " tokens and may get ", allowed, " more",
+                     settings.num_beams > 1 ? concat(" in each of ", settings.num_beams, " beams") : "",
+                     ", which is over the limit of ", limits::kMostTokensAtOnce,
+                     " in all; lower --max-new-tokens or --num-beams, or in a config eval.max_new_tokens or "
+                     "eval.num_beams");
+  }
+  return allowed;
 }
 
 std::vector<std::vector<int32_t>> generate_tokens(NextTokens& model, const DecoderTraits& decoder,

@@ -12,7 +12,7 @@ struct DecoderTraits {
 };
 
 /// The most tokens that a prompt of that length can get: what the settings allow, cut to the decoder's positions.
-/// InputError that starts with `place` if the prompt is empty or leaves no room.
+/// InputError that starts with `place` if the prompt is empty or leaves no room, or if its beams could grow too large.
 int64_t new_token_limit(const GenerationSettings& settings, const DecoderTraits& decoder, int64_t prompt_length,
                         const std::string& place);
 

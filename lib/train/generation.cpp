@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/json_file.h"
+#include "base/limits.h"
 #include "data/chat/chat_writer.h"
 #include "generate/observed_tokens.h"
 
@@ -24,7 +25,13 @@ Generation::Generation(const ModelInputs& model, GenerationSettings settings)
 
 void Generation::add_prompt(TokenIds prompt, const std::string& place) {
   most_new_tokens_ = std::max(most_new_tokens_, new_token_limit(settings_, decoder_, std::ssize(prompt), place));
+  longest_prompt_ = std::max(longest_prompt_, std::ssize(prompt));
   prompts_.push_back(std::move(prompt));
+}
+
+int64_t Generation::most_at_once() const {
+  const int64_t tokens_each = settings_.num_beams * (longest_prompt_ + most_new_tokens_);
+  return std::min(std::ssize(prompts_), std::max<int64_t>(1, limits::kMostTokensAtOnce / tokens_each));
 }
 
 GenerationBounds Generation::bounds() const {
@@ -32,8 +39,8 @@ GenerationBounds Generation::bounds() const {
   lengths.reserve(prompts_.size());
   for (const TokenIds& prompt : prompts_) lengths.push_back(std::ssize(prompt));
   std::ranges::sort(lengths, std::greater());
-  const auto longest = [lengths](int64_t rows) {
-    const std::vector first(lengths.begin(), lengths.begin() + std::min(rows, std::ssize(lengths)));
+  const auto longest = [lengths, most = most_at_once()](int64_t rows) {
+    const std::vector first(lengths.begin(), lengths.begin() + std::min(rows, most));
     return RowSizes{first, first, {}};
   };
   return {longest, settings_.num_beams, most_new_tokens_};
@@ -42,6 +49,7 @@ GenerationBounds Generation::bounds() const {
 bool Generation::run(Generator& generator, int64_t batch_size, Channel& ranks,
                      const std::function<void(size_t, const TokenIds&)>& take,
                      const std::function<bool()>& interrupted) const {
+  batch_size = std::min(batch_size, most_at_once());
   const int workers = generator.is_split() ? 1 : ranks.size();
   log::ProgressBar bar("generating");
   for (size_t done = 0; done < prompts_.size();) {

@@ -25,6 +25,9 @@ class Generation {
   const std::vector<TokenIds>& prompts() const { return prompts_; }
   GenerationBounds bounds() const;
 
+  /// The most prompts in one batch, whatever size is asked for.
+  int64_t most_at_once() const;
+
   /// Batches are cut in the same way for any number of ranks, which share them out unless the generator is split.
   /// `take(index, new tokens)` is called on every rank, in order. Returns false if `interrupted` was true on any rank
   /// after a batch.
@@ -37,6 +40,7 @@ class Generation {
   DecoderTraits decoder_;
   GenerationSettings settings_;
   std::vector<TokenIds> prompts_;
+  int64_t longest_prompt_ = 0;
   int64_t most_new_tokens_ = 1;
 };
 
