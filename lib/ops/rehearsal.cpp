@@ -50,7 +50,13 @@ bool Rehearsal::stands_in_for_gpu() {
 }
 
 void Rehearsal::count(double Work::* kind, double amount) {
-  if (current != nullptr) current->work_.*kind += amount;
+  if (current != nullptr) current->work_.*kind += amount * current->times_;
+}
+
+void Rehearsal::repeat(size_t times, const std::function<void()>& work) {
+  const double usual = std::exchange(current->times_, current->times_ * static_cast<double>(times));
+  work();
+  current->times_ = usual;
 }
 
 }  // namespace ckpt::ops

@@ -2,6 +2,8 @@
 
 #include <c10/core/DeviceType.h>
 
+#include <functional>
+
 namespace ckpt::ops {
 
 /// What a stretch of a rehearsal would have done.
@@ -33,9 +35,13 @@ class Rehearsal {
   /// Does nothing outside a rehearsal.
   static void count(double Work::* kind, double amount);
 
+  /// Rehearses `work` once, and counts it as done so many times. Only within a rehearsal.
+  static void repeat(size_t times, const std::function<void()>& work);
+
  private:
   c10::DeviceType target_;
   Work work_;
+  double times_ = 1;
 };
 
 }  // namespace ckpt::ops

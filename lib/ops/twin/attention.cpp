@@ -1,6 +1,7 @@
 #include <ATen/ATen.h>
 
 #include "ops/dispatch.h"
+#include "ops/rehearsal.h"
 #include "ops/twin/twins.h"
 
 namespace ckpt::ops::twin {
@@ -90,17 +91,31 @@ class Sequence {
   at::Tensor query_, key_, value_;
 };
 
+/// A rehearsal takes neighbours of one size as one, or a plan for a million short rows would take an hour.
+void for_each_sequence(const Attention& problem, const std::function<void(const Sequence&)>& use) {
+  const auto sizes = [&](size_t index) {
+    return std::pair(problem.query_offsets[index + 1] - problem.query_offsets[index],
+                     problem.key_offsets[index + 1] - problem.key_offsets[index]);
+  };
+  for (size_t first = 0, end = 1; end < problem.query_offsets.size(); first = end++) {
+    if (!Rehearsal::under_way()) {
+      use(Sequence(problem, first));
+      continue;
+    }
+    while (end + 1 < problem.query_offsets.size() && sizes(end) == sizes(first)) ++end;
+    Rehearsal::repeat(end - first, [&] { use(Sequence(problem, first)); });
+  }
+}
+
 }  // namespace
 
 void attention(const Attention& problem, const at::Tensor& out) {
-  for (size_t index = 0; index + 1 < problem.query_offsets.size(); ++index) Sequence(problem, index).forward(out);
+  for_each_sequence(problem, [&](const Sequence& each) { each.forward(out); });
 }
 
 void attention_backward(const Attention& problem, const at::Tensor& out_gradient, const Heads& gradients,
                         const at::Tensor& bias_gradient) {
-  for (size_t index = 0; index + 1 < problem.query_offsets.size(); ++index) {
-    Sequence(problem, index).backward(out_gradient, gradients, bias_gradient);
-  }
+  for_each_sequence(problem, [&](const Sequence& each) { each.backward(out_gradient, gradients, bias_gradient); });
 }
 
 at::Tensor cached_attention(const Heads& heads, const at::Tensor& slots, const at::Tensor& lengths,
