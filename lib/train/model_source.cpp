@@ -1,6 +1,7 @@
 #include "train/model_source.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -95,7 +96,8 @@ void ModelSource::start_from(StoredModel model, const std::string& commit) {
 bool ModelSource::can_go_on_with(ModelSource& adapted) {
   const LoraSettings& theirs = adapted.settings_.lora.value();
   if (!settings_.lora || settings_.lora->rank != theirs.rank || settings_.lora->alpha != theirs.alpha) return false;
-  const auto is_held = [&](int32_t id) { return std::ranges::count(adapted.adapter_token_ids_, id) > 0; };
+  const std::set held(adapted.adapter_token_ids_.begin(), adapted.adapter_token_ids_.end());
+  const auto is_held = [&](int32_t id) { return held.contains(id); };
   return std::ranges::all_of(added_token_ids(), is_held) &&
          adapted_modules(describe_from_config()) == adapted_modules(adapted.describe_from_config());
 }
@@ -157,10 +159,11 @@ std::vector<int32_t> ModelSource::added_token_ids() {
     throw InputError("model.add_tokens needs a tokenizer, and the model has none; name one in model.tokenizer");
   }
   std::vector<int32_t> ids;
+  std::set<int32_t> seen;
   for (const std::string& token : settings_.add_tokens) {
     // A tokenizer may put a space's token before it.
     const int32_t id = tokenizer()->encode(token).back();
-    if (std::ranges::count(ids, id) == 0) ids.push_back(id);
+    if (seen.insert(id).second) ids.push_back(id);
   }
   return ids;
 }
