@@ -36,8 +36,9 @@ class Check {
     job_.generation.reset();
     job_.settings.memory.recompute = {Recompute::kNone};
     job_.settings.train.micro_batch_size.reset();
-    job_.settings.train.batch_size = settings_.train.micro_batch_size.value_or(settings_.train.batch_size);
-    settings_.train.batch_size = job_.settings.train.batch_size;
+    int64_t& batch_size = settings_.train.batch_size;
+    batch_size = std::min(batch_size, settings_.train.micro_batch_size.value_or(batch_size));
+    job_.settings.train.batch_size = batch_size;
     inputs_.open_weights();
     job_.trainable = inputs_.trainable;
     try {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/durable_file.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/shell_words.h"
 #include "base/visible_text.h"
@@ -11,6 +12,7 @@
 #include "models/initial_weights.h"
 #include "plan/planner.h"
 #include "train/auto_settings.h"
+#include "train/batch_limits.h"
 #include "train/run_inputs.h"
 #include "train/saved_state.h"
 
@@ -25,15 +27,19 @@ bool fits_without_offload(Settings settings, const Model& model, const TrainSett
   settings.train.precision = hardware.precision;
   settings.train.threads = hardware.threads;
   settings.memory.offload = Offload::kNone;
+  settings.train.batch_size = std::min(settings.train.batch_size, limits::kMostBatchRows);
   const c10::Device device =
       hardware.device == DeviceChoice::kCuda ? c10::Device(c10::kCUDA, 0) : c10::Device(c10::kCPU);
   ops::prepare_device(device, 1);
   Job job{&model, trainable_parameters(model, {}), settings, ranks};
-  job.training = length_limits(settings.data, model.inputs);
+  job.training = within_batch(length_limits(settings.data, model.inputs), settings.train);
+  require_plannable_batches(job, /*has_rows=*/false);
   choose_plan(job, find_budgets(settings.memory, device, ranks));
   return true;
 } catch (const MemoryError&) {
   return false;
+} catch (const InputError&) {
+  return false;  // Such limits may well do for the real rows, so the config is still written.
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "plan/plan_text.h"
 #include "train/auto_settings.h"
+#include "train/batch_limits.h"
 #include "train/run_inputs.h"
 #include "train/saved_state.h"
 #include "train/training_loop.h"
@@ -68,11 +69,11 @@ BatchBounds mean_rows(const Dataset& data, const ModelInputs& model) {
 
 double typical_step_seconds(Job job, const RunInputs& inputs, Policy policy, const DeviceRates& rates) {
   if (inputs.train_data) job.training = mean_rows(*inputs.train_data, inputs.model.inputs);
+  int64_t& batch_size = job.settings.train.batch_size;
   if (inputs.train_data && inputs.train_data->mixture().empty()) {
-    int64_t& batch_size = job.settings.train.batch_size;
     batch_size = std::min(batch_size, inputs.train_data->size());
-    policy.micro_batch_size = std::min(policy.micro_batch_size, batch_size);
   }
+  policy.micro_batch_size = std::min(policy.micro_batch_size, batch_size);
   job.evaluation = nullptr;
   job.generation.reset();
   job.rates = rates;
@@ -89,6 +90,8 @@ void plan_command(Settings settings, const PlanRequest& request) {
   const RunInputs inputs(settings, ModelSource(settings), RunInputs::Purpose::kPlan);
   const Job job = inputs.job(settings, ranks);
   const Estimate plan = choose_plan(job, budgets);
+  // With --gpus, this machine's memory says nothing of the hosts that the run will have.
+  if (!gpus || settings.memory.host_budget) require_room_for_step(job, plan.policy.micro_batch_size, budgets);
   const Estimate forward_only = estimate(without_gradients(job), plan.policy);
   const std::vector<Estimate> alternatives = alternatives_to(job, plan.policy);
   const int64_t on_disk = checkpoint_bytes(inputs.model, inputs.trainable, settings);

@@ -7,6 +7,7 @@
 #include "data/data_report.h"
 #include "models/family.h"
 #include "models/initial_weights.h"
+#include "train/batch_limits.h"
 
 namespace ckpt {
 namespace {
@@ -72,10 +73,13 @@ void RunInputs::find_trainable(const std::vector<std::string>& frozen_globs) {
 
 Job RunInputs::job(const Settings& settings, int ranks) const {
   Job job{&model, trainable, settings, ranks};
-  if (purpose != Purpose::kEvaluation)
-    job.training = train_data ? longest_rows(*train_data) : length_limits(settings.data, model.inputs);
+  if (purpose != Purpose::kEvaluation) {
+    job.training = within_batch(train_data ? longest_rows(*train_data) : length_limits(settings.data, model.inputs),
+                                settings.train);
+  }
   if (eval_data) job.evaluation = longest_rows(*eval_data);
   if (evaluator) job.generation = evaluator->generation_bounds();
+  require_plannable_batches(job, train_data.has_value());
   return job;
 }
 

@@ -12,6 +12,7 @@
 #include "report/run_summary.h"
 #include "train/auto_settings.h"
 #include "train/base_check.h"
+#include "train/batch_limits.h"
 #include "train/disk_space.h"
 #include "train/effect_check.h"
 #include "train/export_companions.h"
@@ -68,6 +69,7 @@ class TrainingRun {
     // What cannot fit is refused before the weights are fetched, which may be a long download.
     const auto make_plan = [&] { return choose_plan(inputs_.job(settings_, ranks_.size()), hardware.budgets); };
     Estimate plan = make_plan();
+    require_room_for_step(inputs_.job(settings_, ranks_.size()), plan.policy.micro_batch_size, hardware.budgets);
     if (ranks_.leads()) require_disk_space(settings_, inputs_, ranks_.size());
     if (inputs_.open_weights()) plan = make_plan();
     adopt(plan, hardware);
