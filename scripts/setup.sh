@@ -38,7 +38,7 @@ parallel_jobs() {
 with_lock() (
   mkdir -p "$1"
   exec 9<"$1"
-  flock 9
+  flock 9 2>/dev/null || say "warning: the file system of $1 has no locks; run only one script at a time"
   "${@:2}" >&2 </dev/null
 )
 

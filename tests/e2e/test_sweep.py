@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from support.runner import BINARY, HANG_SECONDS, REPOSITORY, Run, assert_identical, error_line
+from support.runner import BINARY, HANG_SECONDS, REPOSITORY, Run, assert_identical, error_line, warnings_of
 from support.tiny_models import tiny_run
 
 SWEEP = REPOSITORY / "scripts/sweep"
@@ -62,10 +62,10 @@ def calls(tmp_path):
     return [json.loads(file.read_text()) for file in (tmp_path / "runs/base-sweep").glob("*/call.json")]
 
 
-def interrupt_sweep(arguments, run, send):
+def interrupt_sweep(arguments, run, send, **options):
     """Sweeps until that run is past its first checkpoint, calls `send` with the script's id, and awaits its exit."""
     deadline = time.monotonic() + HANG_SECONDS
-    with subprocess.Popen([SWEEP, *arguments], env=ON_CPU, start_new_session=True) as script:
+    with subprocess.Popen([SWEEP, *arguments], env=ON_CPU, start_new_session=True, **options) as script:
         try:
             while len(run.steps()) < 12:
                 assert script.poll() is None, "the sweep ended by itself"
@@ -97,6 +97,23 @@ def test_a_sweep_killed_half_way_gives_the_same_results(tmp_path):
     for run, reference in zip(killed, alone, strict=True):
         assert_identical(run, reference)
     assert len({run.steps()[-1]["loss"] for run in alone}) == 4
+
+
+def test_runs_save_when_the_terminal_or_the_log_goes(tmp_path):
+    base = tiny_run(tmp_path, "gpt2", settings={"train.steps": 100_000})
+
+    def stop(sent, to_group):
+        run = run_at(tmp_path, tmp_path / sent.name / "train.seed=1")
+        reader, writer = os.pipe()
+        os.close(reader)  # As when Ctrl-C has ended `tee`, but from the first line on.
+        arguments = [base.config, "train.seed=1,2", f"output_dir={run.output.parent}"]
+        send = os.killpg if to_group else os.kill
+        assert interrupt_sweep(arguments, run, lambda pid: send(pid, sent), stdout=writer, stderr=writer) == 75
+        os.close(writer)
+        assert run.checkpoint_steps() == [len(run.steps())]
+
+    stop(signal.SIGINT, to_group=True)
+    stop(signal.SIGHUP, to_group=False)
 
 
 def test_one_failure_does_not_stop_the_rest(tmp_path):
@@ -140,6 +157,76 @@ def test_one_run_a_free_gpu(tmp_path, stand_in, visible, used):
         "35",
         "36",
     ]
+
+
+@pytest.fixture
+def big_host(tmp_path, stand_in):
+    """The same machine with 64 cores, or with what a control group leaves of them."""
+    write_program(tmp_path / "nproc", "#!/bin/sh\necho 64\n")
+    sweep("base.json", "train.seed=1,2", "output_dir=halves", cwd=tmp_path, env=stand_in)
+    _, settings = json.loads((tmp_path / "halves/train.seed=1/call.json").read_text())
+    return stand_in, settings["train.threads"]
+
+
+def given_to_runs(tmp_path, key):
+    return {settings["train.seed"]: settings.get(key) for _, settings in calls(tmp_path)}
+
+
+def test_runs_share_the_host(tmp_path, big_host):
+    env, half_the_cores = big_host
+    assert 1 <= int(half_the_cores) <= 32
+    sweep("base.json", "train.seed=1,2,3,4", cwd=tmp_path, env=env | {"CUDA_VISIBLE_DEVICES": "0,1,2,3"})
+    assert set(given_to_runs(tmp_path, "train.threads").values()) == {str(max(1, int(half_the_cores) // 2))}
+    (budget,) = set(given_to_runs(tmp_path, "memory.host_budget").values())
+    assert 4 * (int(budget.removesuffix("MiB")) + 512) * 2**20 <= os.sysconf("SC_PHYS_PAGES") * os.sysconf(
+        "SC_PAGESIZE"
+    )
+    assert set(given_to_runs(tmp_path, "memory.budget").values()) == {None}
+
+
+@pytest.mark.parametrize(
+    ("config", "grid", "added"),
+    [
+        ('{"train": {"threads": 3}, "memory": {"host_budget":\n"2GiB"}}', [], set()),
+        ("{}", ["train.threads=3", "memory.host_budget=2GiB"], set()),
+        ('{"train": {"threads": "auto"}, "output_dir": "a//b", "memory": {"host_budget": "2GiB"}}', [], {"threads"}),
+        ('{/* "threads": 3 */\n// "host_budget": "2GiB"\n}', [], {"threads", "host_budget"}),
+        ('{"train": {"device": "cpu", "threads": 1}}', [], {"budget", "host_budget"}),
+    ],
+)
+def test_shares_leave_given_keys_alone(tmp_path, stand_in, config, grid, added):
+    (tmp_path / "base.json").write_text(config)
+    sweep("base.json", "train.seed=1,2", *grid, cwd=tmp_path, env=stand_in)
+    (_, settings), _ = calls(tmp_path)
+    assignments = {f"{key}={value}" for key, value in settings.items() if key != "train.seed"}
+    assert assignments >= set(grid)
+    assert {each.split("=")[0].split(".")[1] for each in assignments - set(grid)} == added
+
+
+def test_a_resumed_sweep_keeps_its_threads(tmp_path, big_host):
+    env, half_the_cores = big_host
+    sweep("base.json", "train.seed=1", cwd=tmp_path, env=env)
+    (tmp_path / "runs/base-sweep/train.seed=1/checkpoints/step-000001").mkdir(parents=True)
+    sweep("base.json", "train.seed=1,2", cwd=tmp_path, env=env | {"CUDA_VISIBLE_DEVICES": "0,1,2,3"})
+    assert given_to_runs(tmp_path, "train.threads") == {"1": None, "2": half_the_cores}
+
+    (tmp_path / "runs/base-sweep/.sweep-threads").unlink()  # As in a sweep that began with all the cores for each run.
+    sweep("base.json", "train.seed=1,2,3", cwd=tmp_path, env=env)
+    assert given_to_runs(tmp_path, "train.threads") == {"1": None, "2": None, "3": None}
+
+
+def test_a_file_system_without_locks(tmp_path, stand_in):
+    write_program(tmp_path / "flock", "#!/bin/sh\necho 'flock: 9: Function not implemented' >&2\nexit 65\n")
+    (warning,) = warnings_of(sweep("base.json", "train.seed=1,2", cwd=tmp_path, env=stand_in))
+    assert "has no locks" in warning
+    assert len(calls(tmp_path)) == 2
+
+    locked = ["bash", "-c", 'source "$0"; with_lock build touch built', REPOSITORY / "scripts/setup.sh"]
+    (warning,) = warnings_of(
+        subprocess.run(locked, cwd=tmp_path, env=stand_in, capture_output=True, text=True, check=True)
+    )
+    assert "has no locks" in warning
+    assert (tmp_path / "built").exists()
 
 
 @pytest.mark.parametrize(
