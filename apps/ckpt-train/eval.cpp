@@ -31,7 +31,7 @@ void eval_command(Settings settings, const EvalRequest& request, Ranks& ranks) {
   loading.reset();
 
   const Evaluation evaluation =
-      inputs.evaluator->run(trainer, policy.micro_batch_size, ranks.channel(), [] { return false; }).value();
+      inputs.evaluator->run(trainer, policy.micro_batch_size, ranks, [] { return false; }).value();
   if (!ranks.leads()) return;
   std::cout << evaluation.figures() << '\n';
   std::filesystem::path predictions = request.predictions;

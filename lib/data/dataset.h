@@ -68,7 +68,8 @@ struct Reference {
 class Dataset {
  public:
   /// Maps the rows from the token cache, first tokenising them, or waiting for another process to, if they are not
-  /// there. `tokenizer` may be null; text rows are then refused.
+  /// there. `tokenizer` may be null; text rows are then refused. It must outlive the Dataset, which tokenises again
+  /// if its cache is damaged.
   /// With `sample_rows`, reading stops after that many rows and the cache is not used.
   static Dataset load(Split split, const DataSettings& settings, const ModelInputs& model, const Tokenizer* tokenizer,
                       std::optional<int64_t> sample_rows = std::nullopt);
