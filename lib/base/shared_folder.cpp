@@ -13,11 +13,11 @@
 #include <cstdio>
 #include <fstream>
 #include <optional>
-#include <random>
 
 #include "base/file_lock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/unique_name.h"
 
 namespace ckpt {
 namespace {
@@ -26,11 +26,6 @@ namespace fs = std::filesystem;
 
 /// Far above any pause of a live writer, and any difference between the clocks of two machines.
 constexpr std::chrono::hours kLongestPause{24};
-
-uint64_t random_number() {
-  std::random_device device;
-  return std::uniform_int_distribution<uint64_t>()(device);
-}
 
 /// The same for just those processes that see each other's ids: one boot of one machine, and one container.
 const std::string& machine_name() {
@@ -41,7 +36,7 @@ const std::string& machine_name() {
     std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
     std::error_code error;
     const fs::path container = fs::read_symlink("/proc/self/ns/pid", error);
-    if (boot.empty() || error) boot = concat(random_number());
+    if (boot.empty() || error) boot = unique_name();
     return hash_hex(bytes_of(concat(system.nodename, ' ', boot, ' ', container)));
   }();
   return name;
@@ -69,7 +64,7 @@ int open_lock_file(const fs::path& file) {
 }  // namespace
 
 fs::path unique_staging_path(const fs::path& path) {
-  return concat(path.native(), '.', machine_name(), '-', ::getpid(), '-', std::hex, random_number(), kStagingSuffix);
+  return concat(path.native(), '.', machine_name(), '-', ::getpid(), '-', unique_name(), kStagingSuffix);
 }
 
 std::chrono::seconds idle_time(const fs::path& path) {
