@@ -143,7 +143,9 @@ void CheckpointFolder::require_room(int64_t checkpoint_bytes, int64_t most_at_on
     throw RunError("output_dir: ", existing, " has ", format_bytes(free), " free, and the run needs ",
                    format_bytes(least), " to save; free some space, or choose a folder on another disk");
   }
-  if (const int64_t most = (most_at_once - held) * checkpoint_bytes + export_bytes; free < most) {
+  // checkpoint.keep may be so large that the bytes would overflow.
+  const int64_t to_come = std::min(most_at_once - held, (int64_t{1} << 62) / std::max<int64_t>(1, checkpoint_bytes));
+  if (const int64_t most = to_come * checkpoint_bytes + export_bytes; free < most) {
     log::warning(existing, " has ", format_bytes(free), " free, and a long run will need ", format_bytes(most),
                  "; free some space, or lower checkpoint.keep");
   }
