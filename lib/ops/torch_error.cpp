@@ -26,7 +26,11 @@ Error as_error(const std::exception& error) {
         "out of host memory; set memory.host_budget, and on a CPU memory.budget, to what is free. `ckpt-train plan` "
         "shows what would fit");
   }
-  return RunError(plain_message(error));
+  const std::string message = plain_message(error);
+  if (message.starts_with("Storage size calculation overflowed")) {
+    return MemoryError("a tensor would be larger than any memory (", message, "); use shorter rows or a smaller batch");
+  }
+  return RunError(message);
 }
 
 }  // namespace ckpt::ops
