@@ -4,6 +4,7 @@
 
 #include <system_error>
 
+#include "base/host_resources.h"
 #include "base/log.h"
 #include "comm/supervisor.h"
 #include "ops/device.h"
@@ -19,6 +20,14 @@ namespace {
   extended.insert(extended.end(), {option.data(), nullptr});
   execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), extended.data());
   throw std::system_error(errno, std::generic_category(), "cannot start the supervisor");
+}
+
+/// Too many would use up the machine's memory before any of them had made a plan.
+void require_room_for_processes(int count) {
+  constexpr int64_t kLeastBytesOfRank = int64_t{32} << 20;
+  const int64_t free = available_host_bytes();
+  if (free / count >= kLeastBytesOfRank) return;
+  throw MemoryError(count, " ranks cannot start in the ", format_bytes(free), " of host memory that is free; lower --nproc");
 }
 
 }  // namespace
@@ -38,7 +47,9 @@ ExitCode run_on_ranks(std::optional<int> count, const std::function<TrainSetting
   if (!count && ops::gpu_count() > 1 && train().device != DeviceChoice::kCpu) {
     start_again_with(ops::gpu_count(), arguments);
   }
-  return count > 1 ? supervise(*count, as_rank, place) : as_rank(place);
+  if (count.value_or(1) == 1) return as_rank(place);
+  require_room_for_processes(*count);
+  return supervise(*count, as_rank, place);
 }
 
 }  // namespace ckpt

@@ -69,6 +69,21 @@ def test_srun_variables(tmp_path, alone):
     assert_identical(run, alone)
 
 
+def test_a_pod_for_each_machine_starts_its_own_ranks(tmp_path, alone):
+    run = tiny_run(tmp_path, "t5")
+    pods = [os.environ | {name: value for name, value in place.items() if name != "LOCAL_RANK"} for place in machines(2)]
+    with ThreadPoolExecutor(2) as pool:
+        leader, _ = pool.map(lambda pod: run.train("--nproc", 2, env=pod), pods)
+    assert "4 ranks" in leader.stderr
+    assert_identical(run, alone)
+
+
+def test_more_ranks_than_memory_can_start(tmp_path):
+    if psutil.virtual_memory().total >= 32 << 30:
+        pytest.skip("this machine may have room for the most ranks that --nproc takes")
+    assert "lower --nproc" in error_line(tiny_run(tmp_path, "t5").train("--nproc", 1024, expect=3))
+
+
 def ranks_of(supervisor):
     return sorted(psutil.Process(supervisor.pid).children(), key=lambda process: process.pid)
 
