@@ -91,7 +91,7 @@ need_reference() {
 }
 
 need_test_tools() {
-  need_packages "libcatch2-dev | catch2" zstd
+  need_packages "libcatch2-dev | catch2" zstd iproute2
   need_reference
   need_python checks
   configure CKPT_BUILD_TESTS=ON
