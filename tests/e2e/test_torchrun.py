@@ -12,7 +12,7 @@ from torch.distributed import TCPStore
 
 from support.devices import CPU
 from support.network import INTERFACE, two_hosts
-from support.runner import BINARY, HANG_SECONDS, assert_identical, error_line, machines, wait_until
+from support.runner import BINARY, HANG_SECONDS, assert_identical, error_line, machines, slow_disk, wait_until, warnings_of
 from support.tiny_models import tiny_run
 
 # Far above the deadlines that the tests set, and below the five minutes after which LibTorch gives up by itself.
@@ -71,6 +71,14 @@ def test_a_job_survives_a_killed_worker_on_either_machine(tmp_path):
     assert [len(counts) for counts in restart_counts] == [3, 3], restart_counts
     whole.train()
     assert_identical(run, whole)
+
+
+def test_a_save_that_torchrun_would_not_wait_for_is_warned_of(tmp_path):
+    run = tiny_run(tmp_path, "t5")
+    worker = machines(1)[0] | {"TORCHELASTIC_RUN_ID": "job"}
+    assert warnings_of(run.train("--stop-after", 1, env=os.environ | worker)) == []
+    (warning,) = warnings_of(run.train("--stop-after", 2, env=slow_disk("shard-00000.safetensors", 30) | worker))
+    assert "torchrun kills its workers 30s after a signal" in warning
 
 
 @contextmanager
