@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "plan/secant_search.h"
 
 namespace ckpt {
 namespace {
@@ -75,6 +76,12 @@ int64_t host_room(const Estimate& estimate, const Budgets& budgets) {
   return budgets.host - estimate.host.total() - (budgets.device_is_in_host ? estimate.device.total() : 0);
 }
 
+/// The bytes by which it is over the tighter budget; 0 or less if it fits.
+int64_t excess_of(const Estimate& estimate, const Budgets& budgets) {
+  const int64_t on_device = estimate.device.total() - budgets.device;
+  return estimate.host.total() == 0 ? on_device : std::max(on_device, -host_room(estimate, budgets));
+}
+
 /// Offloading takes host memory and depends on a link whose speed we only guess, so it must win clearly.
 double cost_of(const Estimate& estimate) {
   return estimate.step_seconds * (estimate.policy.offload == Offload::kNone ? 1 : 1.05);
@@ -100,7 +107,7 @@ class Search {
         policy.recompute = recomputations_.front();
         const Estimate fastest = attempt(policy);
         if (best_ && cost_of(*best_) <= cost_of(fastest)) break;
-        if (recomputations_.size() > 1) recompute_just_enough(policy);
+        if (recomputations_.size() > 1) recompute_just_enough(fastest);
       }
       // Nothing can beat the first policy of all.
       if (best_ && attempts_ == 1) break;
@@ -111,16 +118,24 @@ class Search {
   }
 
  private:
-  void recompute_just_enough(Policy policy) {
+  /// `fastest` recomputes nothing, and does not fit.
+  void recompute_just_enough(const Estimate& fastest) {
+    Policy policy = fastest.policy;
+    policy.splits_generation = false;
     policy.recompute = recomputations_.back();
     attempt(policy);
+    const Excess all_kept{std::ssize(job_.model->blocks), excess_of(fastest, budgets_)};
     for (const Recompute kind : {Recompute::kBlock, Recompute::kSelective}) {
       policy.recompute = {kind};
-      if (!fits(attempt(policy), budgets_)) return;
-      for (int64_t fitting = 0, too_many = std::ssize(job_.model->blocks); fitting + 1 < too_many;) {
-        policy.recompute.kept_blocks = std::midpoint(fitting, too_many);
-        (fits(attempt(policy), budgets_) ? fitting : too_many) = policy.recompute.kept_blocks;
-      }
+      const Excess none_kept{0, excess_of(attempt(policy), budgets_)};
+      if (none_kept.amount > 0) return;
+      greatest_within(none_kept, all_kept, [&](int64_t kept) -> std::optional<int64_t> {
+        policy.recompute.kept_blocks = kept;
+        const Estimate result = attempt(policy);
+        // Those that fit keep fewer blocks, and are slower still.
+        if (!fits(result, budgets_) && cost_of(result) >= cost_of(best_.value())) return std::nullopt;
+        return excess_of(result, budgets_);
+      });
     }
   }
 
@@ -182,7 +197,7 @@ class Search {
 }  // namespace
 
 bool fits(const Estimate& estimate, const Budgets& budgets) {
-  return estimate.device.total() <= budgets.device && (estimate.host.total() == 0 || host_room(estimate, budgets) >= 0);
+  return excess_of(estimate, budgets) <= 0;
 }
 
 Estimate choose_plan(const Job& job, const Budgets& budgets) {
