@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "comm/collectives.h"
 #include "ops/rehearsal.h"
+#include "step/stages.h"
 
 namespace ckpt {
 namespace {
@@ -43,8 +45,10 @@ void rehearse_generation(Generator& generator, const Job& job, int64_t prompt_co
 
 /// The highest peak of `work` over the ranks that differ.
 int64_t generation_peak(const Job& job, bool split, const std::function<void(Collectives&)>& work) {
+  // With more ranks than blocks, most have no stage.
+  const std::vector<int> stages = Stage(*job.model, 0, split ? job.ranks : 1).rank_of;
   int64_t peak = 0;
-  for (int rank = 0; rank < (split ? job.ranks : 1); ++rank) {
+  for (const int rank : std::set(stages.begin(), stages.end())) {
     StandIn stand_in(job, rank);
     work(stand_in.ranks);
     peak = std::max(peak, ops::tensor_bytes(c10::kMeta).peak);
