@@ -25,6 +25,17 @@ std::string a_third_of(const char* key, double value) {
   return concat(" --set ", key, '=', std::setprecision(2), value / 3, " --allow-change ", key);
 }
 
+std::optional<Checkpoint> newest_sound(const CheckpointFolder& checkpoints, const LossHistory& history) {
+  for (const int64_t step : checkpoints.steps()) {
+    try {
+      if (history.was_sound_after(step)) return Checkpoint(checkpoints.path_of(step));
+    } catch (const InputError&) {
+      continue;  // It is damaged, and an older one will do.
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 LossHistory::LossHistory(const fs::path& output_dir) {
@@ -53,16 +64,16 @@ bool LossHistory::was_sound_after(int64_t step) const {
 
 std::string way_back(const Settings& settings, const LossHistory& history) {
   const CheckpointFolder checkpoints(settings.output_dir);
-  const std::vector<int64_t> steps = checkpoints.steps();
-  const auto sound = std::ranges::find_if(steps, [&](int64_t step) { return history.was_sound_after(step); });
-  if (sound == steps.end()) {
+  const std::optional<Checkpoint> sound = newest_sound(checkpoints, history);
+  if (!sound) {
     return "no checkpoint in output_dir is from before that, so start again in a new output_dir with a lower "
            "optimizer.learning_rate or a longer warm-up";
   }
   // The command takes its config from the checkpoint, whose rate may be lower than the one that diverged.
-  const OptimizerSettings optimizer = recorded_settings(Checkpoint(checkpoints.path_of(*sound)), {}).optimizer;
+  const OptimizerSettings optimizer = recorded_settings(*sound, {}).optimizer;
+  const int64_t step = sound->record().step;
   return concat(
-      "go back to step ", *sound, " with a lower rate: ckpt-train --resume ", shell_path(checkpoints.path_of(*sound)),
+      "go back to step ", step, " with a lower rate: ckpt-train --resume ", shell_path(checkpoints.path_of(step)),
       " --set ", shell_word("output_dir=" + unused_folder_beside(settings.output_dir).string()),
       a_third_of("optimizer.learning_rate", optimizer.learning_rate),
       optimizer.min_learning_rate > 0 ? a_third_of("optimizer.min_learning_rate", optimizer.min_learning_rate) : "");

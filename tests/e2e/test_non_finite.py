@@ -120,3 +120,6 @@ def test_a_run_that_has_diverged_gives_the_command_that_goes_back(tmp_path, eval
     assert "optimizer.learning_rate=0.001" in arguments
     ckpt_train(*arguments, cwd=tmp_path)
     assert json.loads((folder / "output-2/summary.json").read_text())["step"] == 30
+
+    (run.checkpoints()[1] / "shard-00000.safetensors").unlink()
+    assert "go back to step 2 " in error_line(run.train(*reckless, expect=1))
