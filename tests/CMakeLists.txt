@@ -15,8 +15,8 @@ endforeach()
 ckpt_test(ops_gpu SOURCES support/gpu_main.cpp ops/gpu_test.cpp engine/gpu_test.cpp LINK ckpt_op_cases ckpt_tiny_run)
 set_tests_properties(ops_gpu PROPERTIES SKIP_RETURN_CODE 77)
 
-add_library(slow_disk MODULE e2e/slow_disk.cpp)
-set_target_properties(slow_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-
-add_library(broken_flock MODULE e2e/broken_flock.cpp)
-set_target_properties(broken_flock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+# Shims that the tests preload into the binary.
+foreach(shim IN ITEMS broken_flock many_cores slow_disk)
+  add_library(${shim} MODULE e2e/${shim}.cpp)
+  set_target_properties(${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endforeach()
