@@ -116,7 +116,7 @@ class Chat {
   bool take_turn() {
     std::string message;
     {
-      const Excuse typing(ranks_.activity());
+      const Excuse typing;
       message = ranks_.channel().broadcast(ranks_.leads() ? read_message() : "");
     }
     if (message.empty() || message == "/exit" || message == "/quit") return false;
@@ -216,7 +216,7 @@ class Chat {
 }  // namespace
 
 void chat_command(const InferenceRequest& request, Ranks& ranks) {
-  auto loading = std::make_unique<Excuse>(ranks.activity());
+  auto loading = std::make_unique<Excuse>();
   Chat chat(request, ranks);
   loading.reset();
   while (chat.take_turn()) {

@@ -12,7 +12,7 @@
 namespace ckpt {
 
 void eval_command(Settings settings, const EvalRequest& request, Ranks& ranks) {
-  auto loading = std::make_unique<Excuse>(ranks.activity());
+  auto loading = std::make_unique<Excuse>();
   ModelSource source =
       request.model.empty() ? ModelSource(settings) : ModelSource(settings, std::filesystem::absolute(request.model));
   if (request.overrides_alone) {
@@ -31,7 +31,7 @@ void eval_command(Settings settings, const EvalRequest& request, Ranks& ranks) {
   loading.reset();
 
   const Evaluation evaluation =
-      inputs.evaluator->run(trainer, policy.micro_batch_size, ranks, [] { return false; }).value();
+      inputs.evaluator->run(trainer, policy.micro_batch_size, ranks.channel(), [] { return false; }).value();
   if (!ranks.leads()) return;
   std::cout << evaluation.figures() << '\n';
   std::filesystem::path predictions = request.predictions;

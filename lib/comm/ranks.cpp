@@ -92,9 +92,9 @@ c10::Device Ranks::connect(bool on_gpu, int threads) {
   ops::prepare_device(device, threads);
   // Once all are here, nothing excuses a wait: a connection that hangs is a stall.
   channel_.all_gather("");
-  const int excuses = activity_.excuses.exchange(0);
+  const int excuses = Excuse::alive.exchange(0);
   collectives_ = std::make_unique<Collectives>(launch_, board_.get(), device, activity_);
-  activity_.excuses = excuses;
+  Excuse::alive = excuses;
   return device;
 }
 
@@ -111,7 +111,7 @@ int Ranks::choose_gpu() {
 
 void Ranks::leave() {
   {
-    const Excuse leaving(activity_);
+    const Excuse leaving;
     channel_.all_gather("");
   }
   watchdog_.reset();

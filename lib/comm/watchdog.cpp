@@ -55,7 +55,7 @@ void Watchdog::watch(const std::stop_token& stop) {
 
 void Watchdog::beat() {
   board_.set(concat("pulse/", rank_),
-             concat(++beats_, ' ', activity_.progress, ' ', activity_.collectives, ' ', activity_.excuses));
+             concat(++beats_, ' ', activity_.progress + Excuse::ended, ' ', activity_.collectives, ' ', Excuse::alive));
   on_beat_();
   if (rank_ < kWatchingRanks) read_pulses();
 }

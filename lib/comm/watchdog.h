@@ -5,6 +5,7 @@
 #include <string>
 #include <thread>
 
+#include "base/excuse.h"
 #include "comm/board.h"
 
 namespace ckpt {
@@ -13,26 +14,10 @@ namespace ckpt {
 struct Activity {
   std::atomic<int64_t> progress = 0;     ///< Rises whenever anything gets done.
   std::atomic<int64_t> collectives = 0;  ///< Started so far. The rank with the fewest holds the others up.
-  std::atomic<int> excuses = 0;
-};
-
-/// While one lives on any rank, the job may stand still: for a download, say, or a slow disk.
-class Excuse {
- public:
-  explicit Excuse(Activity& activity) : activity_(activity) { ++activity_.excuses; }
-  ~Excuse() {
-    ++activity_.progress;
-    --activity_.excuses;
-  }
-  Excuse(const Excuse&) = delete;
-  Excuse& operator=(const Excuse&) = delete;
-
- private:
-  Activity& activity_;
 };
 
 /// Each rank's watchdog posts a pulse on the board. Those of ranks 0 and 1, so that each is watched too, read all
-/// pulses and raise the alarm if one stops, or if no rank makes progress and none has an excuse.
+/// pulses and raise the alarm if one stops, or if no rank makes progress and none has an Excuse.
 class Watchdog {
  public:
   /// The callbacks run on the watchdog's threads. `on_beat` may throw LostContact; `on_alarm` must end the process.

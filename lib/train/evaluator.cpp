@@ -69,21 +69,21 @@ bool Evaluator::references_are_plain() const {
   });
 }
 
-std::optional<Evaluation> Evaluator::run(Trainer& trainer, int64_t batch_size, Ranks& ranks,
+std::optional<Evaluation> Evaluator::run(Trainer& trainer, int64_t batch_size, Channel& ranks,
                                          const std::function<bool()>& interrupted) const {
   Evaluation result;
   if (!find_loss(trainer, batch_size, ranks, interrupted, result)) return std::nullopt;
   if (!generation_) return result;
   std::vector<std::string> outputs;
   const auto take = [&](size_t /*item*/, const TokenIds& output) { outputs.push_back(decoder_->answer_of(output)); };
-  if (!generation_->run(*trainer.generator(), batch_size, ranks.channel(), take, interrupted)) return std::nullopt;
+  if (!generation_->run(*trainer.generator(), batch_size, ranks, take, interrupted)) return std::nullopt;
   result.scores = scorer_->score(outputs);
   result.predictions = predictions(outputs);
   return result;
 }
 
-bool Evaluator::find_loss(Trainer& trainer, int64_t batch_size, Ranks& ranks, const std::function<bool()>& interrupted,
-                          Evaluation& result) const {
+bool Evaluator::find_loss(Trainer& trainer, int64_t batch_size, Channel& ranks,
+                          const std::function<bool()>& interrupted, Evaluation& result) const {
   log::ProgressBar bar("evaluating");
   for (int64_t first = 0; first < data_.size();) {
     bar.update(static_cast<double>(first) / static_cast<double>(data_.size()),
@@ -91,7 +91,6 @@ bool Evaluator::find_loss(Trainer& trainer, int64_t batch_size, Ranks& ranks, co
     int64_t batch_start = first;
     std::vector<PackedBatch> round;
     for (; first < data_.size() && std::ssize(round) < ranks.size(); first += batch_size) {
-      const Excuse reading(ranks.activity());  // A damaged cache is tokenised again.
       std::vector<int64_t> rows(std::min(batch_size, data_.size() - first));
       std::iota(rows.begin(), rows.end(), first);
       result.label_tokens += std::ssize(round.emplace_back(pack(data_, rows, model_)).label_ids);

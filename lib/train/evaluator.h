@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/json_file.h"
-#include "comm/ranks.h"
 #include "train/generation.h"
 #include "train/model_source.h"
 #include "train/text_scorer.h"
@@ -51,11 +50,11 @@ class Evaluator {
 
   /// All ranks call it together. Empty if `interrupted` was true on any of them between two batches. All throw a
   /// NonFiniteEvaluation together.
-  std::optional<Evaluation> run(Trainer& trainer, int64_t batch_size, Ranks& ranks,
+  std::optional<Evaluation> run(Trainer& trainer, int64_t batch_size, Channel& ranks,
                                 const std::function<bool()>& interrupted) const;
 
  private:
-  bool find_loss(Trainer& trainer, int64_t batch_size, Ranks& ranks, const std::function<bool()>& interrupted,
+  bool find_loss(Trainer& trainer, int64_t batch_size, Channel& ranks, const std::function<bool()>& interrupted,
                  Evaluation& result) const;
   [[noreturn]] void refuse_non_finite(Trainer& trainer, int64_t first, int64_t rows, double loss) const;
   std::string predictions(std::span<const std::string> outputs) const;

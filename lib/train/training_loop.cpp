@@ -108,7 +108,6 @@ TrainingLoop::Wishes TrainingLoop::take_step() {
 
 std::vector<PackedBatch> TrainingLoop::micro_batches(std::span<const int64_t> rows) const {
   const size_t size = parts_.settings.train.micro_batch_size.value();
-  const Excuse reading(parts_.ranks.activity());  // A damaged cache is tokenised again.
   std::vector<PackedBatch> batches;
   for (size_t first = 0; first < rows.size(); first += size) {
     const std::span<const int64_t> part = rows.subspan(first, std::min(size, rows.size() - first));
@@ -169,7 +168,7 @@ bool TrainingLoop::evaluate() {
   std::optional<Evaluation> evaluation;
   try {
     evaluation =
-        inputs.evaluator->run(trainer, settings.train.micro_batch_size.value(), ranks, stop_requested);
+        inputs.evaluator->run(trainer, settings.train.micro_batch_size.value(), ranks.channel(), stop_requested);
   } catch (const NonFiniteEvaluation& error) {
     record_.evaluation_owed = true;
     save_and_fail(error.fault(), "remove that row and run the same command");

@@ -40,7 +40,7 @@ class TrainingRun {
   TrainingRun(const RunRequest& request, const KnownDamage& damage, Ranks& ranks)
       : request_(request),
         ranks_(ranks),
-        excuse_(std::in_place, ranks.activity()),
+        excuse_(std::in_place),
         start_(find_start(request, damage, ranks.channel())),
         settings_(start_.settings),
         inputs_(settings_, ModelSource(settings_, start_.checkpoint ? &*start_.checkpoint : nullptr),
@@ -84,7 +84,7 @@ class TrainingRun {
     const TrainingLoop::Ending ending =
         TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder}, record_, total_steps_)
             .run(request_.stop_after, resumes_in_place());
-    excuse_.emplace(ranks_.activity());
+    excuse_.emplace();
     if (ending == TrainingLoop::Ending::kFinished) return finish();
     log::info("stopped after step ", record_.step, " of ", total_steps_, "; run again to go on");
     return ending == TrainingLoop::Ending::kInterrupted ? ExitCode::kInterrupted : ExitCode::kDone;

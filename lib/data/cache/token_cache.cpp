@@ -7,6 +7,7 @@
 
 #include "base/durable_file.h"
 #include "base/error.h"
+#include "base/excuse.h"
 #include "base/log.h"
 #include "base/rank_warning.h"
 #include "base/shared_folder.h"
@@ -115,9 +116,10 @@ class CachedTable final : public TokenTable {
   }
 
   MappedTable repair() const {
+    const Excuse tokenising;
     const std::string message =
         concat("the token cache's entry ", entry_.folder(), " is damaged; tokenising ", config_key(), " again");
-    // At the start all ranks check the same, but later each reads its own rows.
+    // At the start all ranks check the same, but later one may meet damage that the others do not.
     if (mappings_.empty() || entry_.is_marked_damaged()) {
       log::warning(message);
     } else {
