@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "data/prompt.h"
 #include "metrics/tokens.h"
+#include "train/joint_read.h"
 
 namespace ckpt {
 namespace {
@@ -90,11 +91,13 @@ bool Evaluator::find_loss(Trainer& trainer, int64_t batch_size, Channel& ranks,
                concat(first, '/', data_.size(), " rows"));
     int64_t batch_start = first;
     std::vector<PackedBatch> round;
-    for (; first < data_.size() && std::ssize(round) < ranks.size(); first += batch_size) {
-      std::vector<int64_t> rows(std::min(batch_size, data_.size() - first));
-      std::iota(rows.begin(), rows.end(), first);
-      result.label_tokens += std::ssize(round.emplace_back(pack(data_, rows, model_)).label_ids);
-    }
+    read_jointly(trainer, ranks, [&] {
+      for (; first < data_.size() && std::ssize(round) < ranks.size(); first += batch_size) {
+        std::vector<int64_t> rows(std::min(batch_size, data_.size() - first));
+        std::iota(rows.begin(), rows.end(), first);
+        result.label_tokens += std::ssize(round.emplace_back(pack(data_, rows, model_)).label_ids);
+      }
+    });
     for (const double loss : trainer.losses(round)) {
       if (!std::isfinite(loss))
         refuse_non_finite(trainer, batch_start, std::min(batch_size, data_.size() - batch_start), loss);

@@ -7,6 +7,7 @@
 #include "base/host_resources.h"
 #include "optim/schedule.h"
 #include "train/divergence.h"
+#include "train/joint_read.h"
 #include "train/stop_signal.h"
 
 namespace ckpt {
@@ -40,7 +41,7 @@ TrainingLoop::TrainingLoop(const Parts& parts, RunRecord& record, int64_t total_
       order_(*parts.inputs.train_data, parts.settings.train.seed, parts.settings.data.shuffle),
       progress_(total_steps) {}
 
-TrainingLoop::Ending TrainingLoop::run(std::optional<int64_t> stop_after, bool already_saved) {
+TrainingLoop::Ending TrainingLoop::run(std::optional<int64_t> stop_after, bool already_saved) try {
   const Settings& settings = parts_.settings;
   if (record_.step == 0 || record_.evaluation_owed) {
     const bool is_best = evaluate();
@@ -66,6 +67,9 @@ TrainingLoop::Ending TrainingLoop::run(std::optional<int64_t> stop_after, bool a
     warn_if_stop_is_too_slow();
     if (!goes_on) return interrupted ? Ending::kInterrupted : Ending::kStopped;
   }
+} catch (const UnreadableRows&) {
+  save_before_failing();
+  throw;
 }
 
 TrainingLoop::Wishes TrainingLoop::take_step() {
@@ -77,7 +81,9 @@ TrainingLoop::Wishes TrainingLoop::take_step() {
   DataPosition position = record_.data_position;
   const std::vector<int64_t> rows = order_.take(position, settings.train.batch_size);
   const double rate = learning_rate(settings.optimizer, step, total_steps_);
-  const StepResult result = trainer.step(micro_batches(rows), {step, step - record_.skipped_steps}, rate,
+  std::vector<PackedBatch> batches;
+  read_jointly(trainer, ranks.channel(), [&] { batches = micro_batches(rows); });
+  const StepResult result = trainer.step(batches, {step, step - record_.skipped_steps}, rate,
                                          [this] { parts_.checkpointer.release_state(); });
   std::vector<std::string> faulty_rows;
   if (result.is_finite()) {
@@ -146,9 +152,13 @@ std::vector<std::string> TrainingLoop::skip_or_fail(std::span<const int64_t> row
   return origins;
 }
 
-void TrainingLoop::save_and_fail(const std::string& fault, const std::string& remedy) {
+void TrainingLoop::save_before_failing() {
   if (record_.step > saved_step_) save(AfterSave::kFail);
   parts_.checkpointer.finish();
+}
+
+void TrainingLoop::save_and_fail(const std::string& fault, const std::string& remedy) {
+  save_before_failing();
   const bool weights_fail = any_row_fails(parts_.inputs.train_data->size(), row_trial());
   std::string advice = concat(record_.step > 0 ? concat("step ", record_.step, " is saved; ") : "", remedy);
   if (record_.step == record_.skipped_steps) {
@@ -163,14 +173,13 @@ void TrainingLoop::save_and_fail(const std::string& fault, const std::string& re
 
 bool TrainingLoop::evaluate() {
   const auto& [settings, inputs, trainer, checkpointer, ranks, folder] = parts_;
-  record_.evaluation_owed = false;
+  record_.evaluation_owed = inputs.evaluator.has_value();  // Until it is done, since a failure saves the record.
   if (!inputs.evaluator) return false;
   std::optional<Evaluation> evaluation;
   try {
     evaluation =
         inputs.evaluator->run(trainer, settings.train.micro_batch_size.value(), ranks.channel(), stop_requested);
   } catch (const NonFiniteEvaluation& error) {
-    record_.evaluation_owed = true;
     save_and_fail(error.fault(), "remove that row and run the same command");
   }
   record_.evaluation_owed = !evaluation;

@@ -31,7 +31,7 @@ class TrainingLoop {
   /// `record` is the loop's own state, which is all that a checkpoint holds besides tensors.
   TrainingLoop(const Parts& parts, RunRecord& record, int64_t total_steps);
 
-  /// If it returns, or throws for a loss that is not finite, the last step has been saved.
+  /// If it returns, or throws for a loss that is not finite or rows that cannot be read, the last step has been saved.
   /// `already_saved`: whether the present one is, in the run's folder.
   Ending run(std::optional<int64_t> stop_after, bool already_saved);
 
@@ -48,6 +48,8 @@ class TrainingLoop {
 
   /// For the step after the record's, which was not finite. Returns the rows at fault if it may be skipped.
   std::vector<std::string> skip_or_fail(std::span<const int64_t> rows, const StepResult& result);
+
+  void save_before_failing();
 
   /// Saves the steps so far. Throws `fault` with its `remedy`, or with the way back if the run has diverged.
   [[noreturn]] void save_and_fail(const std::string& fault, const std::string& remedy);

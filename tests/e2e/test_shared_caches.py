@@ -19,11 +19,13 @@ from support.runner import (
     assert_identical,
     broken_flock,
     ckpt_train,
+    error_line,
     machines,
     slow_disk,
     warnings_of,
+    write_jsonl,
 )
-from support.tiny_models import tiny_run
+from support.tiny_models import TINY_MODELS, tiny_run
 
 MODEL = "owner/model"
 ROWS = "owner/rows"
@@ -163,3 +165,27 @@ def test_tokens_that_are_zeroed_under_one_rank_never_reach_it(tmp_path, referenc
         (warning,) = warnings_of(let_finish(other))
     assert "is damaged; tokenising data.train again" in warning
     assert_identical(run, reference)
+
+
+@pytest.mark.parametrize(("split", "ranks"), [("train", 2), ("eval", 1)])
+def test_a_repair_that_fails_costs_no_step(tmp_path, cache, split, ranks):
+    held_out = write_jsonl(tmp_path / "eval.jsonl", TINY_MODELS["gpt2"].rows(2, seed=1))
+    settings = {"train.steps": 100_000, "data.eval": held_out, "eval.every_steps": 3}
+    run, whole = (tiny_run(tmp_path / name, "gpt2", CPU, settings) for name in ("run", "whole"))
+    source = run.settings[f"data.{split}"]
+    rows = source.read_text()
+    with run.under_way(2, "--nproc", ranks, **PIPES) as trainer:
+        source.write_text(rows + rows)
+        smaller, larger = sorted(cache.glob("*/tokens"), key=lambda tokens: tokens.stat().st_size)
+        with (smaller if split == "eval" else larger).open("r+b") as file:
+            file.write(bytes(40))
+        _, log = trainer.communicate(timeout=HANG_SECONDS)
+    assert f"cannot tokenise data.{split} again" in error_line(subprocess.CompletedProcess([], 1, "", log))
+    (saved,) = run.checkpoint_steps()
+    assert (trainer.returncode, saved) == (1, len(run.steps()))
+
+    source.write_text(rows)
+    for each in (run, whole):
+        each.train("--stop-after", saved + 1)
+    assert_identical(run, whole)
+    assert run.evaluations() == whole.evaluations()
