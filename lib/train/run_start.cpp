@@ -76,6 +76,7 @@ RunStart choose_as_leader(const RunRequest& request, const KnownDamage& damage) 
 
   RunFolder::require_usable(folder);
   start.lock = std::make_unique<FolderLock>(folder);
+  start.saved_steps = CheckpointFolder(folder).steps();
   if (!start.checkpoint) {
     start.checkpoint = CheckpointFolder(folder).newest_whole(undamaged);
   } else if (!fs::equivalent(request.resume, folder)) {

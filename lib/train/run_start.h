@@ -26,6 +26,7 @@ struct RunStart {
   Settings settings;  ///< On a resume, with the recorded values in place of "auto".
   std::optional<Checkpoint> checkpoint;
   std::unique_ptr<FolderLock> lock;  ///< The leader holds it already if the output folder exists.
+  std::vector<int64_t> saved_steps;  ///< Of the checkpoints that the leader found in the output folder.
 
   const RunRecord* record() const { return checkpoint ? &checkpoint->record() : nullptr; }
 };

@@ -179,8 +179,7 @@ class TrainingRun {
   void open_folder() {
     ranks_.channel().together([&] {
       if (!ranks_.leads()) return;
-      if (!start_.lock) lock_new_folder();
-      start_.lock->claim();
+      claim_folder();
       keep_start_copies(inputs_.base.models_to_keep(), settings_);
       folder_.emplace(settings_, start_.checkpoint ? &record_ : nullptr, *start_.lock);
     });
@@ -192,12 +191,14 @@ class TrainingRun {
     folder_is_ours_ = true;
   }
 
-  /// The folder did not exist when this run began, but a quicker one may have come and gone since.
-  void lock_new_folder() {
-    start_.lock = std::make_unique<FolderLock>(settings_.output_dir);
-    if (!CheckpointFolder(settings_.output_dir).newest_whole([](const Checkpoint& /*checkpoint*/) {})) return;
-    throw InputError("another run has saved in ", settings_.output_dir,
-                     " while this one was starting; run again to go on from there, or choose another output_dir");
+  /// Another run may have saved since this one chose its start: if the folder did not exist then, or has no locks.
+  void claim_folder() {
+    if (!start_.lock) start_.lock = std::make_unique<FolderLock>(settings_.output_dir);
+    if (CheckpointFolder(settings_.output_dir).steps() != start_.saved_steps) {
+      throw InputError("another run has saved in ", settings_.output_dir,
+                       " while this one was starting; run again to go on from there, or choose another output_dir");
+    }
+    start_.lock->claim();
   }
 
   ExitCode finish() {

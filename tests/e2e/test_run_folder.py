@@ -108,6 +108,21 @@ def test_a_save_under_way_is_not_committed_to_another_run(tmp_path):
     assert list((run.output / "checkpoints").iterdir()) == []
 
 
+@pytest.mark.parametrize("folder_exists", [False, True])
+def test_a_slow_starter_leaves_the_folder_to_a_run_that_has_saved_meanwhile(tmp_path, folder_exists):
+    run = tiny_run(tmp_path, "gpt2")
+    if folder_exists:
+        run.output.mkdir()
+    held = slow_disk(".incomplete/tokens", 0) | {"CKPT_TOKEN_CACHE": str(tmp_path / "tokens")}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with run.under_way(0, "--set", "train.seed=7", env=held, **pipes) as slow:
+        assert slow.stdout.readline() == "slowed\n"
+        run.train("--stop-after", 2, env=broken_flock("noop"))
+        before = run.files()
+        assert "another run has saved in" in error_line(ending_of(slow))
+    assert run.files() == before
+
+
 def test_a_lock_file_that_is_removed_comes_back(tmp_path):
     run = tiny_run(tmp_path, "gpt2", CPU, ENDLESS)
     lock = run.output / ".lock"
