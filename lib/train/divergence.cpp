@@ -25,12 +25,12 @@ std::string a_third_of(const char* key, double value) {
   return concat(" --set ", key, '=', std::setprecision(2), value / 3, " --allow-change ", key);
 }
 
-std::optional<Checkpoint> newest_sound(const CheckpointFolder& checkpoints, const LossHistory& history) {
-  for (const int64_t step : checkpoints.steps()) {
+std::optional<Checkpoint> first_sound(const std::vector<fs::path>& folders, const LossHistory& history) {
+  for (const fs::path& folder : folders) {
     try {
-      if (history.was_sound_after(step)) return Checkpoint(checkpoints.path_of(step));
+      if (Checkpoint checkpoint(folder); history.was_sound_after(checkpoint.record().step)) return checkpoint;
     } catch (const InputError&) {
-      continue;  // It is damaged, and an older one will do.
+      continue;  // It is damaged or gone, and an older one will do.
     }
   }
   return std::nullopt;
@@ -62,18 +62,20 @@ bool LossHistory::was_sound_after(int64_t step) const {
   return next != losses_.end() && next->second <= limit_;
 }
 
-std::string way_back(const Settings& settings, const LossHistory& history) {
+std::string way_back(const Settings& settings, const LossHistory& history, const fs::path& resumed_from) {
   const CheckpointFolder checkpoints(settings.output_dir);
-  const std::optional<Checkpoint> sound = newest_sound(checkpoints, history);
+  std::vector<fs::path> newest_first;
+  for (const int64_t step : checkpoints.steps()) newest_first.push_back(checkpoints.path_of(step));
+  if (!resumed_from.empty()) newest_first.push_back(resumed_from);
+  const std::optional<Checkpoint> sound = first_sound(newest_first, history);
   if (!sound) {
     return "no checkpoint in output_dir is from before that, so start again in a new output_dir with a lower "
            "optimizer.learning_rate or a longer warm-up";
   }
   // The command takes its config from the checkpoint, whose rate may be lower than the one that diverged.
   const OptimizerSettings optimizer = recorded_settings(*sound, {}).optimizer;
-  const int64_t step = sound->record().step;
   return concat(
-      "go back to step ", step, " with a lower rate: ckpt-train --resume ", shell_path(checkpoints.path_of(step)),
+      "go back to step ", sound->record().step, " with a lower rate: ckpt-train --resume ", shell_path(sound->folder()),
       " --set ", shell_word("output_dir=" + unused_folder_beside(settings.output_dir).string()),
       a_third_of("optimizer.learning_rate", optimizer.learning_rate),
       optimizer.min_learning_rate > 0 ? a_third_of("optimizer.min_learning_rate", optimizer.min_learning_rate) : "");

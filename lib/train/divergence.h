@@ -25,7 +25,8 @@ class LossHistory {
 };
 
 /// The remedy for a run that has diverged: a command that goes on from its newest sound checkpoint in a new folder, at
-/// a third of the learning rate.
-std::string way_back(const Settings& settings, const LossHistory& history);
+/// a third of the learning rate. `resumed_from` is the checkpoint that this process began with, if any, which may lie
+/// in another folder.
+std::string way_back(const Settings& settings, const LossHistory& history, const std::filesystem::path& resumed_from);
 
 }  // namespace ckpt

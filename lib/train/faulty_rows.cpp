@@ -20,7 +20,7 @@ std::vector<int64_t> find_faulty_rows(std::span<const int64_t> rows, const RowTr
   return found;
 }
 
-bool any_row_fails(int64_t row_count, const RowTrial& is_finite) {
+bool sampled_rows_all_fail(int64_t row_count, const RowTrial& is_finite) {
   const int64_t samples = std::min<int64_t>(8, row_count);
   for (int64_t sample = 0; sample < samples; ++sample) {
     const int64_t row = (row_count - 1) * sample / std::max<int64_t>(1, samples - 1);

@@ -18,6 +18,6 @@ inline constexpr size_t kMostFaultyRows = 5;
 std::vector<int64_t> find_faulty_rows(std::span<const int64_t> rows, const RowTrial& is_finite);
 
 /// Whether a few rows from all over the data each fail, so that the weights are at fault and not a row.
-bool any_row_fails(int64_t row_count, const RowTrial& is_finite);
+bool sampled_rows_all_fail(int64_t row_count, const RowTrial& is_finite);
 
 }  // namespace ckpt

@@ -73,7 +73,7 @@ TrainingLoop::Ending TrainingLoop::run(std::optional<int64_t> stop_after, bool a
 }
 
 TrainingLoop::Wishes TrainingLoop::take_step() {
-  const auto& [settings, inputs, trainer, checkpointer, ranks, folder] = parts_;
+  const auto& [settings, inputs, trainer, checkpointer, ranks, folder, resumed_from] = parts_;
   const Dataset& data = *inputs.train_data;
   const Stopwatch watch;
   checkpointer.check();
@@ -159,20 +159,25 @@ void TrainingLoop::save_before_failing() {
 
 void TrainingLoop::save_and_fail(const std::string& fault, const std::string& remedy) {
   save_before_failing();
-  const bool weights_fail = any_row_fails(parts_.inputs.train_data->size(), row_trial());
+  const bool weights_fail = sampled_rows_all_fail(parts_.inputs.train_data->size(), row_trial());
   std::string advice = concat(record_.step > 0 ? concat("step ", record_.step, " is saved; ") : "", remedy);
   if (record_.step == record_.skipped_steps) {
     if (weights_fail)
       advice = "other rows fail too before any update, so check the model's weights and train.precision";
   } else if (parts_.ranks.leads()) {
     const LossHistory history(parts_.settings.output_dir);
-    if (weights_fail || history.has_blown_up()) advice = "the run has diverged; " + way_back(parts_.settings, history);
+    const std::string back = way_back(parts_.settings, history, parts_.resumed_from);
+    if (weights_fail) {
+      advice = "the run has diverged; " + back;
+    } else if (history.has_blown_up()) {
+      advice += ". The last loss was far above the usual, and if the run has diverged, " + back;
+    }
   }
   throw RunError(fault, "; ", parts_.ranks.channel().broadcast(advice));
 }
 
 bool TrainingLoop::evaluate() {
-  const auto& [settings, inputs, trainer, checkpointer, ranks, folder] = parts_;
+  const auto& [settings, inputs, trainer, checkpointer, ranks, folder, resumed_from] = parts_;
   record_.evaluation_owed = inputs.evaluator.has_value();  // Until it is done, since a failure saves the record.
   if (!inputs.evaluator) return false;
   std::optional<Evaluation> evaluation;

@@ -23,7 +23,8 @@ class TrainingLoop {
     Trainer& trainer;
     Checkpointer& checkpointer;
     Ranks& ranks;
-    RunFolder* folder;  ///< Null on all ranks but the leader.
+    RunFolder* folder;                   ///< Null on all ranks but the leader.
+    std::filesystem::path resumed_from;  ///< Empty for a fresh start.
   };
 
   enum class Ending : uint8_t { kFinished, kStopped, kInterrupted };

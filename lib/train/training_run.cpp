@@ -81,8 +81,9 @@ class TrainingRun {
 
     RunFolder* folder = folder_ ? &*folder_ : nullptr;
     Checkpointer checkpointer(*trainer, inputs_, settings_, ranks_, folder, plan.host.snapshot > 0);
+    const fs::path resumed_from = start_.checkpoint ? start_.checkpoint->folder() : fs::path();
     const TrainingLoop::Ending ending =
-        TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder}, record_, total_steps_)
+        TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder, resumed_from}, record_, total_steps_)
             .run(request_.stop_after, resumes_in_place());
     excuse_.emplace();
     if (ending == TrainingLoop::Ending::kFinished) return finish();
