@@ -96,8 +96,15 @@ TEST_CASE("ranks that came to an earlier attempt and not to this one are named")
 TEST_CASE("ranks that disagree on their number are told so") {
   const MemoryStore store;
   for (const std::string& seen : outcomes({0, 1}, [&](int rank) { return rendezvous(store, {rank, 2 + rank}, 600); })) {
-    CHECK_THAT(seen, Contains("rank 0 is one of 2 ranks and rank 1 is one of 3"));
+    CHECK_THAT(seen, Contains("rank 0 counts 2 ranks and ") && Contains(" 1 counts 3"));
   }
+}
+
+TEST_CASE("machines with unequal numbers of GPUs are told so") {
+  const std::vector<int> gpus = GENERATE(std::vector{2, 4}, std::vector{4, 2});
+  const MemoryStore store;
+  const auto meet = [&](int machine) { return rendezvous(store, local_rank_of({machine, 2}, 0, gpus[machine]), 600); };
+  for (const std::string& seen : outcomes({0, 1}, meet)) CHECK_THAT(seen, Contains("the same number of GPUs"));
 }
 
 TEST_CASE("an error of NCCL keeps its cause, and hidden GPUs get their remedy") {
