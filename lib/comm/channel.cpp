@@ -4,11 +4,17 @@
 #include <sstream>
 
 namespace ckpt {
+namespace {
+
+/// LibTorch's TCPStore takes 8 MiB in a value. A message is cut into pieces, of which only the last is shorter.
+constexpr size_t kPieceBytes = size_t{4} << 20;
+
+}  // namespace
 
 std::vector<std::string> Channel::gather(const std::string& message) {
   ++turn_;
   if (!leads()) {
-    store_->set(key_of(rank_), message);
+    post(message);
     return {};
   }
   std::vector messages{message};
@@ -19,7 +25,7 @@ std::vector<std::string> Channel::gather(const std::string& message) {
 std::string Channel::broadcast(const std::string& message) {
   ++turn_;
   if (!leads()) return await(0);
-  if (size_ > 1) store_->set(key_of(0), message);
+  if (size_ > 1) post(message);
   return message;
 }
 
@@ -53,15 +59,26 @@ void Channel::together(const std::function<void()>& work) {
   if (const std::string failure = first_failure(""); !failure.empty()) throw FailedElsewhere(failure);
 }
 
-std::string Channel::await(int sender) const {
-  for (Backoff backoff;; backoff.sleep()) {
-    if (std::optional<std::string> message = store_->find(key_of(sender))) return *std::move(message);
-    if (store_->job_has_failed()) throw FailedElsewhere("another rank has failed");
+void Channel::post(const std::string& message) const {
+  for (size_t offset = 0; offset <= message.size(); offset += kPieceBytes) {
+    store_->set(key_of(rank_, offset), message.substr(offset, kPieceBytes));
   }
 }
 
-std::string Channel::key_of(int rank) const {
-  return concat(name_, '/', turn_, '/', rank);
+std::string Channel::await(int sender) const {
+  std::string message;
+  for (Backoff backoff;; backoff.sleep()) {
+    if (const std::optional<std::string> piece = store_->find(key_of(sender, message.size()))) {
+      message += *piece;
+      if (piece->size() < kPieceBytes) return message;
+    } else if (store_->job_has_failed()) {
+      throw FailedElsewhere("another rank has failed");
+    }
+  }
+}
+
+std::string Channel::key_of(int rank, size_t offset) const {
+  return concat(name_, '/', turn_, '/', rank, '/', offset);
 }
 
 }  // namespace ckpt

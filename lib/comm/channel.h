@@ -45,8 +45,9 @@ class Channel {
   void together(const std::function<void()>& work);
 
  private:
+  void post(const std::string& message) const;
   std::string await(int sender) const;
-  std::string key_of(int rank) const;
+  std::string key_of(int rank, size_t offset) const;
 
   const KeyValueStore* store_ = nullptr;
   std::string name_;

@@ -16,7 +16,10 @@ using Catch::Contains;
 
 class MemoryStore final : public KeyValueStore {
  public:
+  static constexpr size_t kMostBytes = size_t{8} << 20;  ///< As in TCPStore.
+
   void set(const std::string& key, const std::string& value) const override {
+    if (value.size() > kMostBytes) throw RunError("the value is too large");
     const std::scoped_lock lock(mutex_);
     ++transfers;
     values_[key] = value;
@@ -69,6 +72,15 @@ TEST_CASE("an all-gather carries any bytes, in transfers that are linear in the 
   };
   CHECK(outcomes(ranks, agrees) == std::vector<std::string>(kSize, "yes"));
   CHECK(store.transfers < 3 * kSize);
+}
+
+TEST_CASE("messages may be larger than a value of the store") {
+  const std::vector messages{std::string(MemoryStore::kMostBytes + 1, 'a'), std::string(MemoryStore::kMostBytes, 'b')};
+  const MemoryStore store;
+  const auto agrees = [&](int rank) -> std::string {
+    return Channel(&store, "test", rank, 2).all_gather(messages[rank]) == messages ? "yes" : "no";
+  };
+  CHECK(outcomes({0, 1}, agrees) == std::vector<std::string>(2, "yes"));
 }
 
 TEST_CASE("each attempt on one store gets a name of its own, whoever comes first") {
