@@ -68,7 +68,12 @@ Ranks::Ranks(Launch launch)
       board_(launch_.size > 1 ? std::make_unique<Board>(launch_, launch_.stall_seconds) : nullptr),
       channel_(board_.get(), "main", launch_.rank, launch_.size),
       writer_channel_(board_.get(), "writer", launch_.rank, launch_.size) {
-  if (!board_) return;
+  watch(launch_.stall_seconds);
+}
+
+void Ranks::watch(double stall_seconds) {
+  if (!board_ || (watchdog_ && stall_seconds == launch_.stall_seconds)) return;
+  launch_.stall_seconds = stall_seconds;
   watchdog_ = std::make_unique<Watchdog>(
       *board_, launch_, activity_, launch_.stall_seconds, [this] { follow_failure(); },
       [this](const std::exception& error) { fail(error); });

@@ -31,6 +31,9 @@ class Ranks {
   Channel& channel() { return channel_; }
   Channel& writer_channel() { return writer_channel_; }
 
+  /// Gives the watchdog another time than the launch's, which cannot know of a config that comes from a pipe.
+  void watch(double stall_seconds);
+
   /// This rank's part of its machine's cores. The first call is made by all ranks together.
   int cores();
 

@@ -49,6 +49,7 @@ class TrainingRun {
         record_(start_.checkpoint ? start_.checkpoint->record() : RunRecord{}) {}
 
   ExitCode run() try {
+    ranks_.watch(settings_.train.stall_seconds);
     if (!start_.checkpoint) {
       require_effect(settings_, total_steps_, inputs_.model, inputs_.trainable);
       const auto before = remembered_prompts(inputs_.base, {});

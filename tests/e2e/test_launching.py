@@ -16,6 +16,7 @@ from support.runner import (
     HANG_SECONDS,
     LOOPBACK,
     assert_identical,
+    ckpt_train,
     error_line,
     free_port,
     machines,
@@ -137,6 +138,16 @@ def test_a_rank_that_lives_but_is_stuck_is_named(tmp_path):
     (run.output / "predictions").mkdir(parents=True)
     os.mkfifo(run.output / "predictions/.step-000003.jsonl.tmp")
     assert "the others wait for rank 0" in error_line(run.train("--nproc", 2, expect=1))
+
+
+def test_a_config_from_a_pipe_sets_the_stall_time_too(tmp_path):
+    run = tiny_run(tmp_path, "t5", CPU, ENDLESS | {"train.stall_seconds": 5})
+    first, second = (os.environ | place for place in machines(2))
+    with ThreadPoolExecutor() as pool, run.under_way(0, env=second) as frozen:
+        piped = pool.submit(ckpt_train, "--config", "/dev/stdin", input=run.config.read_text(), env=first, expect=1)
+        wait_until(lambda: run.steps() or piped.done())
+        frozen.send_signal(signal.SIGSTOP)
+        assert "train.stall_seconds (5)" in error_line(piped.result())
 
 
 def test_a_slow_save_is_no_stall(tmp_path, alone):
