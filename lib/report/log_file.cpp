@@ -44,6 +44,7 @@ void LogFile::restore_if_moved() try {
   // This path reaches the open file even when it has no name left.
   const fs::path own = concat("/proc/self/fd/", file_->number());
   if (std::error_code absent; fs::equivalent(own, path_, absent)) return;
+  make_folders(path_.parent_path());
   copy_content(own, staging_path(path_));
   rename_durably(staging_path(path_), path_);
   open();

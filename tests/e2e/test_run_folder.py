@@ -74,6 +74,7 @@ def test_logs_that_cannot_be_written_block_no_save(tmp_path):
         result = ending_of(trainer)
     assert result.returncode == 75
     assert len(run.checkpoints()) == 1
+    assert any((run.output / "tensorboard").iterdir())
     assert all(any(name in line for line in warnings_of(result)) for name in ("predictions", "metrics.jsonl"))
 
 
