@@ -2,7 +2,6 @@
 
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/alignment.h>
-#include <malloc.h>
 
 #include <cstdlib>
 
@@ -96,7 +95,6 @@ void install_counting_allocators() {
   static RehearsalAllocator for_rehearsals;
   c10::SetCPUAllocator(&for_cpu, /*priority=*/1);
   c10::SetAllocator(c10::kMeta, &for_rehearsals, /*priority=*/1);
-  malloc_trim(0);  // What tokenising has freed would otherwise stay resident, and count against the budgets.
 }
 
 ByteCounter& counter_of(c10::DeviceType device) {

@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <malloc.h>
 #include <omp.h>
 
 #ifdef CKPT_WITH_CUDA
@@ -117,6 +118,7 @@ int computing_threads() {
 
 void prepare_device([[maybe_unused]] c10::Device device, int threads) {
   install_counting_allocators();
+  malloc_trim(0);  // What tokenising has freed would otherwise stay resident, and count against the budgets.
   at::set_num_threads(threads);
 #ifdef CKPT_WITH_CUDA
   if (device.is_cuda()) prepare_gpu(device);
