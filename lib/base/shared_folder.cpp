@@ -84,6 +84,11 @@ bool is_abandoned(const fs::path& staging) {
   return writer ? ::kill(*writer, 0) != 0 && errno == ESRCH : idle_time(staging) > kLongestPause;
 }
 
+void remove_if_possible(const fs::path& path) {
+  std::error_code left_for_later;
+  fs::remove_all(path, left_for_later);
+}
+
 std::error_code rename_unless_taken(const fs::path& from, const fs::path& to) {
   if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return {};
   if (errno == EEXIST) return last_error();

@@ -24,6 +24,9 @@ std::chrono::seconds idle_time(const std::filesystem::path& path);
 /// without a write.
 bool is_abandoned(const std::filesystem::path& staging);
 
+/// Removes a file or a whole folder. What cannot be removed now is left for a later process.
+void remove_if_possible(const std::filesystem::path& path);
+
 /// Renames, or else gives `file_exists`. Replacing a file would break those who have it open on other machines.
 std::error_code rename_unless_taken(const std::filesystem::path& from, const std::filesystem::path& to);
 

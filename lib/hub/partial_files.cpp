@@ -25,11 +25,6 @@ bool has_no_writer(const fs::path& file) {
   return file.stem().extension() == kStopped || is_abandoned(file);
 }
 
-void remove_if_possible(const fs::path& file) {
-  std::error_code left_for_later;
-  fs::remove(file, left_for_later);
-}
-
 }  // namespace
 
 PartialFiles::PartialFiles(fs::path blobs) : blobs_(std::move(blobs)) {

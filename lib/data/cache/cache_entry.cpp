@@ -15,11 +15,6 @@ fs::path staging_folder(const fs::path& cache) {
   return cache / "staging";
 }
 
-void remove_if_possible(const fs::path& path) {
-  std::error_code left_for_later;
-  fs::remove_all(path, left_for_later);
-}
-
 /// A folder of this process's own, which goes with this object unless it has been renamed.
 class Staging {
  public:
