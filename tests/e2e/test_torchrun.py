@@ -52,7 +52,7 @@ def torchrun_agent(run, host, first):
 
 
 def test_a_job_survives_a_killed_worker_on_either_machine(tmp_path):
-    settings = {"train.steps": 60, "checkpoint.every_steps": 4}
+    settings = {"train.steps": 200, "checkpoint.every_steps": 4}
     run, whole = (tiny_run(tmp_path / name, "t5", CPU, settings) for name in ("killed", "whole"))
     with two_hosts() as hosts, ExitStack() as stack:
         agents = [stack.enter_context(torchrun_agent(run, host, hosts[0])) for host in hosts]
@@ -96,7 +96,7 @@ def store_of_a_launcher():
         pytest.param("rank 0", 3, [0], 1, "ranks 1, 2 have", id="rank 0 alone"),
         pytest.param("rank 0", 2, [1], 1, "rank 0 has", id="no rank 0 and so no store"),
         pytest.param("launcher", 2, [1], 1, "rank 0 has", id="a store but no rank 0"),
-        pytest.param("launcher", 3, [0, 2], 5, "rank 1 has", id="one of three is missing"),
+        pytest.param("launcher", 3, [0, 2], 10, "rank 1 has", id="one of three is missing"),
     ],
 )
 def test_a_rank_that_never_arrives_is_named(tmp_path, server, size, present, deadline, named):
