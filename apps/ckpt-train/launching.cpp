@@ -27,7 +27,8 @@ void require_room_for_processes(int count) {
   constexpr int64_t kLeastBytesOfRank = int64_t{32} << 20;
   const int64_t free = available_host_bytes();
   if (free / count >= kLeastBytesOfRank) return;
-  throw MemoryError(count, " ranks cannot start in the ", format_bytes(free), " of host memory that is free; lower --nproc");
+  throw MemoryError(count, " ranks cannot start in the ", format_bytes(free),
+                    " of host memory that is free; lower --nproc");
 }
 
 }  // namespace
