@@ -13,7 +13,7 @@ int64_t greatest_within(Excess within, Excess beyond, const std::function<std::o
   for (int calls = 0; within.count + 1 < beyond.count; ++calls) {
     int64_t count = std::midpoint(within.count, beyond.count);
     if (calls < kMostSecants && newer.amount != older.amount) {
-      // Where the line through the last two points reaches the limit.
+      // Where the line through the two points reaches the limit.
       const double per_amount =
           static_cast<double>(newer.count - older.count) / static_cast<double>(newer.amount - older.amount);
       const double crossing = static_cast<double>(newer.count) - static_cast<double>(newer.amount) * per_amount;
@@ -23,8 +23,9 @@ int64_t greatest_within(Excess within, Excess beyond, const std::function<std::o
     }
     const std::optional<int64_t> amount = excess_at(count);
     if (!amount) break;
-    older = std::exchange(newer, {count, *amount});
-    (*amount <= 0 ? within : beyond) = newer;
+    // Two points on one side of the limit are the likeliest to lie on one linear piece.
+    newer = {count, *amount};
+    older = std::exchange(*amount <= 0 ? within : beyond, newer);
   }
   return within.count;
 }
