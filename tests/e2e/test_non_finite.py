@@ -122,7 +122,8 @@ def test_a_run_that_has_diverged_gives_the_command_that_goes_back(tmp_path, eval
     assert json.loads((folder / "output-2/summary.json").read_text())["step"] == 30
 
     again = ["--resume", run.checkpoints()[1], *setting(f"output_dir={tmp_path}/again", "checkpoint.every_steps=null")]
-    assert f"--resume {shlex.quote(str(again[1]))} " in error_line(ckpt_train(*again, *reckless, expect=1))
+    message = error_line(ckpt_train(*again, *reckless, expect=1, cwd=tmp_path))
+    assert shlex.split(message.partition(": ckpt-train ")[2])[:2] == arguments[:2]
 
     (run.checkpoints()[1] / "shard-00000.safetensors").unlink()
     assert "go back to step 2 " in error_line(run.train(*reckless, expect=1))
