@@ -36,7 +36,9 @@ Hardware take_hardware(Settings& settings, Ranks& ranks) {
   Budgets budgets = find_budgets(settings.memory, device, ranks.launch().local_size);
   budgets.device = channel.minimum(budgets.device);
   budgets.host = channel.minimum(budgets.host);
-  ops::limit_tensor_bytes(device, budgets.device);
+  // With no memory left at all, the planner still needs a few scalars to say what would fit.
+  constexpr int64_t kPlanningBytes = 64 << 10;
+  ops::limit_tensor_bytes(device, std::max(budgets.device, kPlanningBytes));
   return {ranks.collectives(), device, budgets};
 }
 
