@@ -23,7 +23,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_configure() -> None:
     # Test processes run side by side, and the tiny references gain nothing from threads.
     torch.set_num_threads(1)
-    # For the same reason idle threads must sleep: spinning, two programs on two cores take ten times as long.
+    # For the same reason a run's idle threads must sleep: spinning, two runs on two cores take ten times as long.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 

@@ -1,6 +1,8 @@
 # The kernels are free of Torch, which keeps them quick to compile.
 ckpt_library(kernels
-  SOURCES cpu/adamw.cpp cpu/arena.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/thin_product.cpp
+  SOURCES
+    cpu/adamw.cpp cpu/arena.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/spin_throttle.cpp
+    cpu/thin_product.cpp
   PUBLIC ckpt_openmp)
 target_compile_options(ckpt_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O3;-fno-math-errno;-fno-trapping-math>")
 if(CKPT_WITH_CUDA)

@@ -14,6 +14,7 @@
 
 #include "base/host_resources.h"
 #include "ops/counting_allocator.h"
+#include "ops/cpu/spin_throttle.h"
 
 namespace ckpt::ops {
 
@@ -120,6 +121,7 @@ void prepare_device([[maybe_unused]] c10::Device device, int threads) {
   install_counting_allocators();
   malloc_trim(0);  // What tokenising has freed would otherwise stay resident, and count against the budgets.
   at::set_num_threads(threads);
+  if (device.is_cpu() && threads > 1 && threads == omp_get_num_procs()) throttle_spinning_under_contention();
 #ifdef CKPT_WITH_CUDA
   if (device.is_cuda()) prepare_gpu(device);
 #endif

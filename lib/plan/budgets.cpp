@@ -14,8 +14,8 @@ constexpr int64_t kProcessReserve = int64_t{256} << 20;
 /// For the kernels that libraries load at their first use.
 constexpr int64_t kGpuReserve = int64_t{1} << 30;
 
-/// Besides those that compute: the writers of a checkpoint, the watchdog and Gloo's.
-constexpr int kOtherThreads = 6;
+/// Besides those that compute: the writers of a checkpoint, the watchdog, Gloo's and the spin throttle's.
+constexpr int kOtherThreads = 8;
 
 }  // namespace
 

@@ -2,35 +2,53 @@
 
 import json
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
 from support.devices import CPU
-from support.runner import BINARY, ckpt_train, machines
+from support.runner import BINARY, HANG_SECONDS, machines, wait_until
 from support.tiny_models import tiny_run
 
+CORES = sorted(os.sched_getaffinity(0))[:2]
 
-@pytest.mark.parametrize(
-    ("given", "spins"), [({}, 300), ({"GOMP_SPINCOUNT": "5000"}, 5000), ({"OMP_WAIT_POLICY": "passive"}, 0)]
-)
-def test_waiting_threads_soon_sleep_unless_the_user_says_otherwise(monkeypatch, given, spins):
-    for name in ("GOMP_SPINCOUNT", "OMP_WAIT_POLICY"):
-        monkeypatch.delenv(name, raising=False)
-    shown = ckpt_train("--version", env=os.environ | given | {"OMP_DISPLAY_ENV": "verbose"}).stderr
-    assert f"GOMP_SPINCOUNT = '{spins}'" in shown
+pytestmark = pytest.mark.skipif(len(CORES) < 2, reason="there is one core")
+
+
+def thread_names(process):
+    names = []
+    for name in Path(f"/proc/{process.pid}/task").glob("*/comm"):
+        with suppress(OSError):  # The thread has just ended.
+            names.append(name.read_text().strip())
+    return names
+
+
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="the kernel counts no waits for a core")
+def test_spinning_is_throttled_while_the_cores_are_contended(tmp_path):
+    run = tiny_run(tmp_path, "t5", CPU, {"train.threads": 2, "train.steps": 100_000})
+    bound = {"preexec_fn": lambda: os.sched_setaffinity(0, CORES)}
+    with run.under_way(1, **bound) as trainer, ExitStack() as neighbours:
+        for _ in CORES:
+            busy = neighbours.enter_context(subprocess.Popen(["yes"], stdout=subprocess.DEVNULL, **bound))
+            neighbours.callback(busy.kill)
+        wait_until(lambda: "spin throttle" in thread_names(trainer))
+        trainer.terminate()
+        assert trainer.wait(HANG_SECONDS) == 75
 
 
 def threads_on_eight_cores(folder, bindings):
     """What "auto" gives to ranks of one machine that are bound so. To each, a shim makes its binding eight cores."""
-    run = tiny_run(folder, "t5", CPU, {"train.threads": "auto", "train.steps": 1})
+    run = tiny_run(folder, "t5", CPU, {"train.threads": "auto"})
     count = len(bindings)
     shim = {"LD_PRELOAD": str(BINARY.with_name("libmany_cores.so"))}
 
     def start(rank, place):
         os.sched_setaffinity(0, bindings[rank])  # Of this thread alone, from which the rank inherits it.
         here = {"NCCL_HOSTID": "machine", "LOCAL_RANK": str(rank), "LOCAL_WORLD_SIZE": str(count)}
-        run.train(env=os.environ | shim | place | here)
+        run.train("--stop-after", 1, env=os.environ | shim | place | here)
 
     with ThreadPoolExecutor(count) as pool:
         list(pool.map(start, range(count), machines(count)))
@@ -38,8 +56,8 @@ def threads_on_eight_cores(folder, bindings):
 
 
 def test_only_cores_that_ranks_share_are_divided(tmp_path):
-    cores = sorted(os.sched_getaffinity(0))
-    if len(cores) < 2:
-        pytest.skip("there is one core")
-    assert threads_on_eight_cores(tmp_path / "shared", [cores[:2], cores[:2]]) == 4
-    assert threads_on_eight_cores(tmp_path / "bound", [cores[:1], cores[1:2]]) == 8
+    quotas = [Path("/sys/fs/cgroup", name) for name in ("cpu.max", "cpu/cpu.cfs_quota_us")]
+    if any(quota.exists() and quota.read_text()[0].isdigit() for quota in quotas):
+        pytest.skip("a CPU quota decides the threads here")
+    assert threads_on_eight_cores(tmp_path / "shared", [CORES, CORES]) == 4
+    assert threads_on_eight_cores(tmp_path / "bound", [CORES[:1], CORES[1:]]) == 8
