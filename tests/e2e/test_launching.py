@@ -72,7 +72,9 @@ def test_srun_variables(tmp_path, alone):
 
 def test_a_pod_for_each_machine_starts_its_own_ranks(tmp_path, alone):
     run = tiny_run(tmp_path, "t5")
-    pods = [os.environ | {name: value for name, value in place.items() if name != "LOCAL_RANK"} for place in machines(2)]
+    pods = [
+        os.environ | {name: value for name, value in place.items() if name != "LOCAL_RANK"} for place in machines(2)
+    ]
     with ThreadPoolExecutor(2) as pool:
         leader, _ = pool.map(lambda pod: run.train("--nproc", 2, env=pod), pods)
     assert "4 ranks" in leader.stderr

@@ -12,7 +12,16 @@ from torch.distributed import TCPStore
 
 from support.devices import CPU
 from support.network import INTERFACE, two_hosts
-from support.runner import BINARY, HANG_SECONDS, assert_identical, error_line, machines, slow_disk, wait_until, warnings_of
+from support.runner import (
+    BINARY,
+    HANG_SECONDS,
+    assert_identical,
+    error_line,
+    machines,
+    slow_disk,
+    wait_until,
+    warnings_of,
+)
 from support.tiny_models import tiny_run
 
 # Far above the deadlines that the tests set, and below the five minutes after which LibTorch gives up by itself.
