@@ -17,6 +17,7 @@ from support.runner import (
     LOOPBACK,
     assert_identical,
     ckpt_train,
+    ending_of,
     error_line,
     free_port,
     machines,
@@ -96,11 +97,6 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
-
-
-def ending_of(supervisor):
-    _, log = supervisor.communicate(timeout=HANG_SECONDS)
-    return subprocess.CompletedProcess([], supervisor.returncode, "", log)
 
 
 def assert_resumes_exactly(run, folder):

@@ -12,6 +12,7 @@ from support.runner import (
     HANG_SECONDS,
     assert_identical,
     broken_flock,
+    ending_of,
     error_line,
     slow_disk,
     wait_until,
@@ -27,11 +28,6 @@ def undisturbed(tmp_path_factory):
     run = tiny_run(tmp_path_factory.mktemp("undisturbed"), "gpt2")
     run.train()
     return run
-
-
-def ending_of(trainer):
-    _, log = trainer.communicate(timeout=HANG_SECONDS)
-    return subprocess.CompletedProcess([], trainer.returncode, "", log)
 
 
 def save_as_an_editor_does(path):

@@ -19,6 +19,7 @@ from support.runner import (
     assert_identical,
     broken_flock,
     ckpt_train,
+    ending_of,
     error_line,
     machines,
     slow_disk,
@@ -66,9 +67,9 @@ def held_while_staging(mode, *args):
 
 def let_finish(process):
     process.send_signal(signal.SIGCONT)
-    output, log = process.communicate(timeout=HANG_SECONDS)
-    assert process.returncode == 0, log
-    return subprocess.CompletedProcess(process.args, 0, output, log)
+    result = ending_of(process)
+    assert result.returncode == 0, result.stderr
+    return result
 
 
 def entry_files(cache):
@@ -179,8 +180,8 @@ def test_a_repair_that_fails_costs_no_step(tmp_path, cache, split, ranks):
         smaller, larger = sorted(cache.glob("*/tokens"), key=lambda tokens: tokens.stat().st_size)
         with (smaller if split == "eval" else larger).open("r+b") as file:
             file.write(bytes(40))
-        _, log = trainer.communicate(timeout=HANG_SECONDS)
-    assert f"cannot tokenise data.{split} again" in error_line(subprocess.CompletedProcess([], 1, "", log))
+        result = ending_of(trainer)
+    assert f"cannot tokenise data.{split} again" in error_line(result)
     (saved,) = run.checkpoint_steps()
     assert (trainer.returncode, saved) == (1, len(run.steps()))
 

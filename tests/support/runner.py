@@ -33,6 +33,12 @@ def ckpt_train(*args: object, expect: int = 0, **options: Any) -> subprocess.Com
     return result
 
 
+def ending_of(process: subprocess.Popen[str]) -> subprocess.CompletedProcess[str]:
+    """Waits for a process whose standard error is a pipe."""
+    output, log = process.communicate(timeout=HANG_SECONDS)
+    return subprocess.CompletedProcess(process.args, process.returncode, output, log)
+
+
 def error_line(result: subprocess.CompletedProcess[str]) -> str:
     """The one message of a failed command, which must come with no stack trace."""
     errors = [line for line in result.stderr.splitlines() if "error:" in line]
