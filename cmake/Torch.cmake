@@ -41,10 +41,11 @@ if(CKPT_WITH_CUDA)
     string(APPEND CMAKE_CUDA_FLAGS " -gencode=${code}")
   endforeach()
 
-  target_compile_definitions(ckpt_torch INTERFACE CKPT_WITH_CUDA)
-  target_include_directories(ckpt_torch SYSTEM INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  add_library(ckpt_torch_cuda INTERFACE)
+  target_compile_definitions(ckpt_torch_cuda INTERFACE CKPT_WITH_CUDA)
+  target_include_directories(ckpt_torch_cuda SYSTEM INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   # No symbol of libtorch_cuda is named, but loading it registers the GPU's ops.
-  target_link_libraries(ckpt_torch INTERFACE
+  target_link_libraries(ckpt_torch_cuda INTERFACE
     -Wl,--push-state,--no-as-needed ${torch_lib}/libtorch_cuda.so -Wl,--pop-state ${torch_lib}/libc10_cuda.so)
 endif()
 

@@ -12,7 +12,8 @@ foreach(folder IN LISTS CKPT_FOLDERS ITEMS readers)
 endforeach()
 
 # One program for all that needs a GPU. Its own main reports a skip where there is none.
-ckpt_test(ops_gpu SOURCES support/gpu_main.cpp ops/gpu_test.cpp engine/gpu_test.cpp LINK ckpt_op_cases ckpt_tiny_run)
+ckpt_test(ops_gpu SOURCES support/gpu_main.cpp ops/gpu_test.cpp engine/gpu_test.cpp
+  LINK ckpt_gpu ckpt_op_cases ckpt_tiny_run)
 set_tests_properties(ops_gpu PROPERTIES SKIP_RETURN_CODE 77)
 
 # Shims that the tests preload into the binary.

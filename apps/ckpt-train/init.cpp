@@ -10,6 +10,7 @@
 #include "commands.h"
 #include "init/draft_config.h"
 #include "models/initial_weights.h"
+#include "ops/gpu/cards.h"
 #include "plan/planner.h"
 #include "train/auto_settings.h"
 #include "train/batch_limits.h"

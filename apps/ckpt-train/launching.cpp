@@ -7,7 +7,7 @@
 #include "base/host_resources.h"
 #include "base/log.h"
 #include "comm/supervisor.h"
-#include "ops/device.h"
+#include "ops/gpu/cards.h"
 
 namespace ckpt {
 namespace {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.h"
+#include "ops/gpu/cards.h"
 #include "plan/plan_text.h"
 #include "train/auto_settings.h"
 #include "train/batch_limits.h"

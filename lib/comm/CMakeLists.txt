@@ -8,8 +8,3 @@ ckpt_library(comm
   PUBLIC ckpt_ops)
 target_compile_definitions(ckpt_comm PRIVATE USE_C10D_GLOO)
 target_include_directories(ckpt_comm SYSTEM PRIVATE ${GLOO_INCLUDE_DIR} ${CKPT_TORCH_DIR}/include/torch/csrc/api/include)
-if(CKPT_WITH_CUDA)
-  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CKPT_TORCH_DIR}/../nvidia/nccl/include REQUIRED)
-  target_compile_definitions(ckpt_comm PRIVATE USE_C10D_NCCL)
-  target_include_directories(ckpt_comm SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
-endif()

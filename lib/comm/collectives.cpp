@@ -3,10 +3,8 @@
 #include <ATen/ATen.h>
 
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
-#ifdef CKPT_WITH_CUDA
-#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
-#endif
 
+#include "ops/gpu/backend.h"
 #include "ops/rehearsal.h"
 
 namespace ckpt {
@@ -17,20 +15,13 @@ using Works = std::vector<c10::intrusive_ptr<c10d::Work>>;
 /// The watchdog has the deadline, and can say whose fault it is.
 constexpr std::chrono::hours kNever(24 * 20);
 
-c10::intrusive_ptr<c10d::Backend> make_backend(const Launch& launch, const Board& board,
-                                               [[maybe_unused]] c10::Device device) {
+c10::intrusive_ptr<c10d::Backend> make_backend(const Launch& launch, const Board& board, c10::Device device) {
   const auto store = c10::intrusive_ptr<c10d::Store>::reclaim_copy(&board.store());
-#ifdef CKPT_WITH_CUDA
-  if (device.is_cuda()) {
-    if (launch.on_one_machine()) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
-    // Otherwise an algorithm that only large messages choose takes its buffers at the first of them.
-    setenv("NCCL_RUNTIME_CONNECT", "0", /*replace=*/0);
-    const auto options = c10d::ProcessGroupNCCL::Options::create(/*is_high_priority_stream=*/true);
-    options->timeout = kNever;
-    return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, launch.rank, launch.size, options);
+  if (launch.on_one_machine()) {
+    setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
+    setenv("GLOO_SOCKET_IFNAME", "lo", /*replace=*/0);
   }
-#endif
-  if (launch.on_one_machine()) setenv("GLOO_SOCKET_IFNAME", "lo", /*replace=*/0);
+  if (device.is_cuda()) return ops::gpu::connect_ranks(store, launch.rank, launch.size, kNever);
   return c10::make_intrusive<c10d::ProcessGroupGloo>(store, launch.rank, launch.size,
                                                      c10d::ProcessGroupGloo::Options::create_default(kNever));
 }

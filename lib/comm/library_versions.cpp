@@ -2,21 +2,16 @@
 
 #include <torch/headeronly/version.h>
 
-#ifdef CKPT_WITH_CUDA
-#include <nccl.h>
-#endif
-
 #include "base/text.h"
+#include "ops/gpu/backend.h"
 
 namespace ckpt {
 
 std::string library_versions() {
-#ifdef CKPT_WITH_CUDA
-  return concat("LibTorch ", TORCH_VERSION, ", CUDA ", CUDART_VERSION / 1000, '.', CUDART_VERSION % 1000 / 10,
-                ", NCCL ", NCCL_MAJOR, '.', NCCL_MINOR, '.', NCCL_PATCH);
-#else
-  return concat("LibTorch ", TORCH_VERSION, ", without CUDA and NCCL");
-#endif
+  const int cuda = ops::gpu::cuda_version();
+  if (cuda == 0) return concat("LibTorch ", TORCH_VERSION, ", without CUDA and NCCL");
+  return concat("LibTorch ", TORCH_VERSION, ", CUDA ", cuda / 1000, '.', cuda % 1000 / 10, ", NCCL ",
+                ops::gpu::nccl_version());
 }
 
 }  // namespace ckpt

@@ -4,18 +4,34 @@ ckpt_library(kernels
     cpu/adamw.cpp cpu/arena.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/spin_throttle.cpp
     cpu/thin_product.cpp
   PUBLIC ckpt_openmp)
-target_compile_options(ckpt_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O3;-fno-math-errno;-fno-trapping-math>")
-if(CKPT_WITH_CUDA)
-  target_sources(ckpt_kernels PRIVATE
-    cuda/activation.cu cuda/adamw.cu cuda/attention.cu cuda/cached_attention.cu cuda/column_sum.cu
-    cuda/cross_entropy.cu cuda/dropout.cu cuda/embedding.cu cuda/norm.cu cuda/rotary.cu)
-endif()
+target_compile_options(ckpt_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-math)
 
 ckpt_library(ops
   SOURCES
     activation.cpp adamw.cpp attention.cpp counting_allocator.cpp cpu_speed.cpp cross_entropy.cpp device.cpp
     dropout.cpp embedding.cpp host_memory.cpp linear.cpp low_rank.cpp matmul.cpp norm.cpp rehearsal.cpp rotary.cpp
     tape.cpp torch_error.cpp
+    gpu/cards.cpp
     twin/attention.cpp twin/elementwise.cpp twin/norm.cpp twin/vocabulary.cpp
   PUBLIC ckpt_base ckpt_kernels ckpt_torch)
 ckpt_use_torch_header(ckpt_ops)
+
+# Every program that uses ckpt_ops also links one implementation of gpu/backend.h. ckpt_gpu is this build's.
+add_library(ckpt_no_gpu OBJECT gpu/absent.cpp)
+target_link_libraries(ckpt_no_gpu PUBLIC ckpt_ops)
+set(kernel_sources
+  activation adamw attention cached_attention column_sum cross_entropy dropout embedding norm rotary)
+list(TRANSFORM kernel_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cuda/\\0.cu")
+set(CKPT_KERNEL_SOURCES ${kernel_sources} PARENT_SCOPE)
+if(CKPT_WITH_CUDA)
+  ckpt_library(cuda_kernels SOURCES ${kernel_sources})
+  add_library(ckpt_gpu OBJECT gpu/cuda.cpp gpu/nccl.cpp)
+  target_link_libraries(ckpt_gpu PUBLIC ckpt_ops ckpt_cuda_kernels ckpt_torch_cuda)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CKPT_TORCH_DIR}/../nvidia/nccl/include REQUIRED)
+  target_compile_definitions(ckpt_gpu PRIVATE USE_C10D_NCCL)
+  target_include_directories(ckpt_gpu SYSTEM PRIVATE
+    ${NCCL_INCLUDE_DIR} ${CKPT_TORCH_DIR}/include/torch/csrc/api/include)
+  target_compile_options(ckpt_gpu PRIVATE -O0)  # A few calls, under headers that are slow to optimise.
+else()
+  add_library(ckpt_gpu ALIAS ckpt_no_gpu)
+endif()

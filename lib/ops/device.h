@@ -9,20 +9,6 @@
 
 namespace ckpt::ops {
 
-#ifdef CKPT_WITH_CUDA
-inline constexpr bool kWithCuda = true;
-#else
-inline constexpr bool kWithCuda = false;
-#endif
-
-/// Why no GPU can be used, as a clause for messages; empty if one can.
-std::string gpu_obstacle();
-
-int gpu_count();
-
-/// The same text for the same card, whatever number a process knows it by.
-std::string gpu_identity(int index);
-
 /// This process's part of the cores that it may run on, which `sharing_cores` ranks are bound to, and of a control
 /// group's quota, which `local_ranks` share. At least 1.
 int available_threads(int sharing_cores, int local_ranks);
@@ -48,10 +34,6 @@ void limit_tensor_bytes(c10::Device device, int64_t bytes);
 
 /// What the GPU has free, counting what our allocator holds there.
 int64_t available_gpu_bytes(c10::Device device);
-
-/// Page-locks host memory, so that a GPU can copy it while it computes. False if the system refuses.
-bool pin_memory(void* start, size_t bytes);
-void unpin_memory(void* start);
 
 /// The stream that ATen's ops run on, which ours share.
 kernels::Stream current_stream();

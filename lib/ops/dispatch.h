@@ -29,12 +29,9 @@ inline int extent(const at::Tensor& tensor, int64_t dimension) {
   return static_cast<int>(tensor.size(dimension));
 }
 
-/// `launch` is found through a dependent call, so a build without CUDA needs no definition of it.
 template <typename Args>
-void run_on_gpu([[maybe_unused]] const Args& args) {
-  if constexpr (kWithCuda) {
-    if (!Rehearsal::under_way()) launch(args, current_stream());
-  }
+void run_on_gpu(const Args& args) {
+  if (!Rehearsal::under_way()) launch(args, current_stream());
 }
 
 template <typename Args>

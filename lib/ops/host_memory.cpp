@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
-#include "ops/device.h"
+#include "ops/gpu/backend.h"
 #include "ops/rehearsal.h"
 
 namespace ckpt::ops {
@@ -43,12 +43,12 @@ at::Tensor host_zeros(int64_t elements, at::ScalarType type, c10::Device device)
     memset(static_cast<char*>(pages) + first, 0, std::min(kStripeBytes, bytes - first));
   }
   const c10::DeviceGuard on_device(device);
-  const bool pinned = device.is_cuda() && pin_memory(pages, bytes);
+  const bool pinned = device.is_cuda() && gpu::pin_memory(pages, bytes);
   if (static std::atomic_flag warned; device.is_cuda() && !pinned && !warned.test_and_set()) {
     log::warning("host memory cannot be pinned, so copies to and from the GPU will be slow; raise `ulimit -l`");
   }
   const auto release = [bytes, pinned](void* start) {
-    if (pinned) unpin_memory(start);
+    if (pinned) gpu::unpin_memory(start);
     munmap(start, bytes);
   };
   return at::from_blob(pages, {elements}, release, at::TensorOptions(type), c10::Device(c10::kCPU));

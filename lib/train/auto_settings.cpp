@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "ops/device.h"
+#include "ops/gpu/cards.h"
 
 namespace ckpt {
 

@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "ops/device.h"
+#include "ops/gpu/cards.h"
 
 #undef CHECK
 #define CATCH_CONFIG_RUNNER

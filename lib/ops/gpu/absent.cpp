@@ -1,0 +1,74 @@
+// A build without CUDA. Its survey finds no card, so nothing else here is ever called.
+
+#include <stdexcept>
+
+#include "ops/gpu/backend.h"
+#include "ops/kernels/activation.h"
+#include "ops/kernels/adamw.h"
+#include "ops/kernels/attention.h"
+#include "ops/kernels/cached_attention.h"
+#include "ops/kernels/column_sum.h"
+#include "ops/kernels/cross_entropy.h"
+#include "ops/kernels/dropout.h"
+#include "ops/kernels/embedding.h"
+#include "ops/kernels/norm.h"
+#include "ops/kernels/rotary.h"
+
+namespace ckpt {
+namespace {
+
+[[noreturn]] void absent() {
+  throw std::logic_error("this build has no GPU code");
+}
+
+}  // namespace
+
+// clang-format off
+namespace ops::gpu {
+
+const Survey& survey() {
+  static const Survey none;
+  return none;
+}
+
+int cuda_version() { return 0; }
+std::string nccl_version() { return ""; }
+
+void prepare(int /*index*/) { absent(); }
+TensorBytes tensor_bytes(int /*index*/) { absent(); }
+void reset_peak_bytes(int /*index*/) { absent(); }
+void limit_tensor_bytes(int /*index*/, int64_t /*bytes*/) { absent(); }
+int64_t available_bytes(int /*index*/) { absent(); }
+bool pin_memory(void* /*start*/, size_t /*bytes*/) { absent(); }
+void unpin_memory(void* /*start*/) { absent(); }
+kernels::Stream current_stream() { absent(); }
+
+c10::intrusive_ptr<c10d::Backend> connect_ranks(const c10::intrusive_ptr<c10d::Store>& /*store*/, int /*rank*/,
+                                                int /*size*/, std::chrono::milliseconds /*timeout*/) { absent(); }
+
+}  // namespace ops::gpu
+
+namespace kernels {
+
+void launch(const ActivationPass& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const ChunkSquares& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const GradientSum& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const AdamWUpdate& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const AttentionForward& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const AttentionBackward& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const CachedAttention<Bf16>& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const PartialColumnSums& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const FinishColumnSums& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const CrossEntropy<Bf16>& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const DropoutFactors& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const AttentionDropoutFactors& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const DropoutAdd& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const EmbeddingGradient& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const NormForward& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const NormBackward& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const Rotation& /*args*/, Stream /*stream*/) { absent(); }
+
+}  // namespace kernels
+// clang-format on
+
+}  // namespace ckpt
