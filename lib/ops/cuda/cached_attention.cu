@@ -50,9 +50,9 @@ __global__ void cached_attention(CachedAttention<Bf16> args) {
       dot += query.pairs[pair].x * key.pairs[pair].x + query.pairs[pair].y * key.pairs[pair].y;
     }
     const float score = args.score(lane_sum(dot), head, length - 1 - index) * kLog2E;
-    const float shrink = quick_exp2(largest - fmaxf(largest, score));
+    const float shrink = ptx::exp2_approx(largest - fmaxf(largest, score));
     largest = fmaxf(largest, score);
-    const float weight = quick_exp2(score - largest);
+    const float weight = ptx::exp2_approx(score - largest);
     sum = sum * shrink + weight;
 #pragma unroll
     for (int pair = 0; pair < kPairs; ++pair) {
@@ -61,7 +61,7 @@ __global__ void cached_attention(CachedAttention<Bf16> args) {
     }
   }
 
-  const float shrink = quick_exp2(largest - lane_max(exchange_between_warps(largest, -FLT_MAX, max_slots)));
+  const float shrink = ptx::exp2_approx(largest - lane_max(exchange_between_warps(largest, -FLT_MAX, max_slots)));
   const float factor = shrink / lane_sum(exchange_between_warps(sum * shrink, 0.0F, sum_slots));
 #pragma unroll
   for (int pair = 0; pair < kPairs; ++pair) {
@@ -72,7 +72,7 @@ __global__ void cached_attention(CachedAttention<Bf16> args) {
   float2 total{};
   for (const auto& of_warp : partial) total = {total.x + of_warp[threadIdx.x].x, total.y + of_warp[threadIdx.x].y};
   Bf16* result = args.out + (int64_t{row} * args.heads + head) * args.head_size;
-  reinterpret_cast<uint32_t*>(result)[threadIdx.x] = pack_bf16(total.x, total.y);
+  reinterpret_cast<uint32_t*>(result)[threadIdx.x] = ptx::pack_bf16(total.x, total.y);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "ops/cuda/ptx.cuh"
 #include "ops/kernels/dropout.h"
 
 namespace ckpt::kernels {
@@ -20,19 +21,7 @@ inline void check(cudaError_t status) {
 template <typename Args>
 void launch_kernel(void (*kernel)(Args), dim3 blocks, dim3 threads, Stream stream, Args args, int shared_bytes = 0) {
   void* arguments[] = {&args};
-  check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), blocks, threads, arguments, shared_bytes, stream));
-}
-
-/// Rounds to nearest even; `low` takes the lower address.
-__device__ inline uint32_t pack_bf16(float low, float high) {
-  uint32_t packed = 0;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
-  return packed;
-}
-
-__device__ inline float quick_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
+  check(cudaLaunchKernel(kernel, blocks, threads, arguments, shared_bytes, stream));
 }
 
 /// Eight neighbouring elements, widened. Loads and stores are 16 bytes wide and must be aligned to that.
@@ -54,7 +43,8 @@ struct Vector {
   }
 
   __device__ uint4 pack() const {
-    return {pack_bf16(at[0], at[1]), pack_bf16(at[2], at[3]), pack_bf16(at[4], at[5]), pack_bf16(at[6], at[7])};
+    return {ptx::pack_bf16(at[0], at[1]), ptx::pack_bf16(at[2], at[3]), ptx::pack_bf16(at[4], at[5]),
+            ptx::pack_bf16(at[6], at[7])};
   }
 
   __device__ static uint4 load_packed(const Bf16* from) { return *reinterpret_cast<const uint4*>(from); }

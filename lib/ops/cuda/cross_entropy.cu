@@ -35,13 +35,13 @@ __global__ void __launch_bounds__(kThreads, 2) cross_entropy(CrossEntropy<Bf16> 
     const Vector logits = load_logits(row, column, args.classes);
     const float previous = largest;
     for (const float logit : logits.at) largest = fmaxf(largest, logit);
-    sum *= quick_exp2(previous - largest);
-    for (const float logit : logits.at) sum += quick_exp2(logit - largest);
+    sum *= ptx::exp2_approx(previous - largest);
+    for (const float logit : logits.at) sum += ptx::exp2_approx(logit - largest);
     if (args.smoothing == 0) continue;
     for (const float logit : logits.at) total += logit == -INFINITY ? 0 : logit;
   }
   const float row_largest = lane_max(exchange_between_warps(lane_max(largest), -FLT_MAX, max_slots));
-  const float log_sum = row_largest + log2f(block_sum(sum * quick_exp2(largest - row_largest), sum_slots));
+  const float log_sum = row_largest + log2f(block_sum(sum * ptx::exp2_approx(largest - row_largest), sum_slots));
   const float spread = args.smoothing / static_cast<float>(args.classes);
   const float target = 1 - args.smoothing;
   if (args.smoothing > 0) total = block_sum(total, total_slots);
@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kThreads, 2) cross_entropy(CrossEntropy<Bf16> 
     Vector gradient = load_logits(row, column, args.classes);
 #pragma unroll
     for (int index = 0; index < kVectorWidth; ++index) {
-      const float excess = column + index < args.classes ? quick_exp2(gradient[index] - log_sum) - spread : 0;
+      const float excess = column + index < args.classes ? ptx::exp2_approx(gradient[index] - log_sum) - spread : 0;
       gradient[index] = (column + index == label ? excess - target : excess) * args.gradient_scale;
     }
     gradient.store(row + column);

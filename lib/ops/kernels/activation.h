@@ -4,6 +4,10 @@
 
 #include "ops/kernels/dropout.h"
 
+#ifdef __CUDA_ARCH__
+#include "ops/cuda/ptx.cuh"
+#endif
+
 namespace ckpt::kernels {
 
 enum class Activation : uint8_t { kRelu, kGeluTanh, kGelu, kSilu };
@@ -15,8 +19,7 @@ struct ValueAndSlope {
 /// The GPU's one-instruction tanh is good to 11 bits, three more than the bf16 result keeps.
 CKPT_HOST_DEVICE float quick_tanh(float x) {
 #ifdef __CUDA_ARCH__
-  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
-  return x;
+  return ptx::tanh_approx(x);
 #else
   return std::tanh(x);
 #endif

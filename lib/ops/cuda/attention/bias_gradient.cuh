@@ -30,7 +30,7 @@ class DiagonalSums {
       if (step < 8) pair = {pair.x + gradients[4 * step + 2], pair.y + gradients[4 * step + 3]};
       *reinterpret_cast<float2*>(own + 8 * step) = pair;
     }
-    asm volatile("bar.sync %0, %1;" ::"r"(group_ + 1), "n"(kGroupThreads) : "memory");
+    ptx::named_barrier<kGroupThreads>(group_ + 1);
 
     const int diagonal = thread() - (kTile - 1);
     float sum = 0;

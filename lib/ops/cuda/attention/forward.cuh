@@ -28,14 +28,14 @@ struct RunningSoftmax {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       raised[half] = lane_max<4>(raised[half]);
-      shrink[half] = quick_exp2((largest[half] - raised[half]) * exponent_scale);
+      shrink[half] = ptx::exp2_approx((largest[half] - raised[half]) * exponent_scale);
       largest[half] = raised[half];
       sums[half] *= shrink[half];
     }
 #pragma unroll
     for (int element = 0; element < 32; ++element) {
       const int half = row_half(element);
-      scores[element] = quick_exp2(fmaf(scores[element], exponent_scale, -largest[half] * exponent_scale));
+      scores[element] = ptx::exp2_approx(fmaf(scores[element], exponent_scale, -largest[half] * exponent_scale));
       sums[half] += scores[element];
       for (Fragment& panel : out) panel[element] *= shrink[half];
     }

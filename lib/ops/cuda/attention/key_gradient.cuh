@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_key_g
       };
 #pragma unroll
       for (int element = 0; element < 32; ++element) {
-        scores[element] = quick_exp2(fmaf(scores[element], exponent_scale, -of_column(log_sums, element)));
+        scores[element] = ptx::exp2_approx(fmaf(scores[element], exponent_scale, -of_column(log_sums, element)));
         gradients[element] = scores[element] * fmaf(keep.apply(gradients[element], element), forward.dropout.scale,
                                                     -of_column(dots, element));
       }

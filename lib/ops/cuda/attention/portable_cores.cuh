@@ -49,30 +49,13 @@ struct PortableCores {
   /// Loads 16 by 16 elements; each lane names the row and chunk of one of the 32 eight-element pieces.
   template <bool kTransposed>
   __device__ static void load_patch(uint32_t (&to)[4], const char* tile, int row, int chunk) {
-    const uint32_t address = shared_address(tile) + tile_offset(row, chunk);
-    if constexpr (kTransposed) {
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
-                   : "r"(address)
-                   : "memory");
-    } else {
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
-                   : "r"(address)
-                   : "memory");
-    }
+    ptx::ldmatrix<kTransposed>(to, ptx::shared_address(tile) + tile_offset(row, chunk));
   }
 
   /// Eight sums += the product of two 16 by 16 patches.
   __device__ static void multiply_patch(float* sums, const uint32_t* left, const uint32_t (&right)[4]) {
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      float* four = sums + half * 4;
-      asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
-          "{%0, %1, %2, %3};"
-          : "+f"(four[0]), "+f"(four[1]), "+f"(four[2]), "+f"(four[3])
-          : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right[half * 2]), "r"(right[half * 2 + 1]));
-    }
+    for (int half = 0; half < 2; ++half) ptx::mma(sums + half * 4, left, &right[half * 2]);
   }
 };
 

@@ -95,7 +95,7 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_query
       bias_and_mask<false>(scores, forward, place, bias_table, first_query, tile * kTile);
 #pragma unroll
       for (int element = 0; element < 32; ++element) {
-        scores[element] = quick_exp2(fmaf(scores[element], exponent_scale, -log_sums[row_half(element)]));
+        scores[element] = ptx::exp2_approx(fmaf(scores[element], exponent_scale, -log_sums[row_half(element)]));
         gradients[element] = keep.apply(gradients[element], element);
       }
       if (own_tiles == 1) exact_row_dots(dots, scores, gradients, forward.dropout.scale);

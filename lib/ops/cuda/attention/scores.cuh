@@ -122,47 +122,36 @@ class KeepMask {
     // Adding this to two 15-bit numbers carries into the top bit of each that reaches the threshold.
     const uint32_t lift = (Dropout::kLevels - dropout.threshold) * 0x10001;
     const auto top_bytes = [lift](uint32_t first, uint32_t second) {
-      return permute((first & 0x7fff7fff) + lift, (second & 0x7fff7fff) + lift, 0x7351);
+      return ptx::permute_bytes((first & 0x7fff7fff) + lift, (second & 0x7fff7fff) + lift, 0x7351);
     };
 #pragma unroll
     for (int patch = 0; patch < 4; ++patch) {
       const RandomWords random = dropout.attention_words(
           place.sequence, place.head, first_query / 16 + (kTransposed ? patch : warp_in_group()),
           first_key / 16 + (kTransposed ? warp_in_group() : patch), lane());
-      words_[2 * patch] = kTransposed ? transpose(top_bytes(random.x, random.z)) : top_bytes(random.x, random.y);
-      words_[2 * patch + 1] = kTransposed ? transpose(top_bytes(random.y, random.w)) : top_bytes(random.z, random.w);
+      words_[2 * patch] = kTransposed ? ptx::movmatrix(top_bytes(random.x, random.z)) : top_bytes(random.x, random.y);
+      words_[2 * patch + 1] =
+          kTransposed ? ptx::movmatrix(top_bytes(random.y, random.w)) : top_bytes(random.z, random.w);
     }
   }
 
   /// `value` or zero.
   __device__ float apply(float value, int element) const {
     const uint32_t byte = kSpreadSign | (element % 2 * 2 + row_half(element));
-    return __uint_as_float(__float_as_uint(value) & permute(words_[element / 4], 0, byte * 0x1111));
+    return __uint_as_float(__float_as_uint(value) & ptx::permute_bytes(words_[element / 4], 0, byte * 0x1111));
   }
 
   __device__ void apply(PackedFragment& pairs) const {
 #pragma unroll
     for (int pair = 0; pair < 16; ++pair) {
       const uint32_t byte = kSpreadSign | pair % 2;
-      pairs[pair] &= permute(words_[pair / 2], 0, byte * 0x0011 + (byte + 2) * 0x1100);
+      pairs[pair] &= ptx::permute_bytes(words_[pair / 2], 0, byte * 0x0011 + (byte + 2) * 0x1100);
     }
   }
 
  private:
-  /// In a selector of `prmt`, fills the byte with the top bit of the chosen one.
+  /// In a selector of `permute_bytes`, fills the byte with the top bit of the chosen one.
   static constexpr uint32_t kSpreadSign = 8;
-
-  __device__ static uint32_t permute(uint32_t first, uint32_t second, uint32_t selector) {
-    uint32_t result = 0;
-    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(first), "r"(second), "r"(selector));
-    return result;
-  }
-
-  /// Transposes the 8 by 8 matrix of 16-bit halves that a warp holds.
-  __device__ static uint32_t transpose(uint32_t word) {
-    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
-    return word;
-  }
 
   /// A word for each four elements. The top bit of byte `2 * column parity + row half` is set to keep one.
   uint32_t words_[8];

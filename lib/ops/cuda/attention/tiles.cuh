@@ -60,14 +60,10 @@ __device__ inline uint32_t tile_offset(int row, int chunk) {
   return chunk / 8 * kPanelBytes + row * kPanelRowBytes + (chunk % 8 ^ row % 8) * 16;
 }
 
-__device__ inline uint32_t shared_address(const void* pointer) {
-  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-}
-
 /// The block's dynamic shared memory, from its first address where a panel may start.
 __device__ inline char* aligned_shared_memory() {
-  extern __shared__ char shared_memory[];
-  return shared_memory + (0 - shared_address(shared_memory)) % kPanelAlignment;
+  char* shared_memory = ptx::dynamic_shared_memory();
+  return shared_memory + (0 - ptx::shared_address(shared_memory)) % kPanelAlignment;
 }
 
 /// One head of one sequence.
@@ -86,21 +82,18 @@ __device__ void start_tile_copy(char* tile, const HeadSlice& slice, int first_ro
   static_assert(kRowsPerPass % 8 == 0, "every pass must permute chunks in the same way");
   const int chunk = threadIdx.x % kChunks;
   const int row = threadIdx.x % kThreads / kChunks;
-  const uint32_t to = shared_address(tile) + tile_offset(row, chunk);
+  const uint32_t to = ptx::shared_address(tile) + tile_offset(row, chunk);
   const Bf16* from = slice.row(first_row + row) + chunk * kVectorWidth;
   const int rows_left = slice.rows - first_row - row;
 #pragma unroll
   for (int step = 0; step < kTile; step += kRowsPerPass) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to + step * kPanelRowBytes),
-                 "l"(from + step * slice.stride), "r"(step < rows_left ? 16 : 0)
-                 : "memory");
+    ptx::cp_async_16(to + step * kPanelRowBytes, from + step * slice.stride, step < rows_left ? 16 : 0);
   }
 }
 
 /// Starts copying one float, or a zero.
 __device__ inline void start_float_copy(float* to, const float* from, bool valid) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(shared_address(to)), "l"(from), "r"(valid ? 4 : 0)
-               : "memory");
+  ptx::cp_async_4(ptx::shared_address(to), from, valid ? 4 : 0);
 }
 
 /// Calls `compute(tile, stage)` for tiles `first` to `end`, each once its copies have landed for the whole block. The
@@ -109,7 +102,7 @@ template <typename Plan, typename StartCopies, typename Compute>
 __device__ void stream_tiles(int first, int end, StartCopies start_copies, Compute compute) {
   for (int tile = first; tile < end; ++tile) {
     const int stage = (tile - first) & (Plan::kStages - 1);
-    asm volatile("cp.async.wait_all;" ::: "memory");
+    ptx::cp_async_wait_all();
     Plan::Cores::publish_shared_memory();
     __syncthreads();
     if (Plan::kStages == 2 && tile + 1 < end) start_copies(tile + 1, stage ^ 1);
@@ -124,7 +117,7 @@ __device__ void stream_tiles(int first, int end, StartCopies start_copies, Compu
 
 __device__ inline void pack_fragment(const Fragment& values, PackedFragment& packed) {
 #pragma unroll
-  for (int pair = 0; pair < 16; ++pair) packed[pair] = pack_bf16(values[2 * pair], values[2 * pair + 1]);
+  for (int pair = 0; pair < 16; ++pair) packed[pair] = ptx::pack_bf16(values[2 * pair], values[2 * pair + 1]);
 }
 
 /// Writes a group's result, each of a thread's two rows times its factor. It passes through `tile`, which the
@@ -139,7 +132,7 @@ __device__ void store_tile(const Fragment (&values)[kPanels], float2 factors, ch
       const float factor = row_half(element) == 0 ? factors.x : factors.y;
       char* chunk = tile + tile_offset(own_row() + row_step(element), panel * 8 + element / 4);
       *reinterpret_cast<uint32_t*>(chunk + own_column() * sizeof(Bf16)) =
-          pack_bf16(values[panel][element] * factor, values[panel][element + 1] * factor);
+          ptx::pack_bf16(values[panel][element] * factor, values[panel][element + 1] * factor);
     }
   }
   __syncwarp();
