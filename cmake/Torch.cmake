@@ -47,6 +47,8 @@ if(CKPT_WITH_CUDA)
   # No symbol of libtorch_cuda is named, but loading it registers the GPU's ops.
   target_link_libraries(ckpt_torch_cuda INTERFACE
     -Wl,--push-state,--no-as-needed ${torch_lib}/libtorch_cuda.so -Wl,--pop-state ${torch_lib}/libc10_cuda.so)
+  find_library(cudart cudart_static HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} NO_CACHE REQUIRED)
+  target_link_libraries(ckpt_torch_cuda INTERFACE ${cudart} ${CMAKE_DL_LIBS} rt)
 endif()
 
 # Gives a target the precompiled ATen header, which the first such target builds.

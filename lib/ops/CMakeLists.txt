@@ -24,9 +24,10 @@ set(kernel_sources
 list(TRANSFORM kernel_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cuda/\\0.cu")
 set(CKPT_KERNEL_SOURCES ${kernel_sources} PARENT_SCOPE)
 if(CKPT_WITH_CUDA)
-  ckpt_library(cuda_kernels SOURCES ${kernel_sources})
+  add_library(ckpt_cuda_kernels OBJECT ${kernel_sources})
+  target_link_libraries(ckpt_cuda_kernels PRIVATE ckpt_options)
   add_library(ckpt_gpu OBJECT gpu/cuda.cpp gpu/nccl.cpp)
-  target_link_libraries(ckpt_gpu PUBLIC ckpt_ops ckpt_cuda_kernels ckpt_torch_cuda)
+  target_link_libraries(ckpt_gpu PUBLIC ckpt_ops ckpt_cuda_kernels $<TARGET_OBJECTS:ckpt_cuda_kernels> ckpt_torch_cuda)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CKPT_TORCH_DIR}/../nvidia/nccl/include REQUIRED)
   target_compile_definitions(ckpt_gpu PRIVATE USE_C10D_NCCL)
   target_include_directories(ckpt_gpu SYSTEM PRIVATE
