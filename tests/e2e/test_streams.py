@@ -38,7 +38,7 @@ def test_a_log_that_nobody_reads_stops_nothing(tmp_path, undisturbed, ranks):
     run = tiny_run(tmp_path, "gpt2")
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer, "w") as log:
+    with os.fdopen(writer, "w") as log:
         command = [BINARY, "--config", run.config, "--nproc", str(ranks)]
         subprocess.run(command, stdout=log, stderr=log, check=True, timeout=HANG_SECONDS)
     assert_identical(run, undisturbed)
