@@ -3,6 +3,7 @@
 #include "ops/cuda/attention/hopper_cores.cuh"
 #include "ops/cuda/attention/launch.cuh"
 #include "ops/cuda/attention/portable_cores.cuh"
+#include "ops/kernels/machine_code.h"
 
 namespace ckpt::kernels {
 namespace {
@@ -27,21 +28,9 @@ using Portable64 =
 using Portable128 =
     Plans<Plan<PortableCores, 128, 1, 2, 2>, Plan<PortableCores, 128, 1, 1, 2>, Plan<PortableCores, 128, 1, 1, 2>>;
 
-/// A process uses one card.
-bool on_hopper() {
-  static const bool hopper = [] {
-    int device = 0;
-    int major = 0;
-    check(cudaGetDevice(&device));
-    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
-    return major == 9;
-  }();
-  return hopper;
-}
-
 template <typename Args>
 void launch_planned(const Args& args, const AttentionForward& shape, Stream stream) {
-  if (on_hopper() && !shape.portable) {
+  if (runs_sm90a_code() && !shape.portable) {
     shape.head_size == 64 ? Hopper64::launch(args, stream) : Hopper128::launch(args, stream);
   } else {
     shape.head_size == 64 ? Portable64::launch(args, stream) : Portable128::launch(args, stream);

@@ -20,7 +20,7 @@ __device__ Vector load_logits(const Bf16* row, int column, int classes) {
 }
 
 /// One block a row. The first pass finds the softmax's denominator; the second finds the row still in the L2 cache.
-__global__ void __launch_bounds__(kThreads, 2) cross_entropy(CrossEntropy<Bf16> args) {
+__global__ void __launch_bounds__(kThreads, ptx::kResidentThreads / kThreads) cross_entropy(CrossEntropy<Bf16> args) {
   __shared__ float max_slots[kWarpSize];
   __shared__ float sum_slots[kWarpSize];
   __shared__ float total_slots[kWarpSize];

@@ -12,7 +12,7 @@ int threads_for(int width) {
   return static_cast<int>(round_up(width / kVectorWidth, kWarpSize));
 }
 
-__global__ void __launch_bounds__(1024, 2) norm_forward(NormForward args) {
+__global__ void __launch_bounds__(1024, ptx::kResidentThreads / 1024) norm_forward(NormForward args) {
   __shared__ float mean_slots[kWarpSize];
   __shared__ float variance_slots[kWarpSize];
   const int column = threadIdx.x * kVectorWidth;

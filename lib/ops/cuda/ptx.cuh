@@ -116,11 +116,6 @@ inline constexpr bool kCompilesWgmma = true;
 inline constexpr bool kCompilesWgmma = false;
 #endif
 
-/// For the initial value of a `__device__` variable, from which the host learns what the driver has loaded.
-__host__ __device__ constexpr bool has_wgmma() {
-  return kCompilesWgmma;
-}
-
 #define CKPT_FOUR(kind, f, i) kind((f)[i]), kind((f)[(i) + 1]), kind((f)[(i) + 2]), kind((f)[(i) + 3])
 #define CKPT_SUMS(kind, f)                                                                                             \
   CKPT_FOUR(kind, f, 0), CKPT_FOUR(kind, f, 4), CKPT_FOUR(kind, f, 8), CKPT_FOUR(kind, f, 12), CKPT_FOUR(kind, f, 16), \

@@ -11,6 +11,7 @@
 #include "ops/kernels/cross_entropy.h"
 #include "ops/kernels/dropout.h"
 #include "ops/kernels/embedding.h"
+#include "ops/kernels/machine_code.h"
 #include "ops/kernels/norm.h"
 #include "ops/kernels/rotary.h"
 
@@ -49,6 +50,8 @@ c10::intrusive_ptr<c10d::Backend> connect_ranks(const c10::intrusive_ptr<c10d::S
 }  // namespace ops::gpu
 
 namespace kernels {
+
+bool runs_sm90a_code() { absent(); }
 
 void launch(const ActivationPass& /*args*/, Stream /*stream*/) { absent(); }
 void launch(const ChunkSquares& /*args*/, Stream /*stream*/) { absent(); }

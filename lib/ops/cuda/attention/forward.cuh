@@ -97,6 +97,8 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_forwa
     }
     store_tile(out, {args.dropout.scale / softmax.sums[0], args.dropout.scale / softmax.sums[1]}, query_tile,
                place.query_side(args.out), first_query);
+  } else {
+    ptx::trap();
   }
 }
 

@@ -93,6 +93,8 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_key_g
     store_tile(key_gradient, {forward.scale, forward.scale}, key_tile, place.key_side(args.key_gradient), first_key);
     store_tile(value_gradient, {forward.dropout.scale, forward.dropout.scale}, value_tile,
                place.key_side(args.value_gradient), first_key);
+  } else {
+    ptx::trap();
   }
 }
 

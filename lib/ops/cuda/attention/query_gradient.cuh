@@ -121,6 +121,8 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks) attention_query
     store_tile(query_gradient, {forward.scale, forward.scale}, query_tile, place.query_side(args.query_gradient),
                first_query);
     if (args.bias_gradient_parts != nullptr) diagonal_sums.store(args, first_query);
+  } else {
+    ptx::trap();
   }
 }
 
