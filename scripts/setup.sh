@@ -4,6 +4,8 @@
 #   CKPT_TORCH_DIR   an existing LibTorch, to build with instead of the torch wheel's
 #   CKPT_ARROW_DIR   an existing pyarrow folder, to build with instead of installing one
 #   CKPT_ARROW       OFF builds without Parquet and Arrow, for programs that must run where pyarrow is missing
+#   CKPT_CUDA        OFF builds without GPU code, and so needs no nvcc
+#   CKPT_NVCC        the nvcc to try first
 #   CKPT_BUILD_DIR   where to build (default: build/)
 
 set -euo pipefail
@@ -115,6 +117,24 @@ need_lint_tools() {
   fi
 }
 
+# fitting_nvcc TORCH_DIR prints an nvcc that fits that LibTorch, or nothing. For CUDA 13, NVIDIA's wheels stand in for
+# a toolkit that is missing or of another version.
+fitting_nvcc() {
+  local major nvcc
+  read -r major nvcc < <(cmake -DCKPT_TORCH_DIR="$1" -DCKPT_NVCC="${CKPT_NVCC:-}" -P "$root/cmake/FindNvcc.cmake")
+  if [[ -z $nvcc && $major == 13 ]]; then
+    need_python nvcc
+    nvcc=$(echo "$venv"/lib/python3*/site-packages/nvidia/cu13/bin/nvcc)
+  fi
+  if [[ -n ${CKPT_NVCC:-} && $nvcc != "$CKPT_NVCC" ]]; then
+    say "CKPT_NVCC is '$CKPT_NVCC'; set it to the full path of an nvcc of CUDA $major, as LibTorch needs, or unset it"
+    return 2
+  fi
+  echo "$nvcc"
+}
+
+is_configured() { grep -qxF "$1" <(sed 's/:[A-Z]*=/=/' "$build/CMakeCache.txt"); }
+
 # configure [NAME=VALUE]... runs CMake unless the build folder already has those values.
 configure() {
   local setting torch=${CKPT_TORCH_DIR:-} arrow=${CKPT_ARROW_DIR:-}
@@ -138,11 +158,22 @@ configure() {
     OFF) settings+=(CKPT_ARROW=OFF) ;;
     *) say "CKPT_ARROW is '$CKPT_ARROW'; set it to ON or OFF" && exit 2 ;;
   esac
+  local nvcc=
+  case ${CKPT_CUDA:-ON} in
+    ON) nvcc=$(fitting_nvcc "$torch") ;;
+    OFF) ;;
+    *) say "CKPT_CUDA is '$CKPT_CUDA'; set it to ON or OFF" && exit 2 ;;
+  esac
+  settings+=("CKPT_CUDA=${CKPT_CUDA:-ON}" "CKPT_NVCC=$nvcc")
+  # CMake cannot change a compiler in place. What has been compiled is kept.
+  if [[ -f $build/CMakeCache.txt ]] && ! is_configured "CKPT_NVCC=$nvcc"; then
+    rm -rf "$build"/{CMakeCache.txt,CMakeFiles,build.ninja}
+  fi
   # A new build folder leaves the tests out until they are asked for, so that training needs no Catch2.
   local defaults=()
   [[ -f $build/build.ninja ]] || defaults=(-DCKPT_BUILD_TESTS=OFF)
   for setting in "${settings[@]}"; do
-    if [[ ! -f $build/build.ninja ]] || ! grep -qxF "$setting" <(sed 's/:[A-Z]*=/=/' "$build/CMakeCache.txt"); then
+    if [[ ! -f $build/build.ninja ]] || ! is_configured "$setting"; then
       with_lock "$build" cmake -S "$root" -B "$build" -G Ninja "${defaults[@]}" "${settings[@]/#/-D}"
       return
     fi
