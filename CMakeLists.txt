@@ -33,6 +33,7 @@ endif()
 
 include(cmake/Targets.cmake)
 include(cmake/Torch.cmake)
+include(cmake/Cuda.cmake)
 include(cmake/Arrow.cmake)
 
 find_package(PkgConfig REQUIRED)
@@ -41,8 +42,8 @@ find_package(nlohmann_json 3.10 REQUIRED)
 
 # A folder may include only the folders before it.
 set(CKPT_FOLDERS
-  base jinja config hub tokenizer data init weights ops models comm engine optim metrics generate step plan checkpoint
-  report train)
+  base jinja config hub tokenizer data init weights ops kernel_check models comm engine optim metrics generate step plan
+  checkpoint report train)
 foreach(folder IN LISTS CKPT_FOLDERS)
   add_subdirectory(lib/${folder})
 endforeach()

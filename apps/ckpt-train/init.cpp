@@ -29,8 +29,7 @@ bool fits_without_offload(Settings settings, const Model& model, const TrainSett
   settings.train.threads = hardware.threads;
   settings.memory.offload = Offload::kNone;
   settings.train.batch_size = std::min(settings.train.batch_size, limits::kMostBatchRows);
-  const c10::Device device =
-      hardware.device == DeviceChoice::kCuda ? c10::Device(c10::kCUDA, 0) : c10::Device(c10::kCPU);
+  const c10::Device device = hardware.device == DeviceChoice::kCuda ? ops::first_gpu() : c10::Device(c10::kCPU);
   ops::prepare_device(device, 1);
   Job job{&model, trainable_parameters(model, {}), settings, ranks};
   job.training = within_batch(length_limits(settings.data, model.inputs), settings.train);

@@ -47,6 +47,7 @@ class CommandLine {
     add_training();
     add_init_and_keys();
     add_plan_and_check();
+    add_doctor();
     add_preview();
     add_eval();
     add_generate();
@@ -121,6 +122,20 @@ class CommandLine {
     });
     add_config(check);
     check.add_flag("--json", as_json_, "Print the figures in bytes");
+  }
+
+  void add_doctor() {
+    CLI::App& doctor = command("doctor", "Check the driver, the GPUs, NCCL and every kernel", [this] {
+      outcome_ = run_on_ranks(
+          nproc_, [] { return TrainSettings(); }, arguments_,
+          [this](Ranks& ranks) {
+            const ExitCode code = doctor_command(as_json_, ranks);
+            flush_results();
+            return code;
+          });
+    });
+    add_nproc(doctor);
+    doctor.add_flag("--json", as_json_, "Print the findings as JSON");
   }
 
   void add_preview() {

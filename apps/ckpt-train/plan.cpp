@@ -28,7 +28,7 @@ Budgets settle_hardware(Settings& settings, bool for_gpus, int ranks) {
     return find_budgets(settings.memory, c10::kCUDA, ranks);
   }
   resolve_hardware(train, ranks);
-  const c10::Device device = train.device == DeviceChoice::kCuda ? c10::Device(c10::kCUDA, 0) : c10::Device(c10::kCPU);
+  const c10::Device device = train.device == DeviceChoice::kCuda ? ops::first_gpu() : c10::Device(c10::kCPU);
   ops::prepare_device(device, static_cast<int>(train.threads.value()));
   return find_budgets(settings.memory, device, ranks);
 }
@@ -44,7 +44,7 @@ std::optional<Device> known_device(const Settings& settings, const PlanRequest& 
   if (train.device == DeviceChoice::kCpu) return Device{"this CPU", rates_of_this_cpu(train)};
   // With --gpus and a budget, the plan is for some other machine.
   const bool is_here = ops::gpu_count() > 0 && !(request.gpus && settings.memory.budget);
-  const std::string name = request.card.empty() && is_here ? ops::device_name({c10::kCUDA, 0}) : request.card;
+  const std::string name = request.card.empty() && is_here ? ops::device_name(ops::first_gpu()) : request.card;
   const std::optional<DeviceRates> rates = rates_of_card(name);
   if (!rates && !request.card.empty()) {
     throw InputError("--card: the speed of ", Json(name), " is not known; leave it out, or name one of ",

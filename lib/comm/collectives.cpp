@@ -4,6 +4,7 @@
 
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
+#include "comm/gloo.h"
 #include "ops/gpu/backend.h"
 #include "ops/rehearsal.h"
 
@@ -21,9 +22,8 @@ c10::intrusive_ptr<c10d::Backend> make_backend(const Launch& launch, const Board
     setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
     setenv("GLOO_SOCKET_IFNAME", "lo", /*replace=*/0);
   }
-  if (device.is_cuda()) return ops::gpu::connect_ranks(store, launch.rank, launch.size, kNever);
-  return c10::make_intrusive<c10d::ProcessGroupGloo>(store, launch.rank, launch.size,
-                                                     c10d::ProcessGroupGloo::Options::create_default(kNever));
+  const auto connect = device.is_cuda() ? ops::gpu::connect_ranks : connect_with_gloo;
+  return connect(store, launch.rank, launch.size, kNever);
 }
 
 c10::intrusive_ptr<c10d::Work> start_broadcast(c10d::Backend& backend, const at::Tensor& tensor, int from) {
@@ -34,6 +34,12 @@ c10::intrusive_ptr<c10d::Work> start_broadcast(c10d::Backend& backend, const at:
 }
 
 }  // namespace
+
+c10::intrusive_ptr<c10d::Backend> connect_with_gloo(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
+                                                    std::chrono::milliseconds timeout) {
+  return c10::make_intrusive<c10d::ProcessGroupGloo>(store, rank, size,
+                                                     c10d::ProcessGroupGloo::Options::create_default(timeout));
+}
 
 Collectives::Collectives(const Launch& launch, const Board* board, c10::Device device, Activity& activity)
     : rank_(launch.rank), size_(launch.size), device_(device), activity_(activity) {
@@ -96,6 +102,21 @@ ops::Pending Collectives::all_sum(const at::Tensor& tensor) {
 
 ops::Pending Collectives::broadcast(const at::Tensor& tensor, int from) {
   return start(tensor.nbytes(), [&](c10d::Backend& backend) { return Works{start_broadcast(backend, tensor, from)}; });
+}
+
+bool Collectives::exchanges_are_right() {
+  const at::Tensor numbers = at::arange(1, size_ + 1, at::TensorOptions(at::kFloat).device(device_));
+  const at::Tensor only_own = numbers * (numbers == rank_ + 1);
+  const at::Tensor gathered = only_own.clone();
+  const at::Tensor summed = only_own.clone();
+  const at::Tensor own_everywhere = at::full_like(numbers, rank_ + 1);
+  const at::Tensor received = at::zeros_like(numbers);
+  const at::Tensor leaders = rank_ == 0 ? numbers.clone() : at::zeros_like(numbers);
+  all_gather(gathered).wait();
+  all_sum(summed).wait();
+  all_to_all(received, own_everywhere).wait();
+  broadcast(leaders, 0).wait();
+  return gathered.equal(numbers) && summed.equal(numbers) && received.equal(numbers) && leaders.equal(numbers);
 }
 
 }  // namespace ckpt

@@ -37,6 +37,9 @@ class Collectives {
 
   ops::Pending broadcast(const at::Tensor& tensor, int from);
 
+  /// Sends known numbers in each of these patterns, and says whether this rank got what it should.
+  bool exchanges_are_right();
+
  private:
   /// `calls` starts one or more c10d works on the back end; `bytes` is what this rank receives.
   template <typename Calls>

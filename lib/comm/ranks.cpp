@@ -8,7 +8,6 @@
 #include "base/host_resources.h"
 #include "base/log.h"
 #include "comm/collectives.h"
-#include "ops/gpu/backend.h"
 #include "ops/gpu/cards.h"
 #include "ops/torch_error.h"
 
@@ -106,11 +105,11 @@ c10::Device Ranks::connect(bool on_gpu, int threads) {
 
 int Ranks::choose_gpu() {
   // A scheduler may show each rank only its own GPU, so what counts is which cards the ranks end up on.
-  const int index = launch_.local_rank % ops::gpu_count();
+  const int index = ops::usable_gpus().at(launch_.local_rank % ops::gpu_count());
   const std::string card = machine_name() + ' ' + ops::gpu::survey().cards[index].identity;
   if (std::ranges::count(channel_.all_gather(card), card) > 1) {
     throw InputError("there are more ranks than GPUs: this machine has ", launch_.local_size, " ranks and shows ",
-                     ops::gpu_count(), " GPUs; start one rank for each GPU, or set train.device to cpu");
+                     ops::gpu_count(), " usable GPUs; start one rank for each GPU, or set train.device to cpu");
   }
   return index;
 }

@@ -156,6 +156,8 @@ std::vector<Key> define_keys() {
                Choice<OnNonFinite>({"stop", "skip"}), kNone),
       CKPT_KEY(train.stall_seconds, "With several ranks, how long one may stand still before the job is ended",
                Number(kPositive), kNone),
+      CKPT_KEY(train.check_kernels, "On an untried kind of GPU, compare the run's kernels with their twins first",
+               Flag(), kNone),
 
       CKPT_KEY(optimizer.name, "Adam with decoupled weight decay", Choice<OptimizerName>({"adamw"})),
       CKPT_KEY(optimizer.learning_rate, "The peak rate, reached when warm-up ends", Number(kNonNegative)),

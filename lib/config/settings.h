@@ -132,6 +132,7 @@ struct TrainSettings {
   double label_smoothing = 0;
   OnNonFinite on_non_finite = OnNonFinite::kStop;
   double stall_seconds = 600;
+  bool check_kernels = true;
 };
 
 enum class OptimizerName : uint8_t { kAdamW };

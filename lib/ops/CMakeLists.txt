@@ -9,11 +9,12 @@ target_compile_options(ckpt_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-ma
 ckpt_library(ops
   SOURCES
     activation.cpp adamw.cpp attention.cpp counting_allocator.cpp cpu_speed.cpp cross_entropy.cpp device.cpp
-    dropout.cpp embedding.cpp host_memory.cpp linear.cpp low_rank.cpp matmul.cpp norm.cpp rehearsal.cpp rotary.cpp
-    tape.cpp torch_error.cpp
-    gpu/cards.cpp
+    dropout.cpp embedding.cpp host_memory.cpp kernel_log.cpp linear.cpp low_rank.cpp matmul.cpp norm.cpp rehearsal.cpp
+    rotary.cpp tape.cpp torch_error.cpp
+    gpu/cards.cpp gpu/driver.cpp
     twin/attention.cpp twin/elementwise.cpp twin/norm.cpp twin/vocabulary.cpp
-  PUBLIC ckpt_base ckpt_kernels ckpt_torch)
+  PUBLIC ckpt_base ckpt_kernels ckpt_torch
+  PRIVATE ${CMAKE_DL_LIBS})
 ckpt_use_torch_header(ckpt_ops)
 
 # Every program that uses ckpt_ops also links one implementation of gpu/backend.h. ckpt_gpu is this build's.
@@ -24,8 +25,11 @@ set(kernel_sources
 list(TRANSFORM kernel_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cuda/\\0.cu")
 set(CKPT_KERNEL_SOURCES ${kernel_sources} PARENT_SCOPE)
 if(CKPT_WITH_CUDA)
-  add_library(ckpt_cuda_kernels OBJECT ${kernel_sources})
+  add_library(ckpt_cuda_kernels OBJECT ${kernel_sources} cuda/machine_code.cu)
   target_link_libraries(ckpt_cuda_kernels PRIVATE ckpt_options)
+  if(CKPT_BUILD_TESTS)  # Of launch bounds that an architecture cannot meet, ptxas only warns.
+    target_compile_options(ckpt_cuda_kernels PRIVATE -Xptxas=--warning-as-error)
+  endif()
   add_library(ckpt_gpu OBJECT gpu/cuda.cpp gpu/nccl.cpp)
   target_link_libraries(ckpt_gpu PUBLIC ckpt_ops ckpt_cuda_kernels $<TARGET_OBJECTS:ckpt_cuda_kernels> ckpt_torch_cuda)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CKPT_TORCH_DIR}/../nvidia/nccl/include REQUIRED)

@@ -3,7 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "ops/device.h"
-#include "ops/kernels/types.h"
+#include "ops/kernel_log.h"
 #include "ops/rehearsal.h"
 
 // The step from tensors to the Torch-free kernels.
@@ -31,6 +31,7 @@ inline int extent(const at::Tensor& tensor, int64_t dimension) {
 
 template <typename Args>
 void run_on_gpu(const Args& args) {
+  KernelLog::note(kernel_name(args));
   if (!Rehearsal::under_way()) launch(args, current_stream());
 }
 
@@ -42,7 +43,7 @@ void run_on_cpu(const Args& args) {
 /// For kernels that exist on both devices.
 template <typename Args>
 void run_on(c10::Device device, const Args& args) {
-  device.is_cuda() ? run_on_gpu(args) : run_on_cpu(args);
+  device.is_cuda() || Rehearsal::stands_in_for_gpu() ? run_on_gpu(args) : run_on_cpu(args);
 }
 
 }  // namespace ckpt::ops

@@ -8,16 +8,46 @@
 #include "ops/gpu/cards.h"
 
 namespace ckpt {
+namespace {
+
+DeviceChoice resolve_device(DeviceChoice asked) {
+  if (asked == DeviceChoice::kCpu) return asked;
+  const std::optional<ops::GpuObstacle> obstacle = ops::gpu_obstacle();
+  if (!obstacle) return DeviceChoice::kCuda;
+  if (asked == DeviceChoice::kCuda) {
+    throw InputError("train.device is cuda, but ", obstacle->cause, "; ",
+                     obstacle->gpu_is_present() ? obstacle->remedy : "mend that", ", or set train.device to cpu");
+  }
+  if (obstacle->gpu_is_present()) {
+    log::warning("using the CPU although there is a GPU, since ", obstacle->cause, "; ", obstacle->remedy,
+                 ", or set train.device to cpu");
+  } else {
+    log::info("using the CPU, since ", obstacle->cause);
+  }
+  return DeviceChoice::kCpu;
+}
+
+void warn_of_cards(c10::Device own, Channel& ranks) {
+  const std::vector<ops::gpu::Card>& cards = ops::gpu::survey().cards;
+  const std::vector<int> usable = ops::usable_gpus();
+  for (int index = 0; index < std::ssize(cards); ++index) {
+    if (std::ranges::count(usable, index) > 0) continue;
+    log::warning("GPU ", index, ", the ", cards[index].name,
+                 ", is too old and stays unused; name the others in CUDA_VISIBLE_DEVICES");
+  }
+  const std::vector<std::string> names = ranks.all_gather(ops::device_name(own));
+  if (const auto other = std::ranges::find_if(names, [&](const std::string& name) { return name != names[0]; });
+      other != names.end()) {
+    log::warning("the cards differ: rank 0 has the ", names[0], " and rank ", other - names.begin(), " the ", *other,
+                 ". Their arithmetic differs too, so the result depends on which rank has which card; name cards of "
+                 "one kind in CUDA_VISIBLE_DEVICES");
+  }
+}
+
+}  // namespace
 
 void resolve_hardware(TrainSettings& train, int local_ranks) {
-  const std::string obstacle = train.device == DeviceChoice::kCpu ? "" : ops::gpu_obstacle();
-  if (train.device == DeviceChoice::kCuda && !obstacle.empty()) {
-    throw InputError("train.device is cuda, but ", obstacle, "; mend that, or set train.device to cpu");
-  }
-  if (train.device == DeviceChoice::kAuto) {
-    train.device = obstacle.empty() ? DeviceChoice::kCuda : DeviceChoice::kCpu;
-    if (!obstacle.empty()) log::info("using the CPU, since ", obstacle);
-  }
+  train.device = resolve_device(train.device);
   if (train.precision == Precision::kAuto) {
     train.precision = train.device == DeviceChoice::kCuda ? Precision::kBf16 : Precision::kFp32;
   }
@@ -34,6 +64,7 @@ Hardware take_hardware(Settings& settings, Ranks& ranks) {
   }
   settings.train.threads = channel.minimum(settings.train.threads.value());
   const c10::Device device = ranks.connect(on_gpu, static_cast<int>(settings.train.threads.value()));
+  if (on_gpu) warn_of_cards(device, channel);
   Budgets budgets = find_budgets(settings.memory, device, ranks.launch().local_size);
   budgets.device = channel.minimum(budgets.device);
   budgets.host = channel.minimum(budgets.host);
@@ -41,6 +72,19 @@ Hardware take_hardware(Settings& settings, Ranks& ranks) {
   constexpr int64_t kPlanningBytes = 64 << 10;
   ops::limit_tensor_bytes(device, std::max(budgets.device, kPlanningBytes));
   return {ranks.collectives(), device, budgets};
+}
+
+void warn_of_unused_gpu() {
+  constexpr const char* kMove =
+      "add --allow-change train.device --allow-change train.precision --allow-change train.micro_batch_size";
+  const std::optional<ops::GpuObstacle> obstacle = ops::gpu_obstacle();
+  if (!obstacle) {
+    log::warning("this run started on the CPU and stays there, so that its result is the same. To move it to the GPU, ",
+                 kMove, "; to stay, set train.device to cpu");
+  } else if (obstacle->gpu_is_present()) {
+    log::warning("this run is on the CPU although there is a GPU, since ", obstacle->cause, ". To move it, ",
+                 obstacle->remedy, ", and ", kMove, "; to stay, set train.device to cpu");
+  }
 }
 
 void adopt_recorded(TrainSettings& train, const TrainSettings& recorded,

@@ -19,6 +19,9 @@ struct Hardware {
 /// Resolves the hardware alike on all ranks, joins them on it and limits the device's allocator to the budget.
 Hardware take_hardware(Settings& settings, Ranks& ranks);
 
+/// For a resume whose "auto" device has become the CPU that it started on: says how to move to a GPU, if there is one.
+void warn_of_unused_gpu();
+
 /// Gives each such "auto" the value that the run has had so far, unless its key is one of `allowed_changes`.
 void adopt_recorded(TrainSettings& train, const TrainSettings& recorded,
                     const std::vector<std::string>& allowed_changes);

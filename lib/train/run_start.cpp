@@ -146,7 +146,9 @@ RunStart find_start(const RunRequest& request, const KnownDamage& damage, Channe
   start.settings.data.context.date = ranks.broadcast(RowContext::today());
   if (start.checkpoint) {
     const Settings recorded = recorded_settings(*start.checkpoint, {});
+    const bool device_was_auto = start.settings.train.device == DeviceChoice::kAuto;
     adopt_recorded(start.settings.train, recorded.train, request.allowed_changes);
+    start.is_kept_on_cpu = device_was_auto && start.settings.train.device == DeviceChoice::kCpu;
     adopt_recorded_rows(request, recorded.data, start.settings.data);
     require_allowed_changes(request, recorded, start.settings);
     require_same_base(*start.checkpoint, recorded, start.settings);

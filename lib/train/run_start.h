@@ -27,6 +27,7 @@ struct RunStart {
   std::optional<Checkpoint> checkpoint;
   std::unique_ptr<FolderLock> lock;  ///< The leader holds it already if the output folder exists.
   std::vector<int64_t> saved_steps;  ///< Of the checkpoints that the leader found in the output folder.
+  bool is_kept_on_cpu = false;       ///< The device is "auto", and the run has been on the CPU so far.
 
   const RunRecord* record() const { return checkpoint ? &checkpoint->record() : nullptr; }
 };

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "config/load.h"
 #include "data/chat/chat_writer.h"
+#include "ops/kernel_log.h"
 #include "ops/torch_error.h"
 #include "plan/plan_text.h"
 #include "report/loss_curve.h"
@@ -17,6 +18,7 @@
 #include "train/effect_check.h"
 #include "train/export_companions.h"
 #include "train/inference.h"
+#include "train/kernel_guard.h"
 #include "train/model_output.h"
 #include "train/saved_state.h"
 #include "train/stop_signal.h"
@@ -66,14 +68,22 @@ class TrainingRun {
       log::info("the run is at step ", record_.step, " already, so --stop-after leaves nothing to do");
       return ExitCode::kDone;
     }
+    if (start_.is_kept_on_cpu) warn_of_unused_gpu();
     const Hardware hardware = take_hardware(settings_, ranks_);
     // What cannot fit is refused before the weights are fetched, which may be a long download.
-    const auto make_plan = [&] { return choose_plan(inputs_.job(settings_, ranks_.size()), hardware.budgets); };
+    std::set<std::string> kernels;
+    const auto make_plan = [&] {
+      const ops::KernelLog rehearsed;
+      Estimate chosen = choose_plan(inputs_.job(settings_, ranks_.size()), hardware.budgets);
+      kernels = rehearsed.names();
+      return chosen;
+    };
     Estimate plan = make_plan();
     require_room_for_step(inputs_.job(settings_, ranks_.size()), plan.policy.micro_batch_size, hardware.budgets);
     if (ranks_.leads()) require_disk_space(settings_, inputs_, ranks_.size());
     if (inputs_.open_weights()) plan = make_plan();
     adopt(plan, hardware);
+    if (hardware.device.is_cuda() && settings_.train.check_kernels) require_sound_kernels(kernels, hardware);
     const std::unique_ptr<Trainer> trainer = load_trainer(plan.policy, hardware);
     describe_in_record();
     open_folder();

@@ -1,3 +1,4 @@
+#include "ops/kernel_log.h"
 #include "ops/op_cases.h"
 #include "support/tensor_catch.h"
 
@@ -19,6 +20,14 @@ TEST_CASE("kernels match their float64 twins on large odd sizes, and repeat exac
 
 TEST_CASE("fused attention matches its float64 twin on ragged sequences, and repeats exactly", "[sanitize]") {
   for (const OpCase& op : attention_kernel_cases()) check_against_twin(op, at::kCUDA, at::kBFloat16, kBf16Tolerance);
+}
+
+TEST_CASE("fused attention fits the card's shared memory with the longest bias", "[sanitize][shared_memory]") {
+  for (const OpCase& op : longest_bias_cases()) {
+    const ops::KernelLog launched;
+    check_against_twin(op, at::kCUDA, at::kBFloat16, kBf16Tolerance);
+    CHECK(launched.names().count("attention (heads of 64)") + launched.names().count("attention (heads of 128)") == 1);
+  }
 }
 
 TEST_CASE("fp32 on the GPU matches the float64 twins, and repeats exactly") {

@@ -1,34 +1,12 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
+#include "kernel_check/cases.h"
 
-#include "ops/tape.h"
+// The same cases are checked by finite differences and, on a GPU, kernel against twin.
 
 namespace ckpt::testing {
 
-struct Operand {
-  enum Kind : uint8_t { kInput, kWeight, kTable };
-  Kind kind;
-  std::vector<int64_t> shape;
-  double deviation = 1;
-};
-
-/// Operands of each kind in the order of their declaration; tables count as weights.
-struct OpCall {
-  ops::Tape& tape;
-  c10::Device device;
-  std::vector<ops::Value> inputs = {};
-  std::vector<ops::Weight> weights = {};
-};
-
-/// One op with fixed sizes. The same cases are checked by finite differences and, on a GPU, kernel against twin.
-struct OpCase {
-  std::string name;
-  std::vector<Operand> operands;
-  std::function<ops::Value(OpCall&)> run;
-};
+using namespace kernel_check;
 
 /// Small, with odd sizes that kernels cover and odd sizes that they leave to the twins.
 std::vector<OpCase> small_cases();
@@ -36,23 +14,11 @@ std::vector<OpCase> small_cases();
 /// Attention with the head sizes that have kernels, on both kinds of tensor-core instruction.
 std::vector<OpCase> attention_kernel_cases();
 
+/// Attention with the longest bias table, with which its kernels take the most shared memory.
+std::vector<OpCase> longest_bias_cases();
+
 /// Sizes at which kernels loop, or change their variant.
 std::vector<OpCase> large_cases();
-
-/// Random float64 operands on the CPU, whose values bf16 holds exactly.
-std::vector<at::Tensor> draw_operands(const OpCase& op);
-
-struct OpResult {
-  at::Tensor out;
-  at::Tensor out_gradient;            ///< What the backward pass was given: the same for every run of a case.
-  std::vector<at::Tensor> gradients;  ///< By operand.
-};
-
-/// Runs forward and backward in that type on that device. Results come back as float64 on the CPU.
-OpResult run_case(const OpCase& op, const std::vector<at::Tensor>& operands, c10::Device device, at::ScalarType type);
-
-/// |actual - expected| / |expected|, over whole tensors; NaN if either holds one.
-double relative_error(const at::Tensor& actual, const at::Tensor& expected);
 
 /// Checks the output and every gradient against those of the float64 twin.
 void check_against_twin(const OpCase& op, c10::Device device, at::ScalarType type, double tolerance);

@@ -2,20 +2,11 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "ops/adamw.h"
-#include "ops/attention.h"
 #include "ops/op_cases.h"
 #include "support/tensor_catch.h"
 
 namespace ckpt::testing {
 namespace {
-
-at::Tensor draw(at::IntArrayRef shape, double deviation, uint64_t seed) {
-  return at::randn(shape, at::detail::createCPUGenerator(seed)).mul_(deviation).to(at::kBFloat16).to(at::kDouble);
-}
-
-at::Tensor on_host(const at::Tensor& tensor) {
-  return tensor.to(at::kCPU, at::kDouble);
-}
 
 void split_masters(const at::Tensor& masters, const at::Tensor& values, const at::Tensor& remainders) {
   const at::Tensor bits = masters.view(at::kInt);
@@ -73,45 +64,6 @@ void check_adamw_layout(c10::Device device, at::ScalarType value_type, at::Scala
 
 }  // namespace
 
-std::vector<at::Tensor> draw_operands(const OpCase& op) {
-  std::vector<at::Tensor> operands;
-  operands.reserve(op.operands.size());
-  for (const Operand& operand : op.operands)
-    operands.push_back(draw(operand.shape, operand.deviation, operands.size() + 1));
-  return operands;
-}
-
-OpResult run_case(const OpCase& op, const std::vector<at::Tensor>& operands, c10::Device device, at::ScalarType type) {
-  ops::Tape tape(ops::Pass::kRecord, RandomKey{12, 34});
-  OpCall call{tape, device};
-  for (size_t index = 0; index < operands.size(); ++index) {
-    const at::Tensor data = operands[index].to(device, type);
-    if (op.operands[index].kind == Operand::kInput) {
-      call.inputs.push_back(tape.make_value(data, true));
-    } else if (op.operands[index].kind == Operand::kTable) {
-      call.weights.push_back({data, at::zeros_like(data, c10::promoteTypes(type, at::kFloat))});
-    } else {
-      call.weights.push_back({data, at::full_like(data, NAN)});  // An element that is not written shows.
-    }
-  }
-  const ops::Value out = op.run(call);
-  OpResult result{
-      on_host(out.data), out.data.dim() == 0 ? at::ones({}, at::kDouble) : draw(out.data.sizes(), 1, 99), {}};
-  tape.add_gradient(out.slot, result.out_gradient.to(device, out.data.scalar_type()));
-  tape.backward();
-  auto input = call.inputs.begin();
-  auto weight = call.weights.begin();
-  for (const Operand& operand : op.operands) {
-    result.gradients.push_back(
-        on_host(operand.kind == Operand::kInput ? tape.take_gradient((input++)->slot) : (weight++)->gradient));
-  }
-  return result;
-}
-
-double relative_error(const at::Tensor& actual, const at::Tensor& expected) {
-  return ((actual - expected).norm() / expected.norm()).item<double>();
-}
-
 void check_against_twin(const OpCase& op, c10::Device device, at::ScalarType type, double tolerance) {
   INFO(op.name);
   const std::vector<at::Tensor> operands = draw_operands(op);
@@ -164,20 +116,10 @@ void check_gradient_sums(c10::Device device) {
 }
 
 void check_cached_attention(c10::Device device, at::ScalarType type, double tolerance) {
-  constexpr int64_t kHeads = 6;
-  constexpr int64_t kSlots = 97;
   for (const auto& [head_size, key_heads] : {std::pair<int64_t, int64_t>{12, 6}, {64, 2}, {136, 3}}) {
     CAPTURE(head_size);
-    const auto run = [&](c10::Device on, at::ScalarType in) {
-      const ops::KeyLists lists{at::arange(3 * 70, at::kInt).mul_(31).remainder_(kSlots).view({3, 70}).to(on),
-                                at::tensor({70, 1, 33}, at::kInt).to(on)};
-      const at::Tensor bias = draw({kHeads, 41}, 1, 3).to(on, c10::promoteTypes(in, at::kFloat));
-      return on_host(ops::cached_attention(draw({3, (kHeads + 2) * head_size}, 1, 1).to(on, in),
-                                           draw({kSlots, 2 * key_heads * head_size}, 1, 2).to(on, in), lists,
-                                           key_heads == kHeads ? bias : at::Tensor(),
-                                           {nullptr, nullptr, kHeads, key_heads, true, 0.2, 0}));
-    };
-    CHECK(relative_error(run(device, type), run(at::kCPU, at::kDouble)) < tolerance);
+    CHECK(relative_error(cached_attention_result(head_size, key_heads, device, type),
+                         cached_attention_result(head_size, key_heads, at::kCPU, at::kDouble)) < tolerance);
   }
 }
 

@@ -1,0 +1,133 @@
+#include "kernel_check/kernel_check.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "kernel_check/cases.h"
+#include "kernel_check/comparison.h"
+#include "ops/gpu/backend.h"
+#include "ops/kernel_log.h"
+#include "ops/kernels/machine_code.h"
+
+namespace ckpt::kernel_check {
+namespace {
+
+using Compare = std::function<Comparisons(c10::Device gpu)>;
+
+/// One rounding to bf16 is up to 2^-8 of an element; attention rounds its weights and its score gradients too.
+constexpr double kBf16Tolerance = 1e-2;
+constexpr double kFp32Tolerance = 1e-4;
+
+/// The CUDA whose compiler made the machine code that has passed on hardware.
+constexpr int kTriedCudaVersion = 13000;
+
+enum class PassedOn : uint8_t { kEmulatorOnly, kSm90a };
+
+struct Check {
+  PassedOn passed_on;
+  Compare compare;
+};
+
+/// The output and every gradient of each case, against float64 on the CPU.
+Compare of_cases(std::vector<OpCase> cases, at::ScalarType type = at::kBFloat16) {
+  return [cases = std::move(cases), type](c10::Device gpu) {
+    const double tolerance = type == at::kBFloat16 ? kBf16Tolerance : kFp32Tolerance;
+    Comparisons results;
+    for (const OpCase& op : cases) {
+      const std::vector<at::Tensor> operands = draw_operands(op);
+      const OpResult actual = run_case(op, operands, gpu, type);
+      const OpResult expected = run_case(op, operands, at::kCPU, at::kDouble);
+      results.push_back({actual.out, expected.out, tolerance});
+      for (size_t index = 0; index < operands.size(); ++index) {
+        results.push_back({actual.gradients[index], expected.gradients[index], tolerance});
+      }
+    }
+    return results;
+  };
+}
+
+Compare of_activation(ops::Activation kind) {
+  return of_cases({activation_case(7, 1032, kind, false, 0.25), activation_case(7, 1032, kind, true, 0)});
+}
+
+Compare of_attention(int64_t head_size) {
+  return of_cases({attention_case({{150, 5}, {}, head_size, false, 20, 0.1}),
+                   attention_case({{150, 5}, {}, head_size, true, 0, 0, false, 2}),
+                   attention_case({{5, 70}, {70, 5}, head_size, false, 0, 0.1})});
+}
+
+Comparisons compare_cached_attention(c10::Device gpu) {
+  Comparisons results;
+  for (const auto& [head_size, key_heads] : {std::pair<int64_t, int64_t>{64, AttentionShape::kHeads}, {136, 2}}) {
+    results.push_back({cached_attention_result(head_size, key_heads, gpu, at::kBFloat16),
+                       cached_attention_result(head_size, key_heads, at::kCPU, at::kDouble), kBf16Tolerance});
+  }
+  return results;
+}
+
+/// A kernel whose machine code changes goes back to kEmulatorOnly until scripts/test-gpu has passed on a card.
+std::map<std::string, Check> make_checks() {
+  using enum PassedOn;
+  using ops::Activation;
+  return {
+      {"adamw", {kSm90a, compare_adamw}},
+      {"attention (heads of 64)", {kSm90a, of_attention(64)}},
+      {"attention (heads of 128)", {kSm90a, of_attention(128)}},
+      {"cached attention", {kSm90a, compare_cached_attention}},
+      {"column sums", {kSm90a, of_cases({biased_linear_case(301, 16, 520)})}},
+      {"cross entropy", {kSm90a, of_cases({loss_case(5, 1, 8250, 8256, 0), loss_case(5, 1, 61, 64, 0.1)})}},
+      {"dropout", {kSm90a, of_cases({dropout_case(7, 520, false), dropout_case(7, 520, true)})}},
+      {"dropout masks",
+       {kSm90a, of_cases({dropout_case(7, 520, true), attention_case({{19, 7}, {}, 8, false, 0, 0.2})}, at::kFloat)}},
+      {"embedding", {kSm90a, of_cases({embedding_case(53, 520)})}},
+      {"gelu", {kSm90a, of_activation(Activation::kGelu)}},
+      {"gelu (tanh)", {kSm90a, of_activation(Activation::kGeluTanh)}},
+      {"gradient norm", {kSm90a, compare_gradient_norm}},
+      {"gradient sum", {kSm90a, compare_gradient_sum}},
+      {"norm",
+       {kSm90a, of_cases({norm_case(9, 776, false, true), norm_case(9, 776, true, false),
+                          norm_case(5, 2056, false, false), norm_case(5, 2056, true, true)})}},
+      {"relu", {kSm90a, of_activation(Activation::kRelu)}},
+      {"rope", {kSm90a, of_cases({rotary_case(19, 64)})}},
+      {"silu", {kSm90a, of_activation(Activation::kSilu)}},
+  };
+}
+
+Verdict judge(const std::string& kernel, const Comparisons& comparisons) {
+  Verdict worst{kernel, 0, comparisons.at(0).tolerance};
+  for (const auto& [actual, expected, tolerance] : comparisons) {
+    const double error = relative_error(actual, expected);
+    if (std::isnan(error) || error / tolerance > worst.error / worst.tolerance) worst = {kernel, error, tolerance};
+  }
+  return worst;
+}
+
+}  // namespace
+
+std::set<std::string> all_kernels() {
+  std::set<std::string> names;
+  for (const auto& [name, check] : make_checks()) names.insert(name);
+  return names;
+}
+
+std::set<std::string> untried_kernels(const std::set<std::string>& kernels) {
+  if (!kernels::runs_sm90a_code() || ops::gpu::cuda_version() != kTriedCudaVersion) return kernels;
+  const std::map<std::string, Check> checks = make_checks();
+  std::set<std::string> untried = kernels;
+  std::erase_if(untried, [&](const std::string& name) { return checks.at(name).passed_on == PassedOn::kSm90a; });
+  return untried;
+}
+
+std::vector<Verdict> compare_with_twins(const std::set<std::string>& kernels, c10::Device gpu) {
+  const std::map<std::string, Check> checks = make_checks();
+  std::vector<Verdict> verdicts;
+  for (const std::string& name : kernels) {
+    const ops::KernelLog launched;
+    verdicts.push_back(judge(name, checks.at(name).compare(gpu)));
+    TORCH_INTERNAL_ASSERT(launched.names().contains(name), "the check of ", name, " does not launch it");
+  }
+  return verdicts;
+}
+
+}  // namespace ckpt::kernel_check

@@ -1,0 +1,32 @@
+#include "ops/kernel_log.h"
+
+#include <array>
+#include <utility>
+
+namespace ckpt::ops {
+namespace {
+
+thread_local KernelLog* current = nullptr;
+
+}  // namespace
+
+KernelLog::KernelLog() : outer_(std::exchange(current, this)) {}
+
+KernelLog::~KernelLog() {
+  current = outer_;
+}
+
+void KernelLog::note(const char* name) {
+  if (current != nullptr) current->names_.emplace(name);
+}
+
+const char* kernel_name(const kernels::ActivationPass& args) {
+  constexpr std::array kNames{"relu", "gelu (tanh)", "gelu", "silu"};
+  return kNames.at(static_cast<size_t>(args.kind));
+}
+
+const char* kernel_name(const kernels::AttentionForward& args) {
+  return args.head_size == 64 ? "attention (heads of 64)" : "attention (heads of 128)";
+}
+
+}  // namespace ckpt::ops
