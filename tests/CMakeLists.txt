@@ -11,13 +11,23 @@ foreach(folder IN LISTS CKPT_FOLDERS ITEMS readers)
   endif()
 endforeach()
 
-# One program for all that needs a GPU. Its own main reports a skip where there is none.
-ckpt_test(ops_gpu SOURCES support/gpu_main.cpp ops/gpu_test.cpp engine/gpu_test.cpp
-  LINK ckpt_gpu ckpt_op_cases ckpt_tiny_run)
-set_tests_properties(ops_gpu PROPERTIES SKIP_RETURN_CODE 77)
+# All cases that need a GPU, with a main that reports a skip where there is none. The emulated GPU runs them too.
+add_library(ckpt_gpu_cases OBJECT support/gpu_main.cpp ops/gpu_test.cpp engine/gpu_test.cpp)
+target_link_libraries(ckpt_gpu_cases PUBLIC ckpt_op_cases ckpt_tiny_run)
+target_compile_options(ckpt_gpu_cases PRIVATE -O0)
+if(CKPT_WITH_CUDA)
+  ckpt_test(ops_gpu SOURCES support/cuda_host_waits.cpp LINK ckpt_gpu ckpt_gpu_cases ckpt_op_cases ckpt_tiny_run)
+  set_tests_properties(ops_gpu PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+add_subdirectory(emulator)
 
 # Shims that the tests preload into the binary.
 foreach(shim IN ITEMS broken_flock many_cores slow_disk)
   add_library(${shim} MODULE e2e/${shim}.cpp)
   set_target_properties(${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()
+
+# A stand-in for NVIDIA's driver, which tests put on the library path.
+add_library(fake_driver MODULE e2e/fake_driver.cpp)
+set_target_properties(fake_driver PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fake_driver)

@@ -8,10 +8,13 @@ import torch
 
 pytest.register_assert_rewrite("support")
 
+from support import runner  # noqa: E402  (its asserts are rewritten only if it is imported after that call)
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--chaos-rounds", type=int, default=1, help="how many runs the chaos test disturbs")
     parser.addoption("--chaos-seed", type=int, default=12, help="the seed of its first run; the others count up")
+    parser.addoption("--emulate-gpu", action="store_true", help="run the tests that need a GPU on the emulated one")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -34,7 +37,21 @@ def scratch_token_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[No
         yield
 
 
-def pytest_runtest_setup(item: pytest.Item) -> None:
+def is_emulated(item: pytest.Item) -> bool:
+    """With both markers, a test takes the real GPU if there is one."""
+    needs_gpu = item.get_closest_marker("gpu") is not None
+    if needs_gpu and item.config.getoption("emulate_gpu"):
+        return True
     # Counting devices makes no CUDA context, which would cost every test process seconds and memory.
-    if item.get_closest_marker("gpu") and torch.cuda.device_count() == 0:
-        pytest.skip("no GPU")
+    return item.get_closest_marker("emulated") is not None and not (needs_gpu and torch.cuda.device_count() > 0)
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("gpu") and not is_emulated(item) and torch.cuda.device_count() == 0:
+        pytest.skip("no GPU; --emulate-gpu runs it on the emulated one")
+
+
+@pytest.fixture(autouse=True)
+def emulated_binary(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    if is_emulated(request.node):
+        monkeypatch.setattr(runner, "BINARY", runner.EMULATED_BINARY)

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-import torch
 
 from support.devices import CPU, CUDA_BF16
 from support.runner import (
@@ -20,6 +19,7 @@ from support.runner import (
     ending_of,
     error_line,
     free_port,
+    gpu_count,
     machines,
     setting,
     slow_disk,
@@ -247,6 +247,7 @@ def test_idle_ranks_are_pointed_out(tmp_path):
 
 
 @pytest.mark.gpu
+@pytest.mark.emulated
 def test_more_ranks_than_gpus(tmp_path):
     run = tiny_run(tmp_path, "t5", CUDA_BF16)
-    assert "more ranks than GPUs" in error_line(run.train("--nproc", torch.cuda.device_count() + 1, expect=2))
+    assert "more ranks than GPUs" in error_line(run.train("--nproc", gpu_count() + 1, expect=2))

@@ -9,7 +9,7 @@ import torch
 from support import reference
 from support.devices import CPU, CPU_BF16, CUDA, CUDA_BF16, cases
 from support.runner import Run, parse_jsonl, write_jsonl
-from support.tiny_models import TINY_MODELS, tiny_run
+from support.tiny_models import FUSED_MODELS, TINY_MODELS, tiny_run
 
 SETTINGS = {
     "model.dropout": 0,
@@ -52,7 +52,11 @@ def assert_trains_like_transformers(run: Run):
 
 
 @pytest.mark.parametrize(
-    ("device", "model"), cases([CPU, CUDA, CUDA_BF16], *TINY_MODELS) + cases([CPU_BF16], "t5", "flan", "gpt2")
+    ("device", "model"),
+    cases([CPU, CUDA], *TINY_MODELS)
+    + cases([CPU_BF16], "t5", "flan", "gpt2")
+    + cases([CUDA_BF16], *(model for model in TINY_MODELS if model not in FUSED_MODELS))
+    + cases([CUDA_BF16], *FUSED_MODELS, emulated=True),
 )
 def test_steps(tmp_path, device, model):
     assert_trains_like_transformers(tiny_run(tmp_path, model, device, SETTINGS))

@@ -13,10 +13,11 @@ def device_settings(device: str) -> dict[str, Any]:
     return {"train.device": kind, "train.precision": precision, "train.threads": 1}
 
 
-def cases(devices: Iterable[str], *models: str) -> list[Any]:
-    """Parameters "device, model" for every pair. Those on CUDA carry the marker `gpu`."""
+def cases(devices: Iterable[str], *models: str, emulated: bool = False) -> list[Any]:
+    """Parameters "device, model" for every pair. Those on CUDA need a GPU, or with `emulated` at least that one."""
+    marks = [pytest.mark.gpu, pytest.mark.emulated] if emulated else [pytest.mark.gpu]
     return [
-        pytest.param(device, model, marks=[pytest.mark.gpu] if device.startswith("cuda") else [])
+        pytest.param(device, model, marks=marks if device.startswith("cuda") else [])
         for device in devices
         for model in models
     ]

@@ -9,10 +9,10 @@
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): a crash is a failed test
   constexpr int kSkipped = 77;
-  if (const std::string obstacle = ckpt::ops::gpu_obstacle(); !obstacle.empty()) {
-    std::cout << "Skipped: " << obstacle << ".\n";
+  if (const auto obstacle = ckpt::ops::gpu_obstacle()) {
+    std::cout << "Skipped: " << obstacle->cause << ".\n";
     return kSkipped;
   }
-  ckpt::ops::prepare_device({c10::kCUDA, 0}, 1);
+  ckpt::ops::prepare_device(ckpt::ops::first_gpu(), 1);
   return Catch::Session().run(argc, argv);
 }

@@ -19,6 +19,7 @@ from torch import Tensor
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("CKPT_TRAIN", REPOSITORY / "build/bin/ckpt-train")).resolve()
+EMULATED_BINARY = BINARY.with_name("ckpt-train-emulated")
 HANG_SECONDS = 900
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
 
@@ -75,6 +76,17 @@ def slow_disk(file: str, seconds: int) -> dict[str, str]:
 def broken_flock(mode: Literal["fail", "noop"]) -> dict[str, str]:
     """An environment in which every flock is refused as unsupported, or else granted to all who ask."""
     return os.environ | {"LD_PRELOAD": str(BINARY.with_name("libbroken_flock.so")), "BROKEN_FLOCK": mode}
+
+
+def gpu_count() -> int:
+    """The GPUs that the binary sees, unless a test emulates other cards."""
+    return 1 if BINARY == EMULATED_BINARY else torch.cuda.device_count()
+
+
+def emulated(cards: str = "90a", schedule: Literal["early", "late"] = "early", defect: str = "") -> dict[str, str]:
+    """An environment for the emulated GPU, which tests/emulator/card.h explains."""
+    chosen = {"CARDS": cards, "SCHEDULE": schedule, "DEFECT": defect}
+    return os.environ | {f"CKPT_EMULATED_{name}": value for name, value in chosen.items()}
 
 
 def machines(count: int) -> list[dict[str, str]]:
@@ -138,7 +150,7 @@ class Run:
             return trainer.wait(HANG_SECONDS)
 
     def train_on(self, ranks: int, *args: object) -> None:
-        if ranks > 1 and self.settings["train.device"] == "cuda" and torch.cuda.device_count() < ranks:
+        if ranks > 1 and self.settings["train.device"] == "cuda" and gpu_count() < ranks:
             with ThreadPoolExecutor(ranks) as pool:
                 list(pool.map(lambda place: self.train(*args, env=os.environ | place), machines(ranks)))
         else:
