@@ -14,7 +14,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(SKBUILD)
-  # A wheel is built with the torch and pyarrow that pip has installed for the build.
+  # A wheel is built with the torch, pyarrow and nvcc that pip has installed for the build.
   find_package(Python REQUIRED COMPONENTS Interpreter)
   function(ckpt_find_python_package package variable)
     execute_process(

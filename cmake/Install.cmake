@@ -1,21 +1,20 @@
-# What `cmake --install` and the wheel hold: the binary, and the example configs with their sample data.
+# What `cmake --install` and the wheel hold: the binary, the sweep script, and the example configs with their data.
 
 include(GNUInstallDirs)
 
 if(SKBUILD)
-  # pip puts the binary in PREFIX/bin. Where it puts packages depends on how that Python was built.
-  set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
-  set(package_folders lib/${python}/site-packages lib64/${python}/site-packages lib/${python}/dist-packages)
-  list(TRANSFORM package_folders REPLACE ".+" "$ORIGIN/../\\0/torch/lib" OUTPUT_VARIABLE torch_folders)
-  list(TRANSFORM package_folders REPLACE ".+" "$ORIGIN/../\\0/pyarrow" OUTPUT_VARIABLE arrow_folders)
-  set_target_properties(ckpt-train PROPERTIES INSTALL_RPATH "${torch_folders};${arrow_folders}")
-  set(binary_folder ${SKBUILD_SCRIPTS_DIR})
+  # In the package whose entry points start them, beside the packages that have LibTorch and Arrow.
+  set_target_properties(ckpt-train PROPERTIES INSTALL_RPATH "$ORIGIN/../../torch/lib;$ORIGIN/../../pyarrow")
+  set(binary_folder ckpt_train/bin)
   set(data_folder ${SKBUILD_DATA_DIR}/share)
 else()
   set_target_properties(ckpt-train PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   set(binary_folder ${CMAKE_INSTALL_BINDIR})
   set(data_folder ${CMAKE_INSTALL_DATADIR})
 endif()
+# Otherwise CMake pads the library path with an empty entry, which makes the loader search the working folder.
+set_target_properties(ckpt-train PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS ckpt-train RUNTIME DESTINATION ${binary_folder})
+install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/sweep DESTINATION ${binary_folder} RENAME ckpt-train-sweep)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/configs DESTINATION ${data_folder}/ckpt-train)

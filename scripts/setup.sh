@@ -185,7 +185,10 @@ compile() { with_lock "$build" ninja_if_stale "$@"; }
 
 ninja_if_stale() {
   [[ $(ninja -C "$build" -n "$@") != *"no work to do"* ]] || return 0
-  # Relative paths let clones in other folders share results; precompiled headers need the sloppiness.
-  CCACHE_BASEDIR=$root CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime \
-    ninja -C "$build" -j "$(parallel_jobs)" "$@"
+  with_ccache ninja -C "$build" -j "$(parallel_jobs)" "$@"
+}
+
+# Relative paths let clones in other folders share results; precompiled headers need the sloppiness.
+with_ccache() {
+  CCACHE_BASEDIR=$root CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "$@"
 }
