@@ -9,6 +9,7 @@
 #   CKPT_BUILD_DIR   where to build (default: build/)
 
 set -euo pipefail
+shopt -s inherit_errexit
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 build=$(realpath -m "${CKPT_BUILD_DIR:-$root/build}")
@@ -81,8 +82,7 @@ pip_install() {
     python3 -m venv "$venv"
   fi
   say "Installing $(basename "$1") into $venv"
-  "$venv/bin/pip" install --disable-pip-version-check --quiet -r "$1"
-  cp "$1" "$venv/"
+  "$venv/bin/pip" install --disable-pip-version-check --quiet -r "$1" && cp "$1" "$venv/"
 }
 
 # Transformers and PyTorch, with the venv's python3 first on the PATH.
@@ -121,12 +121,20 @@ need_lint_tools() {
 # a toolkit that is missing or of another version.
 fitting_nvcc() {
   local major nvcc
-  read -r major nvcc < <(cmake -DCKPT_TORCH_DIR="$1" -DCKPT_NVCC="${CKPT_NVCC:-}" -P "$root/cmake/FindNvcc.cmake")
+  case ${CKPT_CUDA:-ON} in
+    ON) ;;
+    OFF) return 0 ;;
+    *) say "CKPT_CUDA is '$CKPT_CUDA'; set it to ON or OFF" && return 2 ;;
+  esac
+  read -r major nvcc < <(cmake -DCKPT_TORCH_DIR="$1" -P "$root/cmake/FindNvcc.cmake")
   if [[ -z $nvcc && $major == 13 ]]; then
-    need_python nvcc
-    nvcc=$(echo "$venv"/lib/python3*/site-packages/nvidia/cu13/bin/nvcc)
+    if need_python nvcc; then
+      nvcc=$(echo "$venv"/lib/python3*/site-packages/nvidia/cu13/bin/nvcc)
+    else
+      say "warning: nvcc could not be installed, so this build cannot use a GPU; run again to retry, or set CKPT_CUDA=OFF"
+    fi
   fi
-  if [[ -n ${CKPT_NVCC:-} && $nvcc != "$CKPT_NVCC" ]]; then
+  if [[ -n ${CKPT_NVCC:-} && ! $nvcc -ef $CKPT_NVCC ]]; then
     say "CKPT_NVCC is '$CKPT_NVCC'; set it to the full path of an nvcc of CUDA $major, as LibTorch needs, or unset it"
     return 2
   fi
@@ -158,17 +166,9 @@ configure() {
     OFF) settings+=(CKPT_ARROW=OFF) ;;
     *) say "CKPT_ARROW is '$CKPT_ARROW'; set it to ON or OFF" && exit 2 ;;
   esac
-  local nvcc=
-  case ${CKPT_CUDA:-ON} in
-    ON) nvcc=$(fitting_nvcc "$torch") ;;
-    OFF) ;;
-    *) say "CKPT_CUDA is '$CKPT_CUDA'; set it to ON or OFF" && exit 2 ;;
-  esac
+  local nvcc
+  nvcc=$(fitting_nvcc "$torch")
   settings+=("CKPT_CUDA=${CKPT_CUDA:-ON}" "CKPT_NVCC=$nvcc")
-  # CMake cannot change a compiler in place. What has been compiled is kept.
-  if [[ -f $build/CMakeCache.txt ]] && ! is_configured "CKPT_NVCC=$nvcc"; then
-    rm -rf "$build"/{CMakeCache.txt,CMakeFiles,build.ninja}
-  fi
   # A new build folder leaves the tests out until they are asked for, so that training needs no Catch2.
   local defaults=()
   [[ -f $build/build.ninja ]] || defaults=(-DCKPT_BUILD_TESTS=OFF)

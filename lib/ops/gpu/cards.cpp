@@ -65,7 +65,7 @@ GpuObstacle diagnose(const GpuFacts& facts) {
   }
   if (driver->cards == 0 && driver->error == 0) return {"the driver shows no GPU", ""};
   if (facts.built_for_cuda == 0) {
-    return {"this build has no GPU code", "build it again with scripts/run or pip, which fetch nvcc if it is missing"};
+    return {"this build has no GPU code", "build it again with scripts/run or pip, and see what they say of nvcc"};
   }
   if (major_of(driver->cuda_version) < major_of(facts.built_for_cuda)) {
     return {concat("the driver is for CUDA ", cuda_version_text(driver->cuda_version), " and this build needs ",
