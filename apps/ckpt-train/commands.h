@@ -24,7 +24,7 @@ void plan_command(Settings settings, const PlanRequest& request);
 
 void check_command(Settings settings, bool as_json, Ranks& ranks);
 
-/// kFailed if a kernel or an exchange is wrong, or if there is a GPU that cannot be used.
+/// kFailed if a kernel or an exchange is wrong, or if a machine cannot use its GPUs.
 ExitCode doctor_command(bool as_json, Ranks& ranks);
 
 void preview_command(const Settings& settings, int64_t rows, bool as_json);

@@ -30,7 +30,7 @@ Json describe_disk(const char* use, const fs::path& folder) {
   return {{"use", use}, {"path", folder.string()}, {"free_bytes", error ? Json() : Json(free)}};
 }
 
-Json describe_machine(const std::optional<ops::GpuObstacle>& obstacle) {
+Json describe_machine() {
   const std::optional<ops::Driver> driver = ops::ask_driver();
   const std::vector<int> usable = ops::usable_gpus();
   Json cards = Json::array();
@@ -40,33 +40,47 @@ Json describe_machine(const std::optional<ops::GpuObstacle>& obstacle) {
                      {"bytes", card.bytes},
                      {"usable", std::ranges::count(usable, std::ssize(cards)) > 0}});
   }
-  Json problem;
-  if (obstacle) problem = {{"cause", obstacle->cause}, {"remedy", nullptr}};
-  if (obstacle && obstacle->gpu_is_present()) problem["remedy"] = obstacle->remedy;
   return {
       {"build", library_versions()},
       {"driver_cuda_version", driver ? Json(ops::cuda_version_text(driver->cuda_version)) : Json()},
       {"cards", cards},
-      {"gpu_obstacle", problem},
       {"host", {{"free_bytes", available_host_bytes()}, {"cores", ops::available_threads(1, 1)}}},
       {"disks",
        {describe_disk("working folder", fs::current_path()), describe_disk("Hub cache", hub::Environment::read().cache),
         describe_disk("token cache", data::token_cache_folder())}}};
 }
 
+/// Why this rank has no GPU, or null.
+Json describe_obstacle() {
+  const std::optional<ops::GpuObstacle> obstacle = ops::gpu_obstacle();
+  if (!obstacle) return nullptr;
+  return {{"machine", machine_name()},
+          {"cause", obstacle->cause},
+          {"remedy", obstacle->gpu_is_present() ? Json(obstacle->remedy) : Json()}};
+}
+
+Json from_all_ranks(const Json& own, Ranks& ranks) {
+  Json all = Json::array();
+  for (const std::string& each : ranks.channel().all_gather(own.dump())) all.push_back(Json::parse(each));
+  return all;
+}
+
 /// What this rank finds on its own card.
-Json try_card(const Hardware& hardware) {
-  Json kernels = Json::array();
+Json try_card(Ranks& ranks) {
+  Settings settings;
+  settings.train.device = DeviceChoice::kCuda;
+  const Hardware hardware = take_hardware(settings, ranks);
+  Json found{{"card", ops::device_name(hardware.device)},
+             {"exchanges_passed", ranks.size() > 1 ? Json(hardware.collectives.exchanges_are_right()) : Json()}};
   for (const auto& verdict : kernel_check::compare_with_twins(kernel_check::all_kernels(), hardware.device)) {
-    kernels.push_back({{"name", verdict.kernel},
-                       {"error", verdict.error},
-                       {"tolerance", verdict.tolerance},
-                       {"passed", verdict.passed()}});
+    Json kernel{{"name", verdict.kernel},
+                {"error", verdict.error},
+                {"tolerance", verdict.tolerance},
+                {"passed", verdict.passed()}};
+    if (!verdict.failure.empty()) kernel["failure"] = verdict.failure;
+    found["kernels"].push_back(kernel);
   }
-  Collectives& ranks = hardware.collectives;
-  return {{"card", ops::device_name(hardware.device)},
-          {"exchanges_passed", ranks.size() > 1 ? Json(ranks.exchanges_are_right()) : Json()},
-          {"kernels", kernels}};
+  return found;
 }
 
 bool exchanges_failed(const Json& rank) {
@@ -82,6 +96,11 @@ std::string text(const Json& string) {
   return string.get<std::string>();
 }
 
+std::string outcome_of(const Json& kernel) {
+  if (kernel.contains("failure")) return "FAILS: " + text(kernel["failure"]);
+  return kernel["passed"] == true ? "ok" : "WRONG";
+}
+
 void print_machine(const Json& found) {
   Table lines;
   const auto add = [&](std::string label, const auto&... parts) {
@@ -94,8 +113,9 @@ void print_machine(const Json& found) {
     add(concat("GPU ", index++), text(card["name"]), ", compute capability ", text(card["compute_capability"]), ", ",
         format_bytes(card["bytes"]), card["usable"] == true ? "" : ": too old");
   }
-  if (const Json& obstacle = found["gpu_obstacle"]; !obstacle.is_null()) {
-    add("no usable GPU", text(obstacle["cause"]), obstacle["remedy"].is_null() ? "" : "; " + text(obstacle["remedy"]));
+  for (const Json& obstacle : found["gpu_obstacles"]) {
+    add("no usable GPU", "on ", text(obstacle["machine"]), ": ", text(obstacle["cause"]),
+        obstacle["remedy"].is_null() ? "" : "; " + text(obstacle["remedy"]));
   }
   add("host", format_bytes(found["host"]["free_bytes"]), " free, ", found["host"]["cores"], " cores");
   for (const Json& disk : found["disks"]) {
@@ -114,10 +134,8 @@ void print_ranks(const Json& ranks) {
       const auto figure = [](const Json& value) {
         return value.is_null() ? "NaN" : concat(std::scientific, std::setprecision(1), value.get<double>());
       };
-      table.push_back({{text(kernel["name"])},
-                       {figure(kernel["error"])},
-                       {figure(kernel["tolerance"])},
-                       {kernel["passed"] == true ? "ok" : "WRONG"}});
+      table.push_back(
+          {{text(kernel["name"])}, {figure(kernel["error"])}, {figure(kernel["tolerance"])}, {outcome_of(kernel)}});
     }
     std::cout << "\nAgainst their twins, on rank " << index << " (" << text(ranks[index]["card"]) << "):\n"
               << to_aligned_text(table);
@@ -132,28 +150,27 @@ void print_ranks(const Json& ranks) {
 }  // namespace
 
 ExitCode doctor_command(bool as_json, Ranks& ranks) {
-  const std::optional<ops::GpuObstacle> obstacle = ops::gpu_obstacle();
-  Json found = describe_machine(obstacle);
+  const Json of_ranks = from_all_ranks(describe_obstacle(), ranks);
+  Json obstacles = Json::array();
+  for (const Json& obstacle : of_ranks) {
+    if (!obstacle.is_null() && std::ranges::count(obstacles, obstacle) == 0) obstacles.push_back(obstacle);
+  }
+  Json found = describe_machine();
+  found["gpu_obstacles"] = obstacles;
   if (ranks.leads() && !as_json) print_machine(found);  // Before the GPU is used, which may end the program.
 
-  Settings settings;
-  settings.train.device = obstacle ? DeviceChoice::kCpu : DeviceChoice::kCuda;
-  const Hardware hardware = take_hardware(settings, ranks);
-  Json& tried = found["ranks"] = Json::array();
-  if (!obstacle) {
-    for (const std::string& own : ranks.channel().all_gather(try_card(hardware).dump())) {
-      tried.push_back(Json::parse(own));
-    }
-  }
-  const bool passed = obstacle ? !obstacle->gpu_is_present() : std::ranges::none_of(tried, has_failure);
+  const bool has_no_gpu = std::ranges::all_of(
+      of_ranks, [](const Json& obstacle) { return !obstacle.is_null() && obstacle["remedy"].is_null(); });
+  found["ranks"] = obstacles.empty() ? from_all_ranks(try_card(ranks), ranks) : Json::array();
+  const bool passed = has_no_gpu || (obstacles.empty() && std::ranges::none_of(found["ranks"], has_failure));
   found["passed"] = passed;
 
   if (ranks.leads() && as_json) {
     std::cout << found.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
   } else if (ranks.leads()) {
-    print_ranks(tried);
-    if (obstacle) std::cout << "\nTraining will use the CPU.\n";
-    if (!obstacle) std::cout << (passed ? "Every check passed.\n" : "A check FAILED, so do not train on this GPU.\n");
+    print_ranks(found["ranks"]);
+    const char* verdict = passed ? "Every check passed." : "A check FAILED.";
+    std::cout << '\n' << (has_no_gpu ? "Training will use the CPU." : verdict) << '\n';
   }
   return passed ? ExitCode::kDone : ExitCode::kFailed;
 }

@@ -36,15 +36,14 @@ bool succeeds_soon(std::function<void()> call) {
   return outcome.wait_for(kFailureWait) == std::future_status::ready && outcome.get();
 }
 
-/// The name by which NCCL tells machines apart.
+}  // namespace
+
 std::string machine_name() {
   if (const char* given = std::getenv("NCCL_HOSTID")) return given;
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), name.size());
   return name.data();
 }
-
-}  // namespace
 
 ExitCode Ranks::run(const Launch& launch, const std::function<ExitCode(Ranks&)>& work) {
   if (launch.rank != 0) log::show_errors_only();

@@ -12,6 +12,9 @@ namespace ckpt {
 
 class Collectives;
 
+/// The name by which NCCL tells machines apart.
+std::string machine_name();
+
 /// This process as one rank of a job.
 class Ranks {
  public:

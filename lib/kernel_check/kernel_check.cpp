@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "kernel_check/cases.h"
@@ -9,6 +10,7 @@
 #include "ops/gpu/backend.h"
 #include "ops/kernel_log.h"
 #include "ops/kernels/machine_code.h"
+#include "ops/torch_error.h"
 
 namespace ckpt::kernel_check {
 namespace {
@@ -17,7 +19,7 @@ using Compare = std::function<Comparisons(c10::Device gpu)>;
 
 /// One rounding to bf16 is up to 2^-8 of an element; attention rounds its weights and its score gradients too.
 constexpr double kBf16Tolerance = 1e-2;
-constexpr double kFp32Tolerance = 1e-4;
+constexpr double kFloat64Tolerance = 1e-6;
 
 /// The CUDA whose compiler made the machine code that has passed on hardware.
 constexpr int kTriedCudaVersion = 13000;
@@ -32,7 +34,7 @@ struct Check {
 /// The output and every gradient of each case, against float64 on the CPU.
 Compare of_cases(std::vector<OpCase> cases, at::ScalarType type = at::kBFloat16) {
   return [cases = std::move(cases), type](c10::Device gpu) {
-    const double tolerance = type == at::kBFloat16 ? kBf16Tolerance : kFp32Tolerance;
+    const double tolerance = type == at::kBFloat16 ? kBf16Tolerance : kFloat64Tolerance;
     Comparisons results;
     for (const OpCase& op : cases) {
       const std::vector<at::Tensor> operands = draw_operands(op);
@@ -78,8 +80,9 @@ std::map<std::string, Check> make_checks() {
       {"column sums", {kSm90a, of_cases({biased_linear_case(301, 16, 520)})}},
       {"cross entropy", {kSm90a, of_cases({loss_case(5, 1, 8250, 8256, 0), loss_case(5, 1, 61, 64, 0.1)})}},
       {"dropout", {kSm90a, of_cases({dropout_case(7, 520, false), dropout_case(7, 520, true)})}},
+      // In float64, which keeps the twins' products away from TF32.
       {"dropout masks",
-       {kSm90a, of_cases({dropout_case(7, 520, true), attention_case({{19, 7}, {}, 8, false, 0, 0.2})}, at::kFloat)}},
+       {kSm90a, of_cases({dropout_case(7, 520, true), attention_case({{19, 7}, {}, 8, false, 0, 0.2})}, at::kDouble)}},
       {"embedding", {kSm90a, of_cases({embedding_case(53, 520)})}},
       {"gelu", {kSm90a, of_activation(Activation::kGelu)}},
       {"gelu (tanh)", {kSm90a, of_activation(Activation::kGeluTanh)}},
@@ -121,10 +124,17 @@ std::set<std::string> untried_kernels(const std::set<std::string>& kernels) {
 
 std::vector<Verdict> compare_with_twins(const std::set<std::string>& kernels, c10::Device gpu) {
   const std::map<std::string, Check> checks = make_checks();
+  ops::limit_tensor_bytes(gpu, std::numeric_limits<int64_t>::max());
   std::vector<Verdict> verdicts;
   for (const std::string& name : kernels) {
     const ops::KernelLog launched;
-    verdicts.push_back(judge(name, checks.at(name).compare(gpu)));
+    const Compare& compare = checks.at(name).compare;
+    try {
+      verdicts.push_back(judge(name, compare(gpu)));
+    } catch (const std::exception& error) {
+      verdicts.push_back({name, NAN, 0, ops::plain_message(error)});
+      break;
+    }
     TORCH_INTERNAL_ASSERT(launched.names().contains(name), "the check of ", name, " does not launch it");
   }
   return verdicts;

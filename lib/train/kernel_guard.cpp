@@ -1,7 +1,5 @@
 #include "train/kernel_guard.h"
 
-#include <limits>
-
 #include "base/error.h"
 #include "base/log.h"
 #include "kernel_check/kernel_check.h"
@@ -12,15 +10,11 @@ namespace ckpt {
 void require_sound_kernels(const std::set<std::string>& kernels, const Hardware& hardware) {
   const std::set<std::string> untried = kernel_check::untried_kernels(kernels);
   if (untried.empty()) return;
-  // The few MiB that the cases take are no part of the plan, and are gone before its state comes.
-  ops::limit_tensor_bytes(hardware.device, std::numeric_limits<int64_t>::max());
   const std::vector<kernel_check::Verdict> verdicts = kernel_check::compare_with_twins(untried, hardware.device);
-  ops::limit_tensor_bytes(hardware.device, hardware.budgets.device);
-  ops::reset_peak_bytes(hardware.device);
-
   std::string wrong;
   for (const kernel_check::Verdict& verdict : verdicts) {
     if (!verdict.passed()) wrong += concat(wrong.empty() ? "" : ", ", verdict.kernel);
+    if (!verdict.failure.empty()) wrong += concat(", which fails with \"", verdict.failure, '"');
   }
   const std::string card = ops::device_name(hardware.device);
   if (!wrong.empty()) {
@@ -28,6 +22,8 @@ void require_sound_kernels(const std::set<std::string>& kernels, const Hardware&
                    ". Nothing was trained. `ckpt-train doctor` has the figures, for a report of the fault; "
                    "train.precision fp32 does without most kernels, and train.check_kernels false skips this check");
   }
+  ops::limit_tensor_bytes(hardware.device, hardware.budgets.device);
+  ops::reset_peak_bytes(hardware.device);
   log::info("the run's ", verdicts.size(), " kernels match their twins on the ", card);
 }
 
