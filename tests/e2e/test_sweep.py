@@ -19,10 +19,10 @@ ON_CPU = os.environ | {"CKPT_TRAIN": str(BINARY), "CUDA_VISIBLE_DEVICES": ""}
 # Holds its GPU until TOGETHER runs have started, and fails if another run holds it.
 STAND_IN = f"""#!{sys.executable} -S
 import json, os, pathlib, sys, time
-if sys.argv[1] == "report":
+if sys.argv[1] in ("doctor", "report"):
     sys.exit()
 settings = dict(word.removeprefix("--set=").split("=", 1) for word in sys.argv[3:])
-folder, gpu = pathlib.Path(settings.pop("output_dir")), os.environ["CUDA_VISIBLE_DEVICES"]
+folder, gpu = pathlib.Path(settings.pop("output_dir")), os.environ.get("CUDA_VISIBLE_DEVICES", "")
 os.mkdir("holding" + gpu)
 (folder / "call.json").write_text(json.dumps([gpu, settings]))
 while len(list(folder.parent.glob("*/call.json"))) < int(os.environ.get("TOGETHER", 1)):
@@ -243,3 +243,12 @@ def test_a_file_system_without_locks(tmp_path, stand_in):
 def test_bad_arguments_start_nothing(tmp_path, stand_in, arguments, message):
     assert message in error_line(sweep(*arguments, cwd=tmp_path, env=stand_in, expect=2))
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_gpu_that_cannot_be_used_is_warned_of(tmp_path, stand_in):
+    write_program(tmp_path / "nvidia-smi", "#!/bin/sh\nexit 1\n")
+    old_driver = stand_in | {"CKPT_TRAIN": str(BINARY), "LD_LIBRARY_PATH": str(BINARY.with_name("fake_driver"))}
+    run = tiny_run(tmp_path, "t5", settings={"train.device": "auto", "train.steps": 3})
+    result = sweep(run.config, "train.seed=1", cwd=tmp_path, env=old_driver)
+    assert "warning: no usable GPU" in result.stderr
+    assert "warning: using the CPU although" in (tmp_path / "runs/run-sweep/train.seed=1/log.txt").read_text()
