@@ -1,8 +1,8 @@
 # The kernels' own sources, compiled for the host. Each gets a .cpp file that includes it.
 foreach(kernel IN LISTS CKPT_KERNEL_SOURCES)
   cmake_path(GET kernel STEM name)
-  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "#include \"ops/cuda/${name}.cu\"\n")
-  list(APPEND kernel_wrappers ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  file(CONFIGURE OUTPUT ${name}.cu.cpp CONTENT "#include \"ops/cuda/${name}.cu\"\n")
+  list(APPEND kernel_wrappers ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu.cpp)
 endforeach()
 
 # emulated_card(NAME [EXCLUDE_FROM_ALL]) makes the part that needs no Torch: the kernels and what they run on.
@@ -13,6 +13,7 @@ function(emulated_card name)
   target_include_directories(${name} PRIVATE include ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE ckpt_options)
   target_compile_options(${name} PRIVATE -fno-strict-aliasing -fopenmp-simd -Wno-unknown-pragmas -Wno-sign-compare)
+  target_link_options(${name} INTERFACE -T ${CMAKE_CURRENT_SOURCE_DIR}/static_shared.ld)
 endfunction()
 
 set_source_files_properties(mma.cpp wgmma.cpp PROPERTIES COMPILE_OPTIONS -O3)

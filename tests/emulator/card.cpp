@@ -17,6 +17,7 @@ std::string setting(const char* name, const char* fallback) {
 }  // namespace
 
 int Card::shared_bytes() const {
+  if (has_defect("shared memory")) return 48 << 10;
   const int kibibytes = capability == 80 ? 163 : capability == 90 || capability / 10 == 10 ? 227 : 99;
   return kibibytes << 10;
 }
@@ -45,8 +46,8 @@ Schedule schedule() {
   return name == "early" ? Schedule::kEarly : Schedule::kLate;
 }
 
-bool has_defect(const std::string& instruction) {
-  return setting("CKPT_EMULATED_DEFECT", "") == instruction;
+bool has_defect(const std::string& name) {
+  return setting("CKPT_EMULATED_DEFECT", "") == name;
 }
 
 void fault(const std::string& what) {

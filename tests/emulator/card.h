@@ -8,7 +8,7 @@
 //
 //   CKPT_EMULATED_CARDS     the visible cards, by the machine code that each runs: "90a" (default), "86,86", "90"
 //   CKPT_EMULATED_SCHEDULE  "early" (default) or "late"
-//   CKPT_EMULATED_DEFECT    "ex2" makes that instruction wrong, as a miscompiled kernel would be
+//   CKPT_EMULATED_DEFECT    "ex2" makes that instruction wrong; "shared memory" leaves a block only 48 KiB
 
 namespace ckpt::emulator {
 
@@ -34,7 +34,7 @@ enum class Schedule : uint8_t {
 
 Schedule schedule();
 
-bool has_defect(const std::string& instruction);
+bool has_defect(const std::string& name);
 
 /// Ends the program, for what is an error or undefined on a GPU.
 [[noreturn]] void fault(const std::string& what);

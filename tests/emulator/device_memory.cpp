@@ -32,11 +32,10 @@ class DeviceAllocator final : public c10::Allocator {
     const c10::Device device(c10::kCUDA, static_cast<c10::DeviceIndex>(current_card()));
     if (size == 0) return {nullptr, device};
     const auto lock = lock_gpu();
-    Block block{nullptr, kernels::round_up(static_cast<int64_t>(size), 16), &Stream::current()};
+    Block block{nullptr, static_cast<int64_t>(size), &Stream::current()};
     device_bytes().add(block.counted_bytes());
     if (std::vector<char*>& free = block.free_alike(); free.empty()) {
       block.data = map_between_guards(block.bytes);
-      fill_with_nan(block.data, block.bytes);
     } else {
       block.data = free.back();
       free.pop_back();
@@ -53,7 +52,10 @@ class DeviceAllocator final : public c10::Allocator {
     const std::unique_ptr<Block> block(static_cast<Block*>(context));
     const auto lock = lock_gpu();
     device_bytes().held -= block->counted_bytes();
-    block->stream->enqueue([freed = *block] { fill_with_nan(freed.data, freed.bytes); });
+    block->stream->enqueue([freed = *block] {
+      if (!is_padding_intact(freed.data, freed.bytes)) fault("something has written just past a tensor's end");
+      fill_with_nan(freed.data, freed.bytes);
+    });
     block->free_alike().push_back(block->data);
   }
 };

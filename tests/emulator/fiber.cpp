@@ -7,7 +7,7 @@
 namespace ckpt::emulator {
 namespace {
 
-constexpr size_t kStackBytes = 128 << 10;
+constexpr size_t kStackBytes = 32 << 10;
 
 Fiber* running = nullptr;
 

@@ -9,8 +9,18 @@
 #include "emulator/guarded_memory.h"
 #include "ops/kernels/types.h"
 
+dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+// From static_shared.ld.
+extern "C" uint64_t static_shared_start[], static_shared_end[];
+
 namespace ckpt::emulator {
 namespace {
+
+/// Not with memset, since AddressSanitizer puts forbidden gaps between the variables.
+[[gnu::no_sanitize_address]] void fill_static_shared_with_nan() {
+  for (volatile uint64_t* word = static_shared_start; word != static_shared_end; ++word) *word = ~uint64_t{0};
+}
 
 constexpr int kBarriers = 16;
 
@@ -39,6 +49,7 @@ class Block {
     while (std::ssize(*pool) < threads) pool->emplace_back();
     for (int index = 0; index < threads; ++index) (threads_[index] = &(*pool)[index])->state = State::kReady;
     fill_with_nan(shared.data(), shared.size());
+    fill_static_shared_with_nan();
   }
 
   /// After a barrier opens, the turn goes back to the first warp, so that it stays as far ahead as it can.
@@ -156,6 +167,7 @@ void run_grid(dim3 blocks, dim3 threads, size_t shared_bytes, const std::functio
   if (threads.y != 1 || threads.z != 1) fault("only one-dimensional thread blocks are emulated");
   gridDim = blocks;
   blockDim = threads;
+  threadIdx = {0, 0, 0};
   const std::span<char> shared = shared_memory_of_size(shared_bytes);
   const bool late = schedule() == Schedule::kLate;
   const uint64_t count = uint64_t{blocks.x} * blocks.y * blocks.z;

@@ -22,10 +22,19 @@ char* map_between_guards(size_t bytes) {
   if (mapped == MAP_FAILED) fault("the host has no memory left to stand in for the card's");
   char* first_page = static_cast<char*>(mapped) + page;
   if (mprotect(first_page, whole_pages, PROT_READ | PROT_WRITE) != 0) fault("the host allows no more mappings");
+  fill_with_nan(first_page + whole_pages - used, used);
 #ifdef __SANITIZE_ADDRESS__
   ASAN_POISON_MEMORY_REGION(first_page, whole_pages - used);
+  ASAN_POISON_MEMORY_REGION(first_page + whole_pages - used + bytes, used - bytes);
 #endif
   return first_page + whole_pages - used;
+}
+
+[[gnu::no_sanitize_address]] bool is_padding_intact(const char* start, size_t bytes) {
+  for (; bytes % 16 != 0; ++bytes) {
+    if (static_cast<uint8_t>(start[bytes]) != 0xff) return false;
+  }
+  return true;
 }
 
 void fill_with_nan(void* start, size_t bytes) {

@@ -14,7 +14,7 @@
 #define __device__
 #define __host__
 #define __launch_bounds__(...)
-// Blocks run one at a time, so they can share one variable. A read that comes too soon sees what the last block left.
+// Blocks run one at a time, so they can share one variable. static_shared.ld gathers these, to be filled with NaN.
 #define __shared__ static
 
 struct CUstream_st;
@@ -37,7 +37,7 @@ struct alignas(16) uint4 {
 };
 
 /// Of the thread that is running.
-inline dim3 threadIdx{0, 0, 0}, blockIdx, blockDim, gridDim;
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 using std::isfinite;
 using std::max;
