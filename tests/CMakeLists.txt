@@ -21,6 +21,10 @@ if(CKPT_WITH_CUDA)
 endif()
 add_subdirectory(emulator)
 
+# The trainer as a build without CUDA links it.
+add_executable(ckpt-train-cpu)
+target_link_libraries(ckpt-train-cpu PRIVATE ckpt_commands ckpt_no_gpu)
+
 # Shims that the tests preload into the binary.
 foreach(shim IN ITEMS broken_flock many_cores slow_disk)
   add_library(${shim} MODULE e2e/${shim}.cpp)

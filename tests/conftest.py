@@ -15,6 +15,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--chaos-rounds", type=int, default=1, help="how many runs the chaos test disturbs")
     parser.addoption("--chaos-seed", type=int, default=12, help="the seed of its first run; the others count up")
     parser.addoption("--emulate-gpu", action="store_true", help="run the tests that need a GPU on the emulated one")
+    parser.addoption(
+        "--quick-start",
+        action="store_true",
+        help="where there is no GPU, let most tests run ckpt-train-cpu, which loads no CUDA and starts in half the time",
+    )
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -52,6 +57,10 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 
 @pytest.fixture(autouse=True)
-def emulated_binary(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+def choose_binary(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """For the functions of support.runner. A test that imports BINARY itself always gets the shipped one."""
+    may_start_quickly = request.config.getoption("quick_start") and not request.node.get_closest_marker("with_cuda")
     if is_emulated(request.node):
         monkeypatch.setattr(runner, "BINARY", runner.EMULATED_BINARY)
+    elif may_start_quickly and torch.cuda.device_count() == 0:
+        monkeypatch.setattr(runner, "BINARY", runner.BINARY.with_name("ckpt-train-cpu"))

@@ -3,11 +3,12 @@
 import json
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.devices import CPU, CUDA_BF16
-from support.runner import BINARY, assert_identical, ckpt_train, emulated, error_line, setting, warnings_of
+from support.runner import BINARY, assert_identical, ckpt_train, emulated, error_line, machines, setting, warnings_of
 from support.tiny_models import tiny_run
 
 AUTO = {"train.device": "auto", "train.precision": "auto", "train.steps": 3}
@@ -48,9 +49,26 @@ def test_doctor_names_the_kernels_that_are_wrong():
     ]
 
 
+@pytest.mark.emulated
+def test_doctor_names_the_machine_whose_gpu_is_unusable():
+    places = [emulated(cards) | place for cards, place in zip(("90a", "75"), machines(2), strict=True)]
+    with ThreadPoolExecutor(2) as pool:
+        leader, _ = pool.map(lambda place: ckpt_train("doctor", env=place, expect=1), places)
+    assert "on machine1: the Emulated sm_75 has compute capability 7.5" in leader.stdout
+
+
+@pytest.mark.emulated
+def test_a_kernel_that_cannot_be_launched_is_named():
+    (rank,) = doctor(env=emulated("86", defect="shared memory"), expect=1)["ranks"]
+    failed = rank["kernels"][-1]
+    assert (failed["name"], failed["failure"]) == ("attention (heads of 128)", "CUDA: invalid argument")
+
+
+@pytest.mark.with_cuda
 def test_doctor_without_a_gpu():
     found = doctor(env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
-    assert found["gpu_obstacle"] == {"cause": "CUDA_VISIBLE_DEVICES hides every GPU", "remedy": None}
+    (obstacle,) = found["gpu_obstacles"]
+    assert (obstacle["cause"], obstacle["remedy"]) == ("CUDA_VISIBLE_DEVICES hides every GPU", None)
     assert (found["ranks"], found["passed"]) == ([], True)
 
 
@@ -108,7 +126,9 @@ def test_a_run_on_the_cpu_is_told_at_every_start_how_to_move(tmp_path):
     assert len(run.steps()) == 5
 
 
-def test_a_driver_that_is_too_old(tmp_path):
+@pytest.mark.parametrize("program", ["ckpt-train", "ckpt-train-cpu"])
+def test_a_driver_that_is_too_old_or_a_build_without_gpu_code(tmp_path, monkeypatch, program):
+    monkeypatch.setattr("support.runner.BINARY", BINARY.with_name(program))
     old_driver = os.environ | {"LD_LIBRARY_PATH": str(BINARY.with_name("fake_driver"))}
     old_driver.pop("CUDA_VISIBLE_DEVICES", None)
     has_cuda = "without CUDA" not in ckpt_train("--version").stdout

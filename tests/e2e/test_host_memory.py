@@ -12,6 +12,8 @@ from support.devices import CPU, device_settings
 from support.runner import BINARY, HANG_SECONDS, Run, error_line, warnings_of, write_jsonl
 from support.tiny_models import GPT2, T5, VOCABULARY, tiny_run
 
+pytestmark = pytest.mark.with_cuda
+
 MIB = 1 << 20
 # What docs/memory.md says that the process takes besides 110% of its plan.
 FIXED_BYTES = 640 * MIB

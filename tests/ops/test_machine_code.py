@@ -10,6 +10,8 @@ import pytest
 
 from support.runner import BINARY, ckpt_train
 
+pytestmark = pytest.mark.with_cuda
+
 ARCHITECTURES = ["sm_80", "sm_86", "sm_90a", "sm_100", "sm_120"]
 TOOLS = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/bin"
 

@@ -131,6 +131,7 @@ def test_the_chat_example_and_generating_from_its_adapter(tmp_path):
     assert line["output_ids"] == expected[0, prompt["input_ids"].shape[1] :].tolist()
 
 
+@pytest.mark.with_cuda
 def test_the_first_run_in_the_readme(tmp_path):
     run = Run(tmp_path, {})
     config = REPOSITORY / "configs/t5-small.json"
