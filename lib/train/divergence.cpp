@@ -72,13 +72,15 @@ std::string way_back(const Settings& settings, const LossHistory& history, const
     return "no checkpoint in output_dir is from before that, so start again in a new output_dir with a lower "
            "optimizer.learning_rate or a longer warm-up";
   }
-  // The command takes its config from the checkpoint, whose rate may be lower than the one that diverged.
-  const OptimizerSettings optimizer = recorded_settings(*sound, {}).optimizer;
-  return concat(
-      "go back to step ", sound->record().step, " with a lower rate: ckpt-train --resume ", shell_path(sound->folder()),
-      " --set ", shell_word("output_dir=" + unused_folder_beside(settings.output_dir).string()),
-      a_third_of("optimizer.learning_rate", optimizer.learning_rate),
-      optimizer.min_learning_rate > 0 ? a_third_of("optimizer.min_learning_rate", optimizer.min_learning_rate) : "");
+  // The command takes its config from the checkpoint, whose rate may be above or below the one that diverged.
+  const OptimizerSettings recorded = recorded_settings(*sound, {}).optimizer;
+  const double rate = std::min(recorded.learning_rate, settings.optimizer.learning_rate);
+  const double least_rate = std::min(recorded.min_learning_rate, rate);
+  return concat("go back to step ", sound->record().step, " with a lower rate: ckpt-train --resume ",
+                shell_path(sound->folder()), " --set ",
+                shell_word("output_dir=" + unused_folder_beside(settings.output_dir).string()),
+                a_third_of("optimizer.learning_rate", rate),
+                least_rate > 0 ? a_third_of("optimizer.min_learning_rate", least_rate) : "");
 }
 
 }  // namespace ckpt

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <map>
 #include <string>
 
@@ -13,6 +14,9 @@ class LossHistory {
  public:
   explicit LossHistory(const std::filesystem::path& output_dir);
 
+  /// That limit; infinite while there is no finite loss.
+  double limit() const { return limit_; }
+
   /// Whether the last finite loss was above that limit.
   bool has_blown_up() const;
 
@@ -21,7 +25,7 @@ class LossHistory {
 
  private:
   std::map<int64_t, double> losses_;  ///< The finite ones, by step.
-  double limit_ = 0;
+  double limit_ = std::numeric_limits<double>::infinity();
 };
 
 /// The remedy for a run that has diverged: a command that goes on from its newest sound checkpoint in a new folder, at

@@ -128,6 +128,16 @@ RowTrial TrainingLoop::row_trial() const {
   };
 }
 
+bool TrainingLoop::weights_fail_everywhere() {
+  Ranks& ranks = parts_.ranks;
+  const double leaders_limit = ranks.leads() ? LossHistory(parts_.settings.output_dir).limit() : 0;
+  const double limit = std::stod(ranks.channel().broadcast(std::to_string(leaders_limit)));
+  return sampled_rows_all_fail(parts_.inputs.train_data->size(), [&](std::span<const int64_t> rows) {
+    const StepResult result = parts_.trainer.try_step(micro_batches(rows), record_.step + 1);
+    return result.is_finite() && result.loss <= limit;
+  });
+}
+
 std::vector<std::string> TrainingLoop::skip_or_fail(std::span<const int64_t> rows, const StepResult& result) {
   const Dataset& data = *parts_.inputs.train_data;
   const std::vector<int64_t> faulty = find_faulty_rows(rows, row_trial());
@@ -148,6 +158,8 @@ std::vector<std::string> TrainingLoop::skip_or_fail(std::span<const int64_t> row
   if (record_.skipped_in_a_row >= kMostSkippedInARow) {
     save_and_fail(concat(fault, ", which makes ", record_.skipped_in_a_row + 1, " such steps in a row"), without_rows);
   }
+  // No later step would show that the weights are at fault, and they would be exported.
+  if (record_.step + 1 == total_steps_ && weights_fail_everywhere()) save_and_fail(fault, without_rows);
   log::warning(fault, "; it is skipped");
   return origins;
 }
@@ -159,7 +171,7 @@ void TrainingLoop::save_before_failing() {
 
 void TrainingLoop::save_and_fail(const std::string& fault, const std::string& remedy) {
   save_before_failing();
-  const bool weights_fail = sampled_rows_all_fail(parts_.inputs.train_data->size(), row_trial());
+  const bool weights_fail = weights_fail_everywhere();
   std::string advice = concat(record_.step > 0 ? concat("step ", record_.step, " is saved; ") : "", remedy);
   if (record_.step == record_.skipped_steps) {
     if (weights_fail)

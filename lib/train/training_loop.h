@@ -47,6 +47,9 @@ class TrainingLoop {
   std::vector<PackedBatch> micro_batches(std::span<const int64_t> rows) const;
   RowTrial row_trial() const;
 
+  /// Whether rows from all over the data each have a loss that is not finite, or far above the run's usual one.
+  bool weights_fail_everywhere();
+
   /// For the step after the record's, which was not finite. Returns the rows at fault if it may be skipped.
   std::vector<std::string> skip_or_fail(std::span<const int64_t> rows, const StepResult& result);
 

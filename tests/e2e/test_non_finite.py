@@ -127,3 +127,19 @@ def test_a_run_that_has_diverged_gives_the_command_that_goes_back(tmp_path, eval
 
     (run.checkpoints()[1] / "shard-00000.safetensors").unlink()
     assert "go back to step 2 " in error_line(run.train(*reckless, expect=1))
+
+
+def test_each_way_back_has_a_lower_rate_than_the_last(tmp_path):
+    settings = {"optimizer.learning_rate": 9e8, "checkpoint.every_steps": 1, "checkpoint.keep": 9}
+    run = tiny_run(tmp_path, "gpt2", CPU, settings)
+    arguments = ["--config", run.config]
+    for expected in ("3e+08", "1e+08"):
+        arguments = shlex.split(error_line(ckpt_train(*arguments, expect=1)).partition(": ckpt-train ")[2])
+        assert f"optimizer.learning_rate={expected}" in arguments
+
+
+def test_skipping_does_not_carry_a_diverged_run_to_its_export(tmp_path):
+    settings = SKIP | {"train.steps": 3, "optimizer.learning_rate": 1e9, "optimizer.warmup_steps": 0}
+    run = tiny_run(tmp_path, "gpt2", CPU, settings)
+    assert "the run has diverged" in error_line(run.train(expect=1))
+    assert not run.model.exists()
