@@ -4,12 +4,19 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/host_resources.h"
 #include "plan/secant_search.h"
 
 namespace ckpt {
 namespace {
 
 using kernels::ceil_div;
+
+/// Without it, a budget far below the free memory would be a riddle.
+const char* ulimit_clause() {
+  const std::optional<int64_t> mappable = mappable_bytes(/*threads=*/0);
+  return mappable && *mappable < available_host_bytes() ? " (`ulimit -v` or `ulimit -d` is set low; raise it)" : "";
+}
 
 /// Rounded up, in a form that the config takes.
 std::string as_setting(int64_t bytes) {
@@ -162,19 +169,24 @@ class Search {
                     host_room(estimate, budgets_) < 0 && estimate.host.total() > 0 ? of_host : "");
     };
     const Estimate& nearest = leanest_within_host_.value_or(*leanest_);
+    const bool has_leaner = as_setting(leanest_->device.total()) != as_setting(nearest.device.total());
+    throw MemoryError("this run does not fit in ", format_bytes(budgets_.device), " of device memory and ",
+                      format_bytes(budgets_.host), " of host memory a rank", ulimit_clause(),
+                      "; the smallest that would do is ", needs(nearest), has_leaner ? ", or " + needs(*leanest_) : "",
+                      ". It would need less with ", freer_choices(), savings());
+  }
+
+  /// The settings that keep the search from leaner policies.
+  std::string freer_choices() const {
     const MemorySettings& memory = job_.settings.memory;
-    const bool narrowed = job_.settings.train.micro_batch_size.value_or(1) > 1 ||
-                          memory.recompute.kind != Recompute::kAuto || memory.offload != Offload::kAuto ||
-                          memory.keep_gathered;
-    throw MemoryError(
-        "this run does not fit in ", format_bytes(budgets_.device), " of device memory and ",
-        format_bytes(budgets_.host), " of host memory a rank; the smallest that would do is ", needs(nearest),
-        leanest_->device.total() < nearest.device.total() ? ", or " + needs(*leanest_) : "",
-        ". It would need less with ",
-        narrowed ? "\"auto\" for the memory keys and train.micro_batch_size (on a resume, add --allow-change "
-                   "train.micro_batch_size), "
-                 : "",
-        savings());
+    std::string choices;
+    if (memory.recompute.kind != Recompute::kAuto || memory.offload != Offload::kAuto || memory.keep_gathered) {
+      choices += "\"auto\" for the memory keys, ";
+    }
+    if (job_.settings.train.micro_batch_size.value_or(1) > 1) {
+      choices += "\"auto\" for train.micro_batch_size (on a resume, add --allow-change train.micro_batch_size), ";
+    }
+    return choices;
   }
 
   /// Only those that the job does not use already.

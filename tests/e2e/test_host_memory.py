@@ -94,6 +94,7 @@ def test_what_auto_accepts_under_ulimit_finishes(tmp_path, limit, label, room):
     refused = train_under(run, limit, idle + 300 * MIB)
     assert refused.returncode == 3
     assert "the smallest that would do" in error_line(refused)
+    assert "`ulimit -v` or `ulimit -d` is set low" in error_line(refused)
 
     too_hopeful = train_under(run, limit, idle + 300 * MIB, "--set", "memory.budget=64GiB")
     assert too_hopeful.returncode == 3
