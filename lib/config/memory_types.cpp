@@ -43,7 +43,9 @@ int64_t ByteSize::read(const Json& value, const Place& place) {
   if (*suffix == ' ') ++suffix;
   for (const Unit& unit : kUnits) {
     const double bytes = amount * static_cast<double>(unit.bytes);
-    if (strcasecmp(suffix, unit.name) == 0 && bytes >= 1 && bytes <= kMostBytes) return std::llround(bytes);
+    if (strcasecmp(suffix, unit.name) != 0 || !(bytes >= 1)) continue;
+    if (bytes > kMostBytes) refuse(value, place, "at most 8192TiB");
+    return std::llround(bytes);
   }
   refuse(value, place, describe());
 }

@@ -126,7 +126,8 @@ int64_t Integer::read(const Json& value, const Place& place) const {
   if (!value.is_number()) refuse(value, place, describe());
   const auto number = value.get<double>();
   if (number != std::floor(number) || number < static_cast<double>(least)) refuse(value, place, describe());
-  if (number > static_cast<double>(most)) refuse(value, place, concat("at most ", most));
+  // A double cannot tell neighbouring integers apart above 2^53.
+  if (number > static_cast<double>(most) || value.get<int64_t>() > most) refuse(value, place, concat("at most ", most));
   return value.get<int64_t>();
 }
 

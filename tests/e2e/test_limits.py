@@ -76,8 +76,10 @@ TEXT_SCORES = {"data.eval": "rows.jsonl", "eval.metrics": "bleu"}
         (TEXT_SCORES | {"eval.num_beams": 1025}, ["run.json", "eval.num_beams", 1024]),
         (TEXT_SCORES | {"data.max_target_length": HUGE}, ["rows.jsonl:1", "eval.max_new_tokens", 2**25]),
         ({"model.lora": {"rank": HUGE}}, ["model.lora.rank", 2**42]),
+        ({"train.seed": 2**62 + 1}, ["train.seed", f"at most {2**62}"]),
+        ({"memory.budget": "8193TiB"}, ["memory.budget", "at most 8192TiB"]),
     ],
-    ids=["mixture", "no-data", "no-data-length", "micro-batch", "beams", "new-tokens", "rank"],
+    ids=["mixture", "no-data", "no-data-length", "micro-batch", "beams", "new-tokens", "rank", "seed", "budget"],
 )
 def test_settings(tmp_path, settings, mentions):
     assert_refused(mentions, "plan", "--config", config_of(tmp_path, T5 | {"d_ff": 256}, settings))
