@@ -72,10 +72,9 @@ bool FolderLock::is_still_held() {
 
 void FolderLock::require_still_held() {
   if (is_still_held()) return;
-  throw RunError(
-      "output_dir: ", folder_,
-      " was removed, moved or taken over by another run, so this one stops and writes nothing more there; to "
-      "keep both, give each its own output_dir");
+  throw RunError("output_dir: ", folder_,
+                 " was removed, moved or taken over by another run, so this one stops and writes nothing more there; "
+                 "start it again with an output_dir of its own");
 }
 
 bool FolderLock::lock_again() {
