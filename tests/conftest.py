@@ -18,7 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
         "--quick-start",
         action="store_true",
-        help="where there is no GPU, let most tests run ckpt-train-cpu, which loads no CUDA and starts in half the time",
+        help="with no GPU, let most tests run ckpt-train-cpu, which loads no CUDA and starts in half the time",
     )
 
 

@@ -23,7 +23,7 @@ def become(program: str) -> NoReturn:
         import certifi
 
         os.environ.setdefault("CURL_CA_BUNDLE", certifi.where())  # Of the variables that name some, the last read.
-    os.execv(PROGRAMS / program, [PROGRAMS / program, *sys.argv[1:]])
+    os.execv(PROGRAMS / program, [str(PROGRAMS / program), *sys.argv[1:]])
 
 
 def train() -> NoReturn:

@@ -35,6 +35,7 @@ at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides, std::op
   return at::detail::empty_strided_generic(sizes, strides, &device_allocator(), kDeviceKeys, type.value_or(at::kFloat));
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): ATen's signature
 const at::Tensor& resize(const at::Tensor& self, at::IntArrayRef sizes, std::optional<at::MemoryFormat> /*format*/) {
   if (self.sizes() == sizes) return self;
   const size_t bytes = at::detail::computeStorageNbytesContiguous(sizes, self.itemsize(), self.storage_offset());
@@ -47,6 +48,7 @@ const at::Tensor& resize(const at::Tensor& self, at::IntArrayRef sizes, std::opt
   self.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
   return self;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 /// As in CUDA, a copy runs beside the host only if it is asked to and the host's side is pinned.
 at::Tensor& copy(at::Tensor& to, const at::Tensor& from, bool non_blocking) {

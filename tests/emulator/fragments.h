@@ -1,7 +1,6 @@
 #pragma once
 
 #include "emulator/grid.h"
-#include "ops/cpu/vectorized.h"
 #include "ops/kernels/types.h"
 
 // How a warp's lanes hold the matrices of `mma` and `wgmma`. In each 8 by 8 piece, lane l has the two elements at row
@@ -39,8 +38,8 @@ void add_to_lane(float* sums, int lane, const Matrix<kWarpRows, kColumns>& produ
 }
 
 template <int kColumns>
-CKPT_VECTORIZED Matrix<kWarpRows, kColumns> multiply(const Matrix<kWarpRows, kDepth>& left,
-                                                     const Matrix<kDepth, kColumns>& right) {
+[[gnu::always_inline]] inline Matrix<kWarpRows, kColumns> multiply(const Matrix<kWarpRows, kDepth>& left,
+                                                                   const Matrix<kDepth, kColumns>& right) {
   Matrix<kWarpRows, kColumns> product;
   for (int row = 0; row < kWarpRows; ++row) {
 #pragma omp simd

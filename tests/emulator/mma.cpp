@@ -1,6 +1,7 @@
 // The tensor-core instructions of sm_80.
 
 #include "emulator/fragments.h"
+#include "ops/cpu/vectorized.h"
 #include "ops/cuda/ptx.cuh"
 
 namespace ckpt::emulator {
@@ -42,7 +43,7 @@ struct Product {
   const uint32_t *left, *right;
 };
 
-void multiply_and_add(const LaneOperands& operands) {
+CKPT_VECTORIZED void multiply_and_add(const LaneOperands& operands) {
   constexpr int kColumns = 8;
   const auto lanes = whole_warp<Product>(operands);
   Matrix<kWarpRows, kDepth> left;

@@ -8,6 +8,7 @@
 #include "emulator/fragments.h"
 #include "emulator/guarded_memory.h"
 #include "emulator/per_thread.h"
+#include "ops/cpu/vectorized.h"
 #include "ops/cuda/ptx.cuh"
 
 namespace ckpt::emulator {
@@ -66,7 +67,7 @@ Matrix<kRows, kWidth> read_matrix(uint64_t descriptor, int first_row) {
   return matrix;
 }
 
-void complete(const std::array<const Product*, kLanes>& lanes) {
+CKPT_VECTORIZED void complete(const std::array<const Product*, kLanes>& lanes) {
   const Product& first = *lanes[0];
   Matrix<kWarpRows, kDepth> left;
   Matrix<kDepth, kColumns> right;

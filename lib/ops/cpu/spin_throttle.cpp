@@ -54,8 +54,8 @@ void watch(const std::stop_token& stop) {
     if (time_waited_for_cores() - before > kContendedWait) {
       if (intervals_left == 0) add_spare_thread();
       intervals_left = kCalmIntervals;
-    } else if (intervals_left > 0 && --intervals_left == 0) {
-      remove_spare_thread();
+    } else if (intervals_left > 0) {
+      if (--intervals_left == 0) remove_spare_thread();
     }
   }
 }
