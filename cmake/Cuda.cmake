@@ -43,6 +43,7 @@ if(NOT CKPT_WITH_CUDA)
   if(torch_cuda_major)
     message(WARNING "${obstacle}\nThis build cannot use a GPU. Install the newest toolkit of CUDA ${torch_cuda_major}, "
                     "and name its nvcc in CKPT_NVCC; or set CKPT_CUDA=OFF to do without.")
+    unset(CKPT_NVCC CACHE)  # The scripts then configure again, and so notice when the obstacle has gone.
   endif()
   return()
 endif()
@@ -58,7 +59,8 @@ set(CMAKE_CUDA_ARCHITECTURES OFF)
 # NVIDIA's wheels have lib where nvcc and CMake expect lib64.
 cmake_path(GET nvcc PARENT_PATH nvcc_folder)
 if(EXISTS ${nvcc_folder}/../lib/libcudart_static.a)
-  set(CMAKE_CUDA_FLAGS "$ENV{CUDAFLAGS} -L${nvcc_folder}/../lib")
+  set(CMAKE_CUDA_FLAGS "$ENV{CUDAFLAGS}" CACHE STRING "Flags for nvcc")
+  string(APPEND CMAKE_CUDA_FLAGS " -L${nvcc_folder}/../lib")
 endif()
 enable_language(CUDA)
 set(CMAKE_CUDA_FLAGS_RELEASE "-O2")
