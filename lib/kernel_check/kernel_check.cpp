@@ -97,6 +97,14 @@ std::map<std::string, Check> make_checks() {
   };
 }
 
+/// A launch that is refused leaves CUDA as it was, but after a fault inside a kernel every call fails.
+bool still_works(c10::Device gpu) try {
+  on_host(draw({1}, 1, 1).to(gpu));
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
 Verdict judge(const std::string& kernel, const Comparisons& comparisons) {
   Verdict worst{kernel, 0, comparisons.at(0).tolerance};
   for (const auto& [actual, expected, tolerance] : comparisons) {
@@ -126,14 +134,20 @@ std::vector<Verdict> compare_with_twins(const std::set<std::string>& kernels, c1
   const std::map<std::string, Check> checks = make_checks();
   ops::limit_tensor_bytes(gpu, std::numeric_limits<int64_t>::max());
   std::vector<Verdict> verdicts;
+  bool gpu_works = true;
   for (const std::string& name : kernels) {
+    if (!gpu_works) {
+      verdicts.push_back({name, NAN, NAN, "not tried, since CUDA has stopped working"});
+      continue;
+    }
     const ops::KernelLog launched;
     const Compare& compare = checks.at(name).compare;
     try {
       verdicts.push_back(judge(name, compare(gpu)));
     } catch (const std::exception& error) {
-      verdicts.push_back({name, NAN, 0, ops::plain_message(error)});
-      break;
+      verdicts.push_back({name, NAN, NAN, ops::plain_message(error)});
+      gpu_works = still_works(gpu);
+      continue;
     }
     TORCH_INTERNAL_ASSERT(launched.names().contains(name), "the check of ", name, " does not launch it");
   }

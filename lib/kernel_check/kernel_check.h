@@ -15,7 +15,7 @@ struct Verdict {
   std::string kernel;
   double error;  ///< Relative, over a whole tensor: of the result that uses up most of its tolerance. May be NaN.
   double tolerance;
-  std::string failure = {};  ///< If it could not run at all.
+  std::string failure = {};  ///< Why it could not run at all; both figures are then NaN.
 
   bool passed() const { return error < tolerance; }
 };
@@ -25,8 +25,7 @@ std::set<std::string> all_kernels();
 /// Those of `kernels` whose machine code, as this process's card runs it, is not known to have passed on hardware.
 std::set<std::string> untried_kernels(const std::set<std::string>& kernels);
 
-/// Ends with the first kernel that cannot run, since CUDA may then be of no more use. It lifts any limit on the
-/// device's tensors: the cases take a few MiB, whatever the budget.
+/// Lifts any limit on the device's tensors: the cases take a few MiB, whatever the budget.
 std::vector<Verdict> compare_with_twins(const std::set<std::string>& kernels, c10::Device gpu);
 
 }  // namespace ckpt::kernel_check

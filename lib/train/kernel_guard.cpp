@@ -14,13 +14,15 @@ void require_sound_kernels(const std::set<std::string>& kernels, const Hardware&
   std::string wrong;
   for (const kernel_check::Verdict& verdict : verdicts) {
     if (!verdict.passed()) wrong += concat(wrong.empty() ? "" : ", ", verdict.kernel);
-    if (!verdict.failure.empty()) wrong += concat(", which fails with \"", verdict.failure, '"');
+    if (verdict.failure.empty()) continue;
+    wrong += concat(" (it cannot run: ", verdict.failure, ')');
+    break;  // Later failures may only follow from this one.
   }
   const std::string card = ops::device_name(hardware.device);
   if (!wrong.empty()) {
-    throw RunError("these kernels give wrong results on the ", card, ": ", wrong,
-                   ". Nothing was trained. `ckpt-train doctor` has the figures, for a report of the fault; "
-                   "train.precision fp32 does without most kernels, and train.check_kernels false skips this check");
+    throw RunError("these kernels fail their check on the ", card, ": ", wrong,
+                   ". Nothing was trained. `ckpt-train doctor` has the figures; train.precision fp32 does without "
+                   "most kernels, and train.check_kernels false skips this check");
   }
   ops::limit_tensor_bytes(hardware.device, hardware.budgets.device);
   ops::reset_peak_bytes(hardware.device);

@@ -60,8 +60,9 @@ def test_doctor_names_the_machine_whose_gpu_is_unusable():
 @pytest.mark.emulated
 def test_a_kernel_that_cannot_be_launched_is_named():
     (rank,) = doctor(env=emulated("86", defect="shared memory"), expect=1)["ranks"]
-    failed = rank["kernels"][-1]
-    assert (failed["name"], failed["failure"]) == ("attention (heads of 128)", "CUDA: invalid argument")
+    failures = {kernel["name"]: kernel["failure"] for kernel in rank["kernels"] if not kernel["passed"]}
+    assert failures == {f"attention (heads of {size})": "CUDA: invalid argument" for size in (64, 128)}
+    assert rank["kernels"][-1]["passed"]
 
 
 @pytest.mark.with_cuda
@@ -76,7 +77,7 @@ def test_doctor_without_a_gpu():
 def test_a_wrong_kernel_stops_a_run_before_step_1(tmp_path):
     run = tiny_run(tmp_path, "gpt2-head64", CUDA_BF16, ONE_STEP)
     message = error_line(run.train(env=emulated("120", defect="ex2"), expect=1))
-    assert "wrong results on the Emulated sm_120: attention (heads of 64), cross entropy." in message
+    assert "fail their check on the Emulated sm_120: attention (heads of 64), cross entropy." in message
     assert not run.output.exists()
     run.train(*setting("train.check_kernels=false"), env=emulated("120", defect="ex2"))
     assert len(run.steps()) == 1
