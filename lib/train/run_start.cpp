@@ -41,6 +41,12 @@ void require_allowed_changes(const RunRequest& request, const Settings& recorded
     changes += concat(changes.empty() ? "" : ", ", change.key, " was ", change.before, " and is now ", change.after);
     flags += concat(" --allow-change ", change.key);
   }
+  // "auto" has these two as it chose them for the old device, unless they may change as well.
+  for (const char* key : {"train.precision", "train.micro_batch_size"}) {
+    if (flags.find("train.device") != std::string::npos && flags.find(key) == std::string::npos) {
+      flags += concat(" --allow-change ", key);
+    }
+  }
   if (changes.empty()) return;
   throw InputError("resuming would change the result: ", changes, "; restore that, choose a new output_dir, or add",
                    flags);

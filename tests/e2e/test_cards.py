@@ -122,6 +122,8 @@ def test_a_run_on_the_cpu_is_told_at_every_start_how_to_move(tmp_path):
     result = run.train("--stop-after", 4, env=emulated())
     assert "on CPU in fp32" in result.stderr
     flags = re.search(r"add ((--allow-change \S+ ?)+);", warnings_of(result)[0])[1].split()
+    refusal = error_line(run.train(*setting("train.device=cuda"), env=emulated(), expect=2))
+    assert refusal.split()[-len(flags) :] == flags
     result = run.train(*flags, env=emulated())
     assert "on Emulated sm_90 in bf16" in result.stderr
     assert len(run.steps()) == 5
