@@ -22,6 +22,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kAfterFailure =
+    "A check FAILED. If it is a kernel's, try another card or driver, or train with train.precision fp32, which does "
+    "without most kernels.";
+
 Json describe_disk(const char* use, const fs::path& folder) {
   std::error_code error;
   fs::path existing = fs::absolute(folder);
@@ -128,7 +132,10 @@ void print_machine(const Json& found) {
 /// The first rank's kernels, and those of any other on which something fails.
 void print_ranks(const Json& ranks) {
   for (size_t index = 0; index < ranks.size(); ++index) {
-    if (index > 0 && !has_failure(ranks[index])) continue;
+    if (index > 0 && !has_failure(ranks[index])) {
+      std::cout << "On rank " << index << " (" << text(ranks[index]["card"]) << ") every kernel is ok.\n";
+      continue;
+    }
     Table table{{{"kernel"}, {"error"}, {"limit"}, {""}}};
     for (const Json& kernel : ranks[index]["kernels"]) {
       const auto figure = [](const Json& value) {
@@ -139,6 +146,9 @@ void print_ranks(const Json& ranks) {
     }
     std::cout << "\nAgainst their twins, on rank " << index << " (" << text(ranks[index]["card"]) << "):\n"
               << to_aligned_text(table);
+  }
+  if (!ranks.empty() && std::ssize(ranks) < ops::gpu_count()) {
+    std::cout << "The other GPUs were not tried; leave out --nproc to try them all.\n";
   }
   if (ranks.size() == 1) std::cout << "\nNCCL was not tried, since there is one rank.\n";
   if (ranks.size() > 1) {
@@ -169,7 +179,7 @@ ExitCode doctor_command(bool as_json, Ranks& ranks) {
     std::cout << found.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
   } else if (ranks.leads()) {
     print_ranks(found["ranks"]);
-    const char* verdict = passed ? "Every check passed." : "A check FAILED.";
+    const char* verdict = passed ? "Every check passed." : kAfterFailure;
     std::cout << '\n' << (has_no_gpu ? "Training will use the CPU." : verdict) << '\n';
   }
   return passed ? ExitCode::kDone : ExitCode::kFailed;

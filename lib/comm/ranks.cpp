@@ -108,7 +108,8 @@ int Ranks::choose_gpu() {
   const std::string card = machine_name() + ' ' + ops::gpu::survey().cards[index].identity;
   if (std::ranges::count(channel_.all_gather(card), card) > 1) {
     throw InputError("there are more ranks than GPUs: this machine has ", launch_.local_size, " ranks and shows ",
-                     ops::gpu_count(), " usable GPUs; start one rank for each GPU, or set train.device to cpu");
+                     ops::gpu_count(), ops::gpu_count() == 1 ? " usable GPU" : " usable GPUs",
+                     "; start one rank for each GPU, or train with train.device cpu");
   }
   return index;
 }

@@ -33,7 +33,7 @@ void warn_of_cards(c10::Device own, Channel& ranks) {
   for (int index = 0; index < std::ssize(cards); ++index) {
     if (std::ranges::count(usable, index) > 0) continue;
     log::warning("GPU ", index, ", the ", cards[index].name,
-                 ", is too old and stays unused; name the others in CUDA_VISIBLE_DEVICES");
+                 ", is too old and stays unused; to silence this, name the others in CUDA_VISIBLE_DEVICES");
   }
   const std::vector<std::string> names = ranks.all_gather(ops::device_name(own));
   if (const auto other = std::ranges::find_if(names, [&](const std::string& name) { return name != names[0]; });
