@@ -1,5 +1,6 @@
 #include "emulator/card.h"
 
+#include <cctype>
 #include <cstdlib>
 #include <iostream>
 #include <sstream>
@@ -26,7 +27,10 @@ const std::vector<Card>& cards() {
   static const std::vector<Card> all = [] {
     std::vector<Card> listed;
     std::istringstream list(setting("CKPT_EMULATED_CARDS", "90a"));
-    for (std::string code; std::getline(list, code, ',');) listed.push_back({std::stoi(code), code == "90a"});
+    for (std::string code; std::getline(list, code, ',');) {
+      if (code.empty() || std::isdigit(code[0]) == 0) fault("CKPT_EMULATED_CARDS must be a list such as 90a,86");
+      listed.push_back({std::stoi(code), code == "90a"});
+    }
     return listed;
   }();
   return all;
@@ -47,7 +51,9 @@ Schedule schedule() {
 }
 
 bool has_defect(const std::string& name) {
-  return setting("CKPT_EMULATED_DEFECT", "") == name;
+  const std::string defect = setting("CKPT_EMULATED_DEFECT", "");
+  if (!defect.empty() && defect != "ex2" && defect != "shared memory") fault("CKPT_EMULATED_DEFECT is unknown");
+  return defect == name;
 }
 
 void fault(const std::string& what) {
