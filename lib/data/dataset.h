@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "config/settings.h"
+#include "data/model_inputs.h"
+#include "data/row_sizes.h"
 #include "tokenizer/tokenizer.h"
 
 namespace ckpt {
@@ -20,15 +22,6 @@ struct TokenTable;
 
 inline constexpr int32_t kIgnoredLabel = -100;
 
-/// What the data code needs to know of a model.
-struct ModelInputs {
-  bool encoder_decoder = false;
-  int64_t vocab_size = 0;
-  std::optional<int64_t> position_limit;  ///< The longest sequence that the model can take.
-  int32_t decoder_start_id = 0;           ///< Encoder-decoder only.
-  int32_t pad_id = 0;                     ///< Encoder-decoder only: the decoder's input after an ignored label.
-};
-
 /// One row as Transformers would be given it: labels are not shifted. Views into its Dataset.
 struct Example {
   std::span<const int32_t> input_ids;
@@ -37,13 +30,6 @@ struct Example {
 
 /// What a row's decoder positions must predict, from position 0. Nothing predicts a decoder-only row's first label.
 std::span<const int32_t> predicted_labels(std::span<const int32_t> labels, const ModelInputs& model);
-
-/// Sizes of rows. Each list descends by itself, so one index may stand for three different rows.
-struct RowSizes {
-  std::vector<int64_t> encoder;  ///< Empty for a decoder-only model.
-  std::vector<int64_t> decoder;
-  std::vector<int64_t> labels;  ///< Those that are scored.
-};
 
 /// The rows that one source of a mixture gave.
 struct MixtureSource {

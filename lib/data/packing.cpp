@@ -1,5 +1,7 @@
 #include "data/packing.h"
 
+#include "data/dataset.h"
+
 namespace ckpt {
 namespace {
 

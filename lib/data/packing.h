@@ -4,9 +4,11 @@
 #include <span>
 #include <vector>
 
-#include "data/dataset.h"
+#include "data/model_inputs.h"
 
 namespace ckpt {
+
+class Dataset;
 
 /// Sequences end to end, with no padding.
 struct PackedSequences {

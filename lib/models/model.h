@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "data/dataset.h"
+#include "data/model_inputs.h"
 #include "weights/tensor_spec.h"
 
 namespace ckpt {

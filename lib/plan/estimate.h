@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/row_sizes.h"
 #include "plan/device_rates.h"
 #include "plan/phase_recorder.h"
 

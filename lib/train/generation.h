@@ -4,6 +4,7 @@
 #include "comm/channel.h"
 #include "generate/search.h"
 #include "plan/estimate.h"
+#include "tokenizer/tokenizer.h"
 
 namespace ckpt {
 
