@@ -111,7 +111,8 @@ struct DataSettings {
   std::optional<int64_t> max_rows;
   std::optional<int64_t> max_eval_rows;
   bool shuffle = true;
-  RowContext context;  ///< No config key.
+  RowContext context;              ///< No config key.
+  bool reads_preferences = false;  ///< Nor this: whether train.objective needs a chosen and a rejected answer a row.
 
   bool has_eval_rows() const { return !eval.empty() || eval_fraction; }
 };
@@ -119,6 +120,7 @@ struct DataSettings {
 enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda };
 enum class Precision : uint8_t { kAuto, kFp32, kBf16 };
 enum class OnNonFinite : uint8_t { kStop, kSkip };
+enum class ObjectiveName : uint8_t { kSft, kDpo };
 
 struct TrainSettings {
   std::optional<int64_t> steps;  ///< At most one of this and `epochs` is set; neither means one epoch.
@@ -129,13 +131,15 @@ struct TrainSettings {
   DeviceChoice device = DeviceChoice::kAuto;
   Precision precision = Precision::kAuto;
   std::optional<int64_t> threads;
+  ObjectiveName objective = ObjectiveName::kSft;
+  double dpo_beta = 0.1;
   double label_smoothing = 0;
   OnNonFinite on_non_finite = OnNonFinite::kStop;
   double stall_seconds = 600;
   bool check_kernels = true;
 };
 
-enum class OptimizerName : uint8_t { kAdamW };
+enum class OptimizerName : uint8_t { kAdamW, kAdafactor };
 enum class StatePrecision : uint8_t { kFp32, kBf16 };
 enum class Schedule : uint8_t { kLinear, kCosine, kConstant, kInverseSqrt };
 

@@ -40,6 +40,7 @@ PackedBatch pack(const Dataset& dataset, std::span<const int64_t> rows, const Mo
       }
       ++position;
     }
+    batch.label_offsets.push_back(static_cast<int32_t>(batch.label_ids.size()));
   }
   return batch;
 }

@@ -22,10 +22,12 @@ struct PackedBatch {
   PackedSequences decoder;               ///< The decoder's input.
   std::vector<int32_t> label_positions;  ///< [labels], ascending: the decoder tokens whose output is scored.
   std::vector<int32_t> label_ids;        ///< [labels]: what each must predict. Ignored labels are left out.
+  std::vector<int32_t> label_offsets = {0};  ///< [sequences + 1]: where each sequence's labels start.
 
   int64_t tokens() const { return static_cast<int64_t>(encoder.ids.size() + decoder.ids.size()); }
 };
 
+/// A row gives one sequence, or if it is a preference, the chosen and then the rejected one.
 PackedBatch pack(const Dataset& dataset, std::span<const int64_t> rows, const ModelInputs& model);
 
 }  // namespace ckpt
