@@ -8,7 +8,8 @@ ckpt_library(data
           cache/tokenize_job.cpp
           chat/answer_finder.cpp chat/built_in_format.cpp chat/chat_template.cpp chat/chat_writer.cpp
           chat/dropped_fields.cpp chat/jinja_values.cpp chat/markers.cpp chat/template_writer.cpp
-          rows/conversation_encoder.cpp rows/fields.cpp rows/known_fields.cpp rows/row.cpp rows/row_encoder.cpp
-          rows/row_forms.cpp rows/row_parser.cpp rows/row_template.cpp rows/text_checks.cpp rows/token_counter.cpp
-          rows/token_rows.cpp rows/truncation.cpp rows/turns.cpp
+          rows/conversation_encoder.cpp rows/fields.cpp rows/known_fields.cpp rows/preference_encoder.cpp
+          rows/preference_parser.cpp rows/row.cpp rows/row_encoder.cpp
+          rows/row_forms.cpp rows/row_parser.cpp rows/row_template.cpp rows/shared_prompt.cpp rows/text_checks.cpp
+          rows/token_counter.cpp rows/token_rows.cpp rows/truncation.cpp rows/turns.cpp
   PUBLIC ckpt_config ckpt_jinja ckpt_readers ckpt_tokenizer)

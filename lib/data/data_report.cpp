@@ -24,9 +24,9 @@ int64_t total_of(const Histogram& sizes) {
 }
 
 /// "median 12, longest 40".
-std::string spread_of(const Histogram& sizes, int64_t rows) {
+std::string spread_of(const Histogram& sizes, int64_t sequences) {
   auto median = sizes.begin();
-  for (int64_t seen = median->second; seen * 2 < rows; seen += median->second) ++median;
+  for (int64_t seen = median->second; seen * 2 < sequences; seen += median->second) ++median;
   return concat("median ", median->first, ", longest ", sizes.rbegin()->first);
 }
 
@@ -52,12 +52,13 @@ void describe(const Dataset& dataset, const DataSettings& settings, const ModelI
   if (summary.has_plain_pairs && !model.encoder_decoder && !tokenizer->chat_settings().chat_template.empty()) {
     lines.emplace_back("  pairs are not written in the model's chat template; data.pairs_as_chat would do that");
   }
-  const std::string decoder = spread_of(summary.decoder_lengths, summary.rows);
+  const std::string decoder = spread_of(summary.decoder_lengths, summary.sequences());
+  const char* sequence = settings.reads_preferences ? "a prompt with one answer" : "a row";
   lines.push_back(model.encoder_decoder
-                      ? concat("  tokens of a source: ", spread_of(summary.encoder_lengths, summary.rows),
+                      ? concat("  tokens of a source: ", spread_of(summary.encoder_lengths, summary.sequences()),
                                "; of a target: ", decoder)
-                      : concat("  tokens of a row: ", decoder, "; the loss is on ", total_of(summary.scored_labels),
-                               " of ", total_of(summary.decoder_lengths)));
+                      : concat("  tokens of ", sequence, ": ", decoder, "; the loss is on ",
+                               total_of(summary.scored_labels), " of ", total_of(summary.decoder_lengths)));
   if (const int64_t dropped = report[data::RowEvent::kDroppedAsLong].count; dropped > 0) {
     lines.push_back(concat("  dropped as too long: ", dropped, " of ", report.rows_read, " rows"));
   }

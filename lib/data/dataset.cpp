@@ -102,6 +102,7 @@ Dataset Dataset::load(Split split, const DataSettings& settings, const ModelInpu
     if (!weights.empty()) dataset.mixture_.push_back({dataset.size_, summary.rows, weights[dataset.parts_.size()]});
     dataset.parts_.push_back({files, table, dataset.size_});
     dataset.size_ += summary.rows;
+    dataset.sequences_per_row_ = summary.sequences_per_row;
   }
   return dataset;
 }
@@ -111,15 +112,23 @@ const Dataset::Part& Dataset::part_of(int64_t row) const {
   return *std::prev(std::ranges::upper_bound(parts_, row, {}, &Part::first_row));
 }
 
-Example Dataset::operator[](int64_t row) const {
+data::TableSequence Dataset::sequence_of(int64_t row, int64_t index) const {
   const Part& part = part_of(row);
-  return part.table->row(row - part.first_row).example;
+  return part.table->sequence((row - part.first_row) * sequences_per_row_ + index);
+}
+
+Example Dataset::operator[](int64_t row) const {
+  return sequence_of(row, 0).example;
+}
+
+Example Dataset::rejected(int64_t row) const {
+  if (sequences_per_row_ == 1) throw std::logic_error("only a preference has a rejected answer");
+  return sequence_of(row, 1).example;
 }
 
 std::string Dataset::origin(int64_t row) const {
-  const Part& part = part_of(row);
-  const auto [file, line] = part.table->row(row - part.first_row).place;
-  return data::file_and_line(part.files.at(file), line);
+  const auto [file, line] = sequence_of(row, 0).place;
+  return data::file_and_line(part_of(row).files.at(file), line);
 }
 
 std::string Dataset::origins(std::span<const int64_t> rows) const {
@@ -127,7 +136,7 @@ std::string Dataset::origins(std::span<const int64_t> rows) const {
   std::vector<fs::path> files;
   for (const int64_t row : rows.first(std::min<size_t>(rows.size(), data::Tally::kListedLines + 1))) {
     const Part& part = part_of(row);
-    const auto [file, line] = part.table->row(row - part.first_row).place;
+    const auto [file, line] = sequence_of(row, 0).place;
     if (files.empty() || files.back() != part.files.at(file)) files.push_back(part.files[file]);
     tally.add({static_cast<uint32_t>(files.size() - 1), line});
   }
@@ -159,7 +168,7 @@ RowSizes Dataset::greatest_sizes(int64_t rows) const {
       const int64_t copies = mixture_.empty() ? 1 : 1 + (rows + summary.rows - 2) / summary.rows;
       for (const auto& [size, count] : summary.*member) all[size] += count * copies;
     }
-    return greatest(all, rows);
+    return greatest(all, rows * sequences_per_row_);
   };
   return {greatest_of(&data::TableSummary::encoder_lengths), greatest_of(&data::TableSummary::decoder_lengths),
           greatest_of(&data::TableSummary::scored_labels)};

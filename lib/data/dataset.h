@@ -16,6 +16,7 @@
 namespace ckpt {
 
 namespace data {
+struct TableSequence;
 struct TableSummary;
 struct TokenTable;
 }  // namespace data
@@ -64,7 +65,15 @@ class Dataset {
   bool is_sample() const { return is_sample_; }
 
   int64_t size() const { return size_; }
+
+  /// Of a preference, the prompt with the chosen answer.
   Example operator[](int64_t row) const;
+
+  /// For preferences only: the same prompt tokens with the rejected answer.
+  Example rejected(int64_t row) const;
+
+  /// 2 if the rows are preferences, else 1.
+  int64_t sequences_per_row() const { return sequences_per_row_; }
 
   /// "FILE:LINE", for messages.
   std::string origin(int64_t row) const;
@@ -72,17 +81,17 @@ class Dataset {
   /// The same for the first few of these rows.
   std::string origins(std::span<const int64_t> rows) const;
 
-  /// By row, for evaluation rows only. Unlike the other methods, this reads them all.
+  /// By row, for evaluation rows only; of a preference, its chosen answer. Unlike the other methods, this reads all.
   std::vector<Reference> references() const;
 
   /// Of all its tables together.
   data::TableSummary summary() const;
 
-  /// The most tokens that any row puts through the model, encoder and decoder together.
+  /// The most tokens that any row puts through the model: encoder and decoder, and all its sequences, together.
   int64_t longest_row_tokens() const;
 
-  /// Bounds any `rows` consecutive rows of a batch. There are fewer if the data set has fewer, unless it is a
-  /// mixture, whose batches can hold a row more than once.
+  /// Bounds the sequences of any `rows` consecutive rows of a batch. There are fewer if the data set has fewer, unless
+  /// it is a mixture, whose batches can hold a row more than once.
   RowSizes greatest_sizes(int64_t rows) const;
 
   /// A hash of every row's ids and labels, which so covers files, tokenizer and truncation.
@@ -106,11 +115,13 @@ class Dataset {
   };
 
   const Part& part_of(int64_t row) const;
+  data::TableSequence sequence_of(int64_t row, int64_t index) const;
 
   std::vector<Part> parts_;
   std::vector<MixtureSource> mixture_;
   std::vector<std::string> warnings_;
   int64_t size_ = 0;
+  int64_t sequences_per_row_ = 1;
   Split split_ = Split::kTrain;
   bool is_sample_ = false;
 };

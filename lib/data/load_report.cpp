@@ -76,6 +76,8 @@ std::vector<std::string> LoadReport::warnings(std::span<const std::filesystem::p
   report(all[kEmptySource], of_rows + "kept with an empty source",
          "check that data.source_field names the right field");
   report(all[kEmptyTarget], of_rows + "kept with an empty target", "they teach the model to write nothing");
+  report(all[kSameAnswers], of_rows + "have the same chosen and rejected answer, as they are or once they are cut",
+         "they teach nothing, so remove them, or raise the length limit");
   report(all[kUnknownToken],
          of_rows + "have characters that the tokenizer turns into its unknown token: " +
              quoted_list(unknown_characters) + (unknown_characters.size() == kMaxListed ? ", ..." : ""),

@@ -25,6 +25,7 @@ enum class RowEvent : uint8_t {
   kUnlabelled,
   kEmptySource,
   kEmptyTarget,
+  kSameAnswers,  ///< A preference whose two sequences have the same tokens.
   kUnknownToken,
   kAboveHeader,
   kRepeatedHeader,

@@ -20,27 +20,31 @@ std::vector<int32_t> shift_right(std::span<const int32_t> labels, const ModelInp
   return ids;
 }
 
+void append(PackedBatch& batch, const Example& example, const ModelInputs& model) {
+  auto position = static_cast<int32_t>(batch.decoder.ids.size());
+  if (model.encoder_decoder) {
+    append(batch.encoder, example.input_ids);
+    append(batch.decoder, shift_right(example.labels, model));
+  } else {
+    append(batch.decoder, example.input_ids);
+  }
+  for (const int32_t label : predicted_labels(example.labels, model)) {
+    if (label != kIgnoredLabel) {
+      batch.label_positions.push_back(position);
+      batch.label_ids.push_back(label);
+    }
+    ++position;
+  }
+  batch.label_offsets.push_back(static_cast<int32_t>(batch.label_ids.size()));
+}
+
 }  // namespace
 
 PackedBatch pack(const Dataset& dataset, std::span<const int64_t> rows, const ModelInputs& model) {
   PackedBatch batch;
   for (const int64_t row : rows) {
-    const Example example = dataset[row];
-    auto position = static_cast<int32_t>(batch.decoder.ids.size());
-    if (model.encoder_decoder) {
-      append(batch.encoder, example.input_ids);
-      append(batch.decoder, shift_right(example.labels, model));
-    } else {
-      append(batch.decoder, example.input_ids);
-    }
-    for (const int32_t label : predicted_labels(example.labels, model)) {
-      if (label != kIgnoredLabel) {
-        batch.label_positions.push_back(position);
-        batch.label_ids.push_back(label);
-      }
-      ++position;
-    }
-    batch.label_offsets.push_back(static_cast<int32_t>(batch.label_ids.size()));
+    append(batch, dataset[row], model);
+    if (dataset.sequences_per_row() == 2) append(batch, dataset.rejected(row), model);
   }
   return batch;
 }

@@ -31,6 +31,7 @@ DataSettings for_prompts(DataSettings settings, const ModelInputs& model, Prompt
     throw InputError("an encoder-decoder model takes no conversations; leave out --chat");
   }
   settings.pairs_as_chat = form == PromptForm::kUserTurn;
+  settings.reads_preferences = false;
   settings.target_template.clear();
   // The target's field is emptied, so it must be none that the prompt reads.
   if (settings.source_template.find(settings.target_field) != std::string::npos) settings.target_field = "(answer)";

@@ -116,8 +116,8 @@ inline Ids labels(const Dataset& dataset, int64_t row = 0) {
 }
 
 /// A decoder-only row's text, with brackets around each run of scored labels.
-inline std::string marked(const Dataset& dataset, int64_t row = 0) {
-  const auto [ids, labels] = dataset[row];
+inline std::string marked(const Example& example) {
+  const auto [ids, labels] = example;
   std::string text;
   bool scoring = false;
   for (size_t i = 0; i < ids.size(); ++i) {
@@ -125,6 +125,10 @@ inline std::string marked(const Dataset& dataset, int64_t row = 0) {
     text += static_cast<char>(ids[i]);
   }
   return scoring ? text + ']' : text;
+}
+
+inline std::string marked(const Dataset& dataset, int64_t row = 0) {
+  return marked(dataset[row]);
 }
 
 /// With a template of its own that shows every part of a conversation, and closes an answer with the end token.

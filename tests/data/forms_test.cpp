@@ -131,7 +131,9 @@ TEST_CASE_METHOD(ChatModelFolder,
     }
   }
   settings.ignore_fields = {};
-  CHECK_THAT(refusal(R"({"prompt": "q", "chosen": "r", "rejected": "x"})"), ContainsSubstring("preference pair"));
+  CHECK_THAT(refusal(R"({"prompt": "q", "chosen": "r", "rejected": "x"})"),
+             ContainsSubstring("preference pair") && ContainsSubstring(R"(set train.objective to "dpo")"));
+  CHECK_THAT(refusal("prompt,chosen,rejected\nq,r,x\n", "a.csv"), ContainsSubstring(R"(set train.objective to "dpo")"));
   CHECK_THAT(refusal("prompt,completion,label\nq,r,FALSE\n", "a.csv"), ContainsSubstring("as for KTO"));
   CHECK_THAT(refusal(R"({"input_ids": [3, 4, 5, 6], "seq_lengths": [2, 2]})"), ContainsSubstring("several texts"));
   CHECK_THAT(refusal(R"({"input_ids": [3, 4, 5, 6], "position_ids": [0, 1, 0, 1]})"),

@@ -2,6 +2,7 @@
 
 #include "data/cache/token_table.h"
 #include "data/cache/tokenize_job.h"
+#include "data/rows/preference_encoder.h"
 #include "data/rows/row_encoder.h"
 #include "data/rows/row_parser.h"
 
@@ -9,8 +10,8 @@ namespace ckpt::data {
 
 /// All that comes of one row of a file.
 struct EncodedRecord {
-  ParsedRow parsed;  ///< Without its rows, which have become those below.
-  std::vector<EncodedRow> rows;
+  ParsedRow parsed;                 ///< Without its rows, which have become those below.
+  std::vector<EncodedRow> rows;     ///< Of a preference, its two sequences, which make one row of the table.
   bool is_for_other_split = false;  ///< Then it has no rows.
   bool is_conversation = false;
   bool is_joined_pair = false;
@@ -37,11 +38,13 @@ class RecordEncoder {
 
  private:
   bool is_for_other_split(const Row& row) const;
-  bool keeps(const EncodedRow& row, LinePlace place, LoadReport& report) const;
+  void write_row(std::span<const EncodedRow> sequences, bool is_alternative, LinePlace place, TableWriter& table) const;
+  bool keeps(std::span<const EncodedRow> sequences, LinePlace place, LoadReport& report) const;
 
   const TokenizeJob& job_;
   RowParser parser_;
   RowEncoder encoder_;
+  PreferenceEncoder preference_encoder_;
 };
 
 }  // namespace ckpt::data

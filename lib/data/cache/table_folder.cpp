@@ -21,10 +21,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Remark, what, remedy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CountedRemark, remark, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadReport, rows_read, longest_input, longest_target, tallies, remarks, forms,
                                    unused_fields, found_fields, unknown_characters)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableSummary, rows, tokens, reference_bytes, longest_row_tokens, rows_of_other_split,
-                                   is_partial, has_conversations, has_sources, has_plain_pairs, has_last_spaces,
-                                   has_joined_pairs, encoder_lengths, decoder_lengths, scored_labels, fingerprint,
-                                   report)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableSummary, rows, sequences_per_row, tokens, reference_bytes, longest_row_tokens,
+                                   rows_of_other_split, is_partial, has_conversations, has_sources, has_plain_pairs,
+                                   has_last_spaces, has_joined_pairs, encoder_lengths, decoder_lengths, scored_labels,
+                                   fingerprint, report)
 
 namespace {
 
@@ -33,21 +33,21 @@ namespace fs = std::filesystem;
 constexpr int64_t kComparedBytes = int64_t{1} << 20;
 
 /// An item of the file `rows`.
-struct CheckedRow {
-  StoredRow stored;
+struct CheckedSequence {
+  StoredSequence stored;
   uint64_t checksum = 0;
 };
-static_assert(std::has_unique_object_representations_v<CheckedRow>,
+static_assert(std::has_unique_object_representations_v<CheckedSequence>,
               "padding would make the bytes of two writes differ");
 
-uint64_t checksum_of(uint64_t key_hash, uint64_t index, const StoredRow& row, std::span<const int32_t> tokens) {
+uint64_t checksum_of(uint64_t key_hash, uint64_t index, const StoredSequence& row, std::span<const int32_t> tokens) {
   const std::array parts{key_hash, index, hash_number(std::as_bytes(std::span(&row, 1))),
                          hash_number(std::as_bytes(tokens))};
   return hash_number(std::as_bytes(std::span(parts)));
 }
 
 /// Nothing if the row's range is not inside the table's tokens.
-std::optional<std::span<const int32_t>> tokens_of(const StoredRow& row, std::span<const int32_t> all) {
+std::optional<std::span<const int32_t>> tokens_of(const StoredSequence& row, std::span<const int32_t> all) {
   if (row.start > all.size() || all.size() - row.start < row.token_count()) return std::nullopt;
   return all.subspan(row.start, row.token_count());
 }
@@ -85,8 +85,8 @@ void write_table(const fs::path& folder, const std::string& key, const TableSour
   uint64_t index = 0;
   Hasher reference_hasher;
   const TableSummary summary = source([&](auto rows, auto tokens, auto references) {
-    std::vector<CheckedRow> checked;
-    for (const StoredRow& row : rows) {
+    std::vector<CheckedSequence> checked;
+    for (const StoredSequence& row : rows) {
       const auto own_tokens = tokens.subspan(row.start - rows.front().start, row.token_count());
       checked.push_back({row, checksum_of(key_hash, index++, row, own_tokens)});
     }
@@ -118,7 +118,7 @@ std::optional<MappedTable> MappedTable::open(const fs::path& folder, const std::
   table.key_hash_ = hash_number(bytes_of(key));
   table.reference_hash_ = fields.at("reference_hash");
   const TableSummary& summary = fields.get_to(table.summary_);
-  const auto rows = MappedFile::open(folder / "rows", summary.rows * sizeof(CheckedRow));
+  const auto rows = MappedFile::open(folder / "rows", summary.sequences() * sizeof(CheckedSequence));
   const auto tokens = MappedFile::open(folder / "tokens", summary.tokens * sizeof(int32_t));
   const auto references = MappedFile::open(folder / "references", summary.reference_bytes);
   if (!rows || !tokens || !references) return std::nullopt;
@@ -132,18 +132,18 @@ int64_t MappedTable::bytes() const {
   return std::ssize(rows_.items<char>()) + std::ssize(tokens_.items<char>()) + std::ssize(references_.items<char>());
 }
 
-std::optional<TableRow> MappedTable::row(int64_t index) const {
-  return checked_row(index, /*is_paged_in=*/false);
+std::optional<TableSequence> MappedTable::sequence(int64_t index) const {
+  return checked_sequence(index, /*is_paged_in=*/false);
 }
 
-std::optional<TableRow> MappedTable::checked_row(int64_t index, bool is_paged_in) const {
+std::optional<TableSequence> MappedTable::checked_sequence(int64_t index, bool is_paged_in) const {
   const auto can_read = [&](auto items) { return is_paged_in || page_in(std::as_bytes(items)); };
-  const std::span<const CheckedRow> item = rows_.items<CheckedRow>().subspan(index, 1);
+  const std::span<const CheckedSequence> item = rows_.items<CheckedSequence>().subspan(index, 1);
   if (!can_read(item)) return std::nullopt;
   const auto [stored, checksum] = item.front();
   const auto tokens = tokens_of(stored, tokens_.items<int32_t>());
   if (!tokens || !can_read(*tokens) || checksum_of(key_hash_, index, stored, *tokens) != checksum) return std::nullopt;
-  return TableRow(stored, *tokens);
+  return TableSequence(stored, *tokens);
 }
 
 std::optional<std::vector<Reference>> MappedTable::references() const {
@@ -155,8 +155,8 @@ std::optional<std::vector<Reference>> MappedTable::references() const {
 bool MappedTable::is_whole() const {
   // Two system calls for each row would take longer than its checksum.
   if (!page_in(rows_.items<std::byte>()) || !page_in(tokens_.items<std::byte>())) return false;
-  for (int64_t index = 0; index < summary_.rows; ++index) {
-    if (!checked_row(index, /*is_paged_in=*/true)) return false;
+  for (int64_t index = 0; index < summary_.sequences(); ++index) {
+    if (!checked_sequence(index, /*is_paged_in=*/true)) return false;
   }
   return has_whole_references();
 }

@@ -6,9 +6,9 @@
 #include "data/cache/mapped_file.h"
 #include "data/cache/token_table.h"
 
-/// A table on disk: its arrays in `rows`, `tokens` and `references`, and its `summary`. Each row has a checksum of its
-/// own, so that it can be checked at every read without reading any other. All checksums also cover the table's `key`,
-/// so that the files of another table do not pass.
+/// A table on disk: its arrays in `rows`, `tokens` and `references`, and its `summary`. `rows` has an item for each
+/// sequence, with a checksum of its own, so that it can be checked at every read without reading any other. All
+/// checksums also cover the table's `key`, so that the files of another table do not pass.
 namespace ckpt::data {
 
 /// The folder exists. Each file is synced. The same table and key always give the same bytes.
@@ -27,14 +27,14 @@ class MappedTable {
   const TableSummary& summary() const { return summary_; }
   int64_t bytes() const;
 
-  std::optional<TableRow> row(int64_t index) const;
+  std::optional<TableSequence> sequence(int64_t index) const;
   std::optional<std::vector<Reference>> references() const;
 
   /// Reads all of it.
   bool is_whole() const;
 
  private:
-  std::optional<TableRow> checked_row(int64_t index, bool is_paged_in) const;
+  std::optional<TableSequence> checked_sequence(int64_t index, bool is_paged_in) const;
   bool has_whole_references() const;
 
   TableSummary summary_;

@@ -23,7 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Raise it with any change to the layout, or to the rows that a reader, the encoder or a tokenizer gives.
-constexpr int kCacheVersion = 5;
+constexpr int kCacheVersion = 6;
 
 /// So small a table is checked whole in a moment, and any damage is then repaired before the run starts.
 constexpr int64_t kCheckedAtOnceBytes = int64_t{16} << 20;
@@ -63,7 +63,7 @@ std::string key_of(const TokenizeJob& job, const fs::path& cache) {
   settings.data.shuffle = false;
   settings.data.max_rows = settings.data.max_eval_rows = std::nullopt;
   settings.data.chat_format = {};
-  identity.push_back({job.split, job.row_limit, job.settings.context.rules});
+  identity.push_back({job.split, job.row_limit, job.settings.context.rules, job.settings.reads_preferences});
   identity.push_back(template_identity(job));
   for (const config::Key& key : config::keys()) {
     if (key.name.starts_with("data.")) identity.push_back(key.write(settings));
@@ -94,8 +94,8 @@ class CachedTable final : public TokenTable {
     summary = mappings_.emplace_back(find_or_write()).summary();
   }
 
-  TableRow row(int64_t index) const override {
-    return read<TableRow>([&](const MappedTable& table) { return table.row(index); });
+  TableSequence sequence(int64_t index) const override {
+    return read<TableSequence>([&](const MappedTable& table) { return table.sequence(index); });
   }
 
   std::vector<Reference> references() const override { return read<std::vector<Reference>>(&MappedTable::references); }

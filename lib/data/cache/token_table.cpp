@@ -11,34 +11,35 @@ constexpr size_t kFlushTokens = size_t{1} << 18;
 class TableInMemory final : public TokenTable {
  public:
   explicit TableInMemory(const TableSource& source) {
-    summary = source([&](auto rows, auto tokens, auto references) {
-      rows_.insert(rows_.end(), rows.begin(), rows.end());
+    summary = source([&](auto sequences, auto tokens, auto references) {
+      sequences_.insert(sequences_.end(), sequences.begin(), sequences.end());
       tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
       references_.append(references.begin(), references.end());
     });
   }
 
-  TableRow row(int64_t index) const override {
-    const StoredRow& stored = rows_[index];
+  TableSequence sequence(int64_t index) const override {
+    const StoredSequence& stored = sequences_[index];
     return {stored, std::span(tokens_).subspan(stored.start, stored.token_count())};
   }
 
   std::vector<Reference> references() const override { return parse_references(references_); }
 
  private:
-  std::vector<StoredRow> rows_;
+  std::vector<StoredSequence> sequences_;
   std::vector<int32_t> tokens_;
   std::string references_;
 };
 
 }  // namespace
 
-TableRow::TableRow(const StoredRow& stored, std::span<const int32_t> tokens)
+TableSequence::TableSequence(const StoredSequence& stored, std::span<const int32_t> tokens)
     : example{tokens.first(stored.input_count), tokens.subspan(stored.own_label_count == 0 ? 0 : stored.input_count)},
       place(stored.place) {}
 
 void TableSummary::add(const TableSummary& other) {
   rows += other.rows;
+  sequences_per_row = other.sequences_per_row;
   is_partial |= other.is_partial;
   has_conversations |= other.has_conversations;
   has_sources |= other.has_sources;
@@ -76,11 +77,22 @@ std::shared_ptr<const TokenTable> table_in_memory(const TableSource& source) {
 
 TableWriter::TableWriter(const ModelInputs& model, TableSink sink) : model_(model), sink_(std::move(sink)) {}
 
-void TableWriter::append(const Example& example, LinePlace place) {
+void TableWriter::append_row(std::span<const Example> sequences, LinePlace place) {
+  ++summary_.rows;
+  summary_.sequences_per_row = std::ssize(sequences);
+  // So that a preference does not hash like two rows. A row of one sequence adds nothing: checkpoints record the hash.
+  if (sequences.size() > 1) hasher_.add(std::as_bytes(std::span(&summary_.sequences_per_row, 1)));
+  int64_t tokens = 0;
+  for (const Example& example : sequences) tokens += append_sequence(example, place);
+  summary_.longest_row_tokens = std::max(summary_.longest_row_tokens, tokens);
+  if (tokens_.size() >= kFlushTokens) flush();
+}
+
+int64_t TableWriter::append_sequence(const Example& example, LinePlace place) {
   const auto [inputs, labels] = example;
   const std::span<const int32_t> own_labels = std::ranges::equal(labels, inputs) ? labels.first(0) : labels;
-  rows_.push_back({static_cast<uint64_t>(summary_.tokens), static_cast<uint32_t>(inputs.size()),
-                   static_cast<uint32_t>(own_labels.size()), place});
+  sequences_.push_back({static_cast<uint64_t>(summary_.tokens), static_cast<uint32_t>(inputs.size()),
+                        static_cast<uint32_t>(own_labels.size()), place});
   for (const auto ids : {inputs, own_labels}) tokens_.insert(tokens_.end(), ids.begin(), ids.end());
   for (const auto ids : {inputs, labels}) {
     const uint64_t count = ids.size();  // So that moving a boundary changes the hash.
@@ -88,15 +100,13 @@ void TableWriter::append(const Example& example, LinePlace place) {
     hasher_.add(std::as_bytes(ids));
   }
 
-  ++summary_.rows;
   summary_.tokens += std::ssize(inputs) + std::ssize(own_labels);
   const int64_t encoder_length = model_.encoder_decoder ? std::ssize(inputs) : 0;
-  summary_.longest_row_tokens = std::max(summary_.longest_row_tokens, encoder_length + std::ssize(labels));
   if (model_.encoder_decoder) ++summary_.encoder_lengths[encoder_length];
   ++summary_.decoder_lengths[std::ssize(labels)];
   const std::span<const int32_t> predicted = predicted_labels(labels, model_);
   ++summary_.scored_labels[std::ssize(predicted) - std::ranges::count(predicted, kIgnoredLabel)];
-  if (tokens_.size() >= kFlushTokens) flush();
+  return encoder_length + std::ssize(labels);
 }
 
 void TableWriter::append_reference(const Reference& reference) {
@@ -105,10 +115,10 @@ void TableWriter::append_reference(const Reference& reference) {
 }
 
 void TableWriter::flush() {
-  sink_(rows_, tokens_, references_);
+  sink_(sequences_, tokens_, references_);
   summary_.reference_bytes += std::ssize(references_);
   references_.clear();
-  rows_.clear();
+  sequences_.clear();
   tokens_.clear();
 }
 

@@ -15,8 +15,8 @@
 
 namespace ckpt::data {
 
-/// A row's range of tokens: its input, and then its labels unless they equal the input.
-struct StoredRow {
+/// A sequence's range of tokens: its input, and then its labels unless they equal the input.
+struct StoredSequence {
   uint64_t start = 0;
   uint32_t input_count = 0;
   uint32_t own_label_count = 0;
@@ -25,20 +25,21 @@ struct StoredRow {
   uint64_t token_count() const { return uint64_t{input_count} + own_label_count; }
 };
 
-struct TableRow {
-  /// `tokens` is the row's own range.
-  TableRow(const StoredRow& stored, std::span<const int32_t> tokens);
+struct TableSequence {
+  /// `tokens` is the sequence's own range.
+  TableSequence(const StoredSequence& stored, std::span<const int32_t> tokens);
 
   Example example;
   LinePlace place;
 };
 
-/// How many rows there are of each size.
+/// How many sequences there are of each size.
 using Histogram = std::map<int64_t, int64_t>;
 
 /// All that is known of a table without reading its rows.
 struct TableSummary {
   int64_t rows = 0;
+  int64_t sequences_per_row = 1;  ///< A preference has two: the chosen, and then the rejected.
   int64_t tokens = 0;
   int64_t reference_bytes = 0;
   int64_t longest_row_tokens = 0;
@@ -53,6 +54,8 @@ struct TableSummary {
   std::string fingerprint;
   LoadReport report;
 
+  int64_t sequences() const { return rows * sequences_per_row; }
+
   /// Adds what a report on several tables shows: counts, lengths, forms and fields.
   void add(const TableSummary& other);
 };
@@ -61,8 +64,8 @@ struct TableSummary {
 struct TokenTable {
   virtual ~TokenTable() = default;
 
-  /// Its views last as long as the table.
-  virtual TableRow row(int64_t index) const = 0;
+  /// Each row's sequences follow one another. The views last as long as the table.
+  virtual TableSequence sequence(int64_t index) const = 0;
 
   /// By row, for evaluation rows only.
   virtual std::vector<Reference> references() const = 0;
@@ -73,8 +76,8 @@ struct TokenTable {
 /// From a table's array of references, which has a line of JSON for each.
 std::vector<Reference> parse_references(std::string_view lines);
 
-/// Is given what comes next in a table's three arrays: some rows, with just their tokens.
-using TableSink = std::function<void(std::span<const StoredRow> rows, std::span<const int32_t> tokens,
+/// Is given what comes next in a table's three arrays: some sequences, with just their tokens.
+using TableSink = std::function<void(std::span<const StoredSequence> sequences, std::span<const int32_t> tokens,
                                      std::span<const char> references)>;
 
 /// Writes a whole table to the sink.
@@ -87,19 +90,22 @@ class TableWriter {
  public:
   TableWriter(const ModelInputs& model, TableSink sink);
 
-  void append(const Example& example, LinePlace place);
+  /// All rows of a table have the same number of sequences.
+  void append_row(std::span<const Example> sequences, LinePlace place);
   void append_reference(const Reference& reference);
   TableSummary& summary() { return summary_; }
   TableSummary finish();
 
  private:
+  /// Returns the tokens that it puts through the model.
+  int64_t append_sequence(const Example& example, LinePlace place);
   void flush();
 
   ModelInputs model_;
   TableSink sink_;
   TableSummary summary_;
   Hasher hasher_;
-  std::vector<StoredRow> rows_;
+  std::vector<StoredSequence> sequences_;
   std::vector<int32_t> tokens_;
   std::string references_;
 };

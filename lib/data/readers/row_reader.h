@@ -48,6 +48,8 @@ struct ReaderOptions {
   std::string text_field;  ///< The name that plain text is given.
   TextUnit text_unit = TextUnit::kLine;
   bool keeps_all_rows = false;  ///< Whether the caller does, so that a pipe must end within its limits.
+  /// For a table in which no header is found.
+  std::string header_remedy = "name its columns in data.source_field and data.target_field, or in data.text_field";
 };
 
 enum class FileFormat : uint8_t { kJsonLines, kJson, kCsv, kTsv, kText, kParquet, kArrow };

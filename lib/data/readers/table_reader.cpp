@@ -118,10 +118,8 @@ class Table final : public RowReader {
         wanted += (&column == columns.data() ? "" : " and ") + in_quotes(column);
     }
     file_.refuse(first_filled + 1, "no header names the fields (this line is ",
-                 in_quotes(first_lines_[first_filled].substr(0, kMaxShownBytes)),
-                 "); name its columns in data.source_field and data.target_field, or in data.text_field. A header is "
-                 "looked for in the first ",
-                 kHeaderSearchLines, " lines, by the columns ", wanted,
+                 in_quotes(first_lines_[first_filled].substr(0, kMaxShownBytes)), "); ", options.header_remedy,
+                 ". A header is looked for in the first ", kHeaderSearchLines, " lines, by the columns ", wanted,
                  ". A title above a text column must have fewer cells than the header; remove one that has not");
   }
 

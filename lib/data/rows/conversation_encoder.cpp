@@ -35,6 +35,18 @@ std::optional<std::string> reference_of(const Turn& turn) {
   return std::string(after_reasoning(turn.content));
 }
 
+/// The turns before the first that is learnt.
+std::span<const Turn> prompt_turns(const Conversation& conversation) {
+  return {conversation.turns.begin(), std::ranges::find_if(conversation.turns, &Turn::is_learnt)};
+}
+
+/// The text before the answer of that turn; nothing if the format wrote none for it.
+std::optional<std::string_view> text_before_answer(const ChatText& chat, size_t turn) {
+  const auto answer = std::ranges::find(chat.answers, turn, &ChatText::Answer::turn);
+  if (answer == chat.answers.end()) return std::nullopt;
+  return std::string_view(chat.text).substr(0, answer->begin);
+}
+
 }  // namespace
 
 ConversationEncoder::ConversationEncoder(const DataSettings& settings, const Tokenizer& tokenizer)
@@ -101,7 +113,7 @@ EncodedRow ConversationEncoder::encode(const Conversation& conversation, int64_t
   if (std::ssize(ids) <= limit) return row;
   row.input_ids.resize(answered);
   row.labels.resize(answered);
-  fit(row, limit, std::span(conversation.turns).first(last_kept->turn), prompt_text);
+  fit(std::span(&row, 1), limit, std::span(conversation.turns).first(last_kept->turn), prompt_text);
   return row;
 }
 
@@ -109,17 +121,55 @@ EncodedRow ConversationEncoder::encode_prompt(const Conversation& conversation, 
   const std::string text = writer().write_prompt(conversation);
   EncodedRow row{tokenizer_.encode(text), {}};
   row.labels.assign(row.input_ids.size(), kIgnoredLabel);
-  fit(row, limit, conversation.turns, text);
+  fit(std::span(&row, 1), limit, conversation.turns, text);
   return row;
 }
 
-void ConversationEncoder::fit(EncodedRow& row, int64_t limit, std::span<const Turn> turns,
+EncodedRow ConversationEncoder::encode_completion(const Conversation& conversation, Remarks& remarks) const {
+  ChatText chat = writer().write(conversation);
+  check_for_dropped_fields(conversation, writer(), chat, remarks);
+  check_for_markers(conversation, remarks);
+  EncodedRow row{tokenizer_.encode(chat.text), {}};
+  const std::vector<int32_t>& ids = row.input_ids;
+  row.labels.assign(ids.size(), kIgnoredLabel);
+  const std::span<const Turn> turns = prompt_turns(conversation);
+  const std::optional<std::string_view> prompt_text = text_before_answer(chat, turns.size());
+  if (!prompt_text) return row;
+  for (size_t turn = turns.size(); turn < conversation.turns.size(); ++turn) {
+    if (conversation.turns[turn].is_learnt && !text_before_answer(chat, turn)) return row;
+  }
+
+  const std::string asking =
+      writer().write_prompt({{turns.begin(), turns.end()}, conversation.tools, conversation.variables});
+  // Some templates write the prompt's turns differently once an answer follows. TRL would then score those turns.
+  const std::vector<std::string_view> contents = find_contents(turns, *prompt_text);
+  const size_t contents_end =
+      contents.empty() ? 0 : static_cast<size_t>(contents.back().data() - prompt_text->data()) + contents.back().size();
+  const int64_t prompt = asking.starts_with(prompt_text->substr(0, contents_end))
+                             ? common_length(tokenizer_.encode(asking), ids)
+                             : TokenCounter(tokenizer_, chat.text, ids).count_to(prompt_text->size()).whole;
+  std::copy(ids.begin() + prompt, ids.end(), row.labels.begin() + prompt);
+  row.reference = reference_of(conversation.turns[turns.size()]);
+  row.prompt_hash = hash_number(std::as_bytes(std::span(*prompt_text)));
+  return row;
+}
+
+void ConversationEncoder::fit_completions(std::span<EncodedRow> rows, int64_t limit,
+                                          const Conversation& conversation) const {
+  if (greatest_length(rows) <= limit) return;
+  const ChatText chat = writer().write(conversation);
+  const std::span<const Turn> turns = prompt_turns(conversation);
+  fit(rows, limit, turns, text_before_answer(chat, turns.size()).value_or(""));
+}
+
+void ConversationEncoder::fit(std::span<EncodedRow> rows, int64_t limit, std::span<const Turn> turns,
                               std::string_view prompt_text) const {
-  if (std::ssize(row.input_ids) <= limit) return;
+  if (greatest_length(rows) <= limit) return;
+  const EncodedRow& row = rows.front();
   const int64_t prompt = prompt_length(row);
   if (settings_.context.is_version_1()) {
     const TokenRange all{std::min<int64_t>(prompt, tokenizer_.start_id() == row.input_ids.front() ? 1 : 0), prompt};
-    fit_to_limit(row, limit, {.texts = std::span(&all, 1), .spares_prompt = false});
+    fit_to_limit(rows, limit, {.texts = std::span(&all, 1), .spares_prompt = false});
     return;
   }
   TokenCounter counter(tokenizer_, prompt_text, row.input_ids);
@@ -130,7 +180,7 @@ void ConversationEncoder::fit(EncodedRow& row, int64_t limit, std::span<const Tu
     const int64_t end = std::min(prompt, counter.count_to(place + content.size()).whole);
     if (begin < end) texts.push_back({begin, end});
   }
-  fit_to_limit(row, limit, {.texts = texts, .cuts_middle = true});
+  fit_to_limit(rows, limit, {.texts = texts, .cuts_middle = true});
 }
 
 }  // namespace ckpt::data

@@ -22,12 +22,19 @@ class ConversationEncoder {
   /// The conversation and what asks for an answer, with no labels.
   EncodedRow encode_prompt(const Conversation& conversation, int64_t limit) const;
 
+  /// Uncut, and labelled as TRL does: from the first token that is not the prompt's to the very end. The prompt is the
+  /// turns before the first that is learnt. There are no labels if the format leaves out a turn that is learnt.
+  EncodedRow encode_completion(const Conversation& conversation, Remarks& remarks) const;
+
+  /// `rows` come from `encode_completion` and have one prompt. The first is that of `conversation`.
+  void fit_completions(std::span<EncodedRow> rows, int64_t limit, const Conversation& conversation) const;
+
  private:
   const ChatWriter& writer() const;
   void check_for_markers(const Conversation& conversation, Remarks& remarks) const;
 
-  /// `row` has at most one answer. Its prompt is `turns`, which the format wrote as `prompt_text`.
-  void fit(EncodedRow& row, int64_t limit, std::span<const Turn> turns, std::string_view prompt_text) const;
+  /// Each row has at most one answer. Their prompt is `turns`, which the format wrote as `prompt_text`.
+  void fit(std::span<EncodedRow> rows, int64_t limit, std::span<const Turn> turns, std::string_view prompt_text) const;
 
   const DataSettings& settings_;
   const Tokenizer& tokenizer_;

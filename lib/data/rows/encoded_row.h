@@ -15,6 +15,13 @@ struct Losses {
   bool everything = false;  ///< The markers around its prompt alone leave no room for an answer.
 
   bool any() const { return prompt_part || answer_end || later_turns || everything; }
+
+  void add(const Losses& other) {
+    prompt_part |= other.prompt_part;
+    answer_end |= other.answer_end;
+    later_turns |= other.later_turns;
+    everything |= other.everything;
+  }
 };
 
 struct EncodedRow {

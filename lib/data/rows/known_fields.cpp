@@ -74,8 +74,9 @@ struct KnownField {
   std::string_view remedy;
 };
 
-constexpr std::string_view kPreference = "belongs to a preference pair, which is not trained here";
+constexpr std::string_view kPreference = "belongs to a preference pair, which this objective does not train on";
 constexpr std::string_view kKeepChosen =
+    R"(set train.objective to "dpo" to train on "chosen" against "rejected"; )"
     "to learn the chosen answers alone, name the prompt's field in data.source_field and theirs in data.target_field";
 constexpr std::string_view kBadAnswer = "marks the answer as one to avoid, as for KTO, but it would be learnt";
 constexpr std::string_view kRemoveRows = "remove such rows";
@@ -92,8 +93,7 @@ constexpr std::string_view kIntoAnswer =
 constexpr std::string_view kPacked = "says that the row holds several texts, which would attend to each other";
 constexpr std::string_view kUnpack = "give each text a row of its own, since batches are packed anyway";
 
-/// Where a name stands several times, the first entry that matters to the row counts.
-constexpr auto kRowFields = std::to_array<KnownField>({
+constexpr auto kPreferenceFields = std::to_array<KnownField>({
     {"chosen", kPublished, kPair | kText, always, kPreference, kKeepChosen},
     {"rejected", kPublished, kPair | kText, always, kPreference, kKeepChosen},
     {"chosen_response", kPublished, kPair | kText, always, kPreference, kKeepChosen},
@@ -102,6 +102,10 @@ constexpr auto kRowFields = std::to_array<KnownField>({
     {"rejected_messages", kPublished, kPair | kText, always, kPreference, kKeepChosen},
     {"preferred_output", kPublished, kPair | kText, always, kPreference, kKeepChosen},
     {"non_preferred_output", kPublished, kPair | kText, always, kPreference, kKeepChosen},
+});
+
+/// Where a name stands several times, the first entry that matters to the row counts.
+constexpr auto kRowFields = std::to_array<KnownField>({
     {"label", kPublished, kNone, is_spelt_false, kBadAnswer, kRemoveRows},
     {"label", kNone, kPublished, is_false, "may mark the answer as one to avoid, as for KTO", kRemoveRows},
     {"label", kNone, kText, always, "is not learnt, since the row is read as plain text",
@@ -194,6 +198,7 @@ std::vector<std::vector<std::string>> published_field_sets() {
 
 std::vector<std::string> known_field_names() {
   std::vector<std::string> names(kHonouredFields.begin(), kHonouredFields.end());
+  for (const KnownField& field : kPreferenceFields) names.emplace_back(field.name);
   for (const KnownField& field : kRowFields) names.emplace_back(field.name);
   for (const KnownField& field : kTurnFields) names.emplace_back(field.name);
   return names;
@@ -203,6 +208,10 @@ void judge_unused_fields(const Fields& row, Form form, Remarks& remarks) {
   judge(row, kRowFields, only(form), remarks);
 }
 
+void judge_unused_preference_fields(const Fields& row, Form form, Remarks& remarks) {
+  judge(row, kPreferenceFields, only(form), remarks);
+}
+
 void judge_unused_turn_fields(const Fields& turn) {
   Remarks none;
   judge(turn, kTurnFields, kChat, none);
@@ -210,6 +219,7 @@ void judge_unused_turn_fields(const Fields& turn) {
 
 void refuse_known_fields(const Fields& row) {
   Remarks of_no_use;
+  judge(row, kPreferenceFields, kCompletion, of_no_use);
   judge(row, kRowFields, kCompletion, of_no_use);
 }
 

@@ -28,6 +28,9 @@ std::vector<std::string> known_field_names();
 /// one without which it probably does. The caller adds the place.
 void judge_unused_fields(const Fields& row, Form form, Remarks& remarks);
 
+/// The same for "chosen", "rejected" and their like, under an objective that learns one answer a row.
+void judge_unused_preference_fields(const Fields& row, Form form, Remarks& remarks);
+
 /// The same for a turn of a conversation.
 void judge_unused_turn_fields(const Fields& turn);
 

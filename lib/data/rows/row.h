@@ -14,6 +14,7 @@ struct PairRow {
   std::string source, target;
   bool is_one_text = false;  ///< A decoder-only model gets the two tokenised together, as TRL does.
   bool is_composed = false;  ///< The source is made of several fields, so its start matters as much as its end.
+  bool was_split = false;    ///< The file has the two as one text, so they may meet anywhere, even within a word.
 };
 
 struct TextRow {

@@ -34,6 +34,11 @@ bool cut_before_end_token(std::vector<int32_t>& ids, const LengthLimit& limit) {
   return was_cut;
 }
 
+void set_reference(const PairRow& row, EncodedRow& encoded) {
+  if (!encoded.reference) encoded.reference = row.target;
+  encoded.prompt_hash = hash_number(std::as_bytes(std::span(row.source)));
+}
+
 [[noreturn]] void refuse_without_source(std::string_view form) {
   throw InputError("the row is ", form, ", but an encoder-decoder model needs a source and a target; ",
                    "name them with data.source_field and data.target_field. A table's file must end in .csv or .tsv");
@@ -74,6 +79,31 @@ std::vector<EncodedRow> RowEncoder::encode(const Row& row, Remarks& remarks) con
   }
   if (settings_.long_rows == LongRows::kError) refuse_if_long(rows.back());
   return rows;
+}
+
+EncodedRow RowEncoder::encode_uncut(const Row& row, Remarks& remarks) const {
+  EncodedRow encoded;
+  if (const auto* pair = std::get_if<PairRow>(&row)) {
+    encoded = join_pair(*pair);
+    set_reference(*pair, encoded);
+    if (checks_) checks_->check(*pair, remarks);
+  } else {
+    encoded = conversations().encode_completion(std::get<Conversation>(row), remarks);
+    require_in_vocabulary(encoded.input_ids);
+  }
+  encoded.whole_input = std::ssize(encoded.input_ids);
+  return encoded;
+}
+
+void RowEncoder::fit_together(std::span<EncodedRow> rows, const Row& row) const {
+  if (const auto* pair = std::get_if<PairRow>(&row)) {
+    fit_decoder_only(rows, limits_.input.tokens, pair->is_composed ? Prompt::kComposedSource : Prompt::kSource);
+  } else {
+    conversations().fit_completions(rows, limits_.input.tokens, std::get<Conversation>(row));
+  }
+  if (settings_.long_rows == LongRows::kError) {
+    refuse_if_long(*std::ranges::max_element(rows, {}, &EncodedRow::whole_input));
+  }
 }
 
 void RowEncoder::refuse_if_long(const EncodedRow& row) const {
@@ -145,8 +175,7 @@ EncodedRow RowEncoder::encode_pair(const PairRow& row) const {
     encoded = fit_decoder_only(join_pair(row), limits_.input.tokens,
                                row.is_composed ? Prompt::kComposedSource : Prompt::kSource);
   }
-  if (!encoded.reference) encoded.reference = row.target;
-  encoded.prompt_hash = hash_number(std::as_bytes(std::span(row.source)));
+  set_reference(row, encoded);
   return encoded;
 }
 
@@ -260,10 +289,16 @@ std::vector<int32_t> RowEncoder::checked_ids(const std::vector<int64_t>& numbers
   return ids;
 }
 
-/// The start token stays, and so does data.source_prefix unless it would take much of the room.
 EncodedRow RowEncoder::fit_decoder_only(EncodedRow row, int64_t limit, Prompt prompt) const {
   row.whole_input = std::ssize(row.input_ids);
-  if (row.whole_input <= limit) return row;
+  fit_decoder_only(std::span(&row, 1), limit, prompt);
+  return row;
+}
+
+/// The start token stays, and so does data.source_prefix unless it would take much of the room.
+void RowEncoder::fit_decoder_only(std::span<EncodedRow> rows, int64_t limit, Prompt prompt) const {
+  if (greatest_length(rows) <= limit) return;
+  const EncodedRow& row = rows.front();
   const bool spares_prompt = !settings_.context.is_version_1();
   int64_t kept = tokenizer_ != nullptr && tokenizer_->start_id() == row.input_ids.front() ? 1 : 0;
   if (spares_prompt && prompt != Prompt::kIds) {
@@ -273,8 +308,7 @@ EncodedRow RowEncoder::fit_decoder_only(EncodedRow row, int64_t limit, Prompt pr
   }
   const int64_t end = prompt_length(row);
   const TokenRange text{std::min(kept, end), end};
-  fit_to_limit(row, limit, {std::span(&text, 1), prompt == Prompt::kComposedSource, spares_prompt});
-  return row;
+  fit_to_limit(rows, limit, {std::span(&text, 1), prompt == Prompt::kComposedSource, spares_prompt});
 }
 
 }  // namespace ckpt::data

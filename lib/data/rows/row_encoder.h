@@ -39,6 +39,12 @@ class RowEncoder {
   /// target is left out. A text, token ids and a conversation are taken whole.
   EncodedRow encode_prompt(const Row& row) const;
 
+  /// For a decoder-only model: a pair or a conversation of any length, with labels on all that follows its prompt.
+  EncodedRow encode_uncut(const Row& row, Remarks& remarks) const;
+
+  /// Cuts such rows, which have one prompt, so that they keep the same tokens of it. The first is that of `row`.
+  void fit_together(std::span<EncodedRow> rows, const Row& row) const;
+
  private:
   EncodedRow encode_source(const std::string& source) const;
   std::vector<int32_t> source_ids(const PairRow& row) const;
@@ -60,6 +66,7 @@ class RowEncoder {
   /// What a decoder-only row's prompt is made of, which decides what it keeps when it is cut.
   enum class Prompt : uint8_t { kIds, kSource, kComposedSource };
   EncodedRow fit_decoder_only(EncodedRow row, int64_t limit, Prompt prompt) const;
+  void fit_decoder_only(std::span<EncodedRow> rows, int64_t limit, Prompt prompt) const;
   void refuse_if_long(const EncodedRow& row) const;
 
   const DataSettings& settings_;

@@ -7,6 +7,15 @@
 #include "data/rows/row_template.h"
 
 namespace ckpt::data {
+namespace {
+
+void refuse_table_of_columns(const Value& value, const std::string& name) {
+  if (value.member("0") == nullptr) return;
+  throw InputError(in_quotes(name),
+                   R"( holds a whole column, as pandas writes it; save with to_json(orient="records"))");
+}
+
+}  // namespace
 
 std::vector<NamedField> named_fields(const DataSettings& settings) {
   static const DataSettings defaults;
@@ -41,6 +50,22 @@ void refuse_missing(const Fields& fields, const std::string& name, std::string_v
                    "); add one, or set ", config_key);
 }
 
+std::string take_named_text(Fields& fields, const std::string& name, std::string_view config_key) {
+  if (!fields.has_column(name)) refuse_missing(fields, name, config_key);
+  const Value* value = fields.take(name);
+  if (value == nullptr) return "";
+  if (std::optional<std::string> text = as_text(*value)) return std::move(*text);
+  refuse_table_of_columns(*value, name);
+  throw InputError(in_quotes(name), " is ", value->describe_type(), "; make it a string, or set ", config_key,
+                   " to a field that is one");
+}
+
+PairRow with_input(std::string instruction, Fields& fields) {
+  const std::string input = fields.take_text("input");
+  if (input.empty()) return {std::move(instruction), ""};
+  return {.source = instruction.empty() ? input : instruction + "\n\n" + input, .target = "", .is_composed = true};
+}
+
 std::optional<Form> published_form_of(const Fields& fields) {
   if (fields.find("conversations") != nullptr) return Form::kConversation;
   if (fields.has_column("prompt") && fields.has_column("completion")) return Form::kPromptCompletion;
@@ -61,6 +86,13 @@ ReaderOptions FormChooser::reader_options() const {
   ReaderOptions options{{}, known_field_names(), settings_.text_field, settings_.text_unit};
   options.optional_columns.insert(options.optional_columns.end(), {"labels", "attention_mask"});
   auto& sets = options.column_sets;
+  if (settings_.reads_preferences) {
+    sets = {{"prompt", "chosen", "rejected"}, {"chosen", "rejected"}};
+    std::ranges::copy(named_, std::back_inserter(options.optional_columns));
+    options.optional_columns.insert(options.optional_columns.end(), {"source", "messages", "conversations"});
+    options.header_remedy = R"(under train.objective "dpo", call the answers' columns "chosen" and "rejected")";
+    return options;
+  }
   if (has_templates()) {
     // A template may do without some of its fields, so any one of them also tells the header.
     std::vector<std::string> all = named_;
@@ -77,6 +109,8 @@ ReaderOptions FormChooser::reader_options() const {
           {settings_.messages_field},
           {"input_ids"}};
   if (!settings_.context.is_version_1()) std::ranges::copy(published_field_sets(), std::back_inserter(sets));
+  // So that a table of preferences is refused as that, and not for having no header.
+  if (!settings_.context.is_version_1() && named_.empty()) sets.push_back({"chosen", "rejected"});
   return options;
 }
 

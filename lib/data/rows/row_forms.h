@@ -7,6 +7,7 @@
 #include "config/settings.h"
 #include "data/readers/row_reader.h"
 #include "data/rows/known_fields.h"
+#include "data/rows/row.h"
 
 /// Which form a row has, by the names of its fields. An InputError gives cause and remedy; the caller adds the place.
 namespace ckpt::data {
@@ -25,6 +26,12 @@ std::vector<std::string> ignored_fields(const DataSettings& settings);
 std::optional<Form> published_form_of(const Fields& fields);
 
 [[noreturn]] void refuse_missing(const Fields& fields, const std::string& name, std::string_view config_key);
+
+/// The text of a field that the row must have, and that `config_key` can name.
+std::string take_named_text(Fields& fields, const std::string& name, std::string_view config_key);
+
+/// Alpaca's prompt: the instruction, and any input after a blank line.
+PairRow with_input(std::string instruction, Fields& fields);
 
 class FormChooser {
  public:

@@ -17,22 +17,6 @@ bool has_chat_template(const DataSettings& settings, const Tokenizer* tokenizer)
          resolve_chat_format({}, tokenizer).style != ChatStyle::kChatMl;
 }
 
-void refuse_table_of_columns(const Value& value, const std::string& name) {
-  if (value.member("0") == nullptr) return;
-  throw InputError(in_quotes(name),
-                   R"( holds a whole column, as pandas writes it; save with to_json(orient="records"))");
-}
-
-std::string take_named_text(Fields& fields, const std::string& name, std::string_view config_key) {
-  if (!fields.has_column(name)) refuse_missing(fields, name, config_key);
-  const Value* value = fields.take(name);
-  if (value == nullptr) return "";
-  if (std::optional<std::string> text = as_text(*value)) return std::move(*text);
-  refuse_table_of_columns(*value, name);
-  throw InputError(in_quotes(name), " is ", value->describe_type(), "; make it a string, or set ", config_key,
-                   " to a field that is one");
-}
-
 /// One text, or a list of references.
 std::vector<std::string> take_targets(Fields& fields, const std::string& name) {
   const Value* value = fields.take(name);
@@ -42,17 +26,6 @@ std::vector<std::string> take_targets(Fields& fields, const std::string& name) {
   std::vector<std::string> targets;
   for (const Value& reference : *references) targets.push_back(text_of(reference, concat(name, '.', targets.size())));
   return targets;
-}
-
-/// Alpaca's prompt: the instruction, and any input after a blank line.
-PairRow with_input(std::string instruction, Fields& fields) {
-  const std::string input = fields.take_text("input");
-  if (input.empty()) return {std::move(instruction), ""};
-  return {.source = instruction.empty() ? input : instruction + "\n\n" + input, .target = "", .is_composed = true};
-}
-
-bool is_share_gpt(const Value::List& messages) {
-  return !messages.empty() && messages.front().member("from") != nullptr;
 }
 
 /// A preference row that also has its chosen answer as the one to learn is an ordinary example, so its other answers
@@ -79,6 +52,10 @@ RowParser::RowParser(const DataSettings& settings, const ModelInputs& model, con
   if (settings.pairs_as_chat && model.encoder_decoder) {
     throw InputError("data.pairs_as_chat is set, but an encoder-decoder model takes no conversations; remove it");
   }
+  if (settings.reads_preferences) {
+    preferences_.emplace(settings, model.encoder_decoder, has_chat_template_);
+    return;
+  }
   const std::string& date = settings.context.date;
   if (!settings.source_template.empty()) {
     source_template_.emplace(settings.source_template, "data.source_template", date);
@@ -92,6 +69,11 @@ ParsedRow RowParser::parse(const Value& object) const {
   const Value::Object& members = *object.as<Value::Object>();
   if (members.empty()) throw InputError("the row is empty; remove the line");
   Fields fields(members, ignored_);
+  if (preferences_) {
+    ParsedRow parsed = preferences_->parse(fields);
+    note_fields(members, fields, parsed);
+    return parsed;
+  }
   ParsedRow parsed;
   switch (parsed.form = forms_.form_of(fields)) {
     case Form::kTokenIds:
@@ -242,6 +224,7 @@ void RowParser::add_conversation(std::vector<Turn> turns, bool has_bare_tools, F
 }
 
 void RowParser::note_fields(const Value::Object& members, const Fields& fields, ParsedRow& parsed) const {
+  if (!preferences_) judge_unused_preference_fields(fields, parsed.form, parsed.remarks);
   judge_unused_fields(fields, parsed.form, parsed.remarks);
   for (const Fields::Member* member : fields.unused()) parsed.unused_fields.push_back(member->first);
   parsed.found_fields = forms_.named_fields_in(Fields(members, {}));

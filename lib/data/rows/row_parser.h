@@ -6,21 +6,13 @@
 
 #include "config/settings.h"
 #include "data/dataset.h"
-#include "data/remark.h"
+#include "data/rows/parsed_row.h"
+#include "data/rows/preference_parser.h"
 #include "data/rows/row.h"
 #include "data/rows/row_forms.h"
 #include "data/rows/row_template.h"
 
 namespace ckpt::data {
-
-struct ParsedRow {
-  Form form = Form::kPair;
-  std::vector<Row> rows;                   ///< Several if the target is a list of references; all have one prompt.
-  std::vector<std::string> unused_fields;  ///< Those that hold something.
-  std::vector<std::string> found_fields;   ///< Those that the config names and the row has.
-  bool has_source = false;                 ///< Whether data.source_prefix applies.
-  Remarks remarks;
-};
 
 /// Reads what a row means from the fields of its form. Safe to share between threads.
 class RowParser {
@@ -50,6 +42,7 @@ class RowParser {
   bool has_chat_template_;
   std::vector<std::string> ignored_;
   std::optional<RowTemplate> source_template_, target_template_;
+  std::optional<PreferenceParser> preferences_;  ///< If every row must be a preference.
 };
 
 }  // namespace ckpt::data

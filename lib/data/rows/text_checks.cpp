@@ -49,7 +49,7 @@ void TextChecks::check(const PairRow& row, Remarks& remarks) const {
   if (!source_prefix_.empty() && row.source.starts_with(source_prefix_)) {
     remarks.push_back({"start with the text of data.source_prefix already, and so get it twice", "remove one of them"});
   }
-  if ((row.is_one_text ? is_decoder_only_ : joins_pairs_) && runs_together(row.source, row.target)) {
+  if (!row.was_split && (row.is_one_text ? is_decoder_only_ : joins_pairs_) && runs_together(row.source, row.target)) {
     remarks.push_back({"have nothing between the end of the source and the start of the target, which run together",
                        "set data.pairs_as_chat for a chat model, or put a space or a line break between them, in the "
                        "rows or with data.source_template or data.target_template"});

@@ -3,13 +3,10 @@
 #include <algorithm>
 
 namespace ckpt::data {
-namespace {
 
 int64_t common_length(std::span<const int32_t> first, std::span<const int32_t> second) {
   return std::ranges::mismatch(first, second).in1 - first.begin();
 }
-
-}  // namespace
 
 TokenCounter::TokenCounter(const Tokenizer& tokenizer, std::string_view text, std::span<const int32_t> ids)
     : tokenizer_(tokenizer), text_(text), ids_(ids), anchors_(1) {

@@ -9,6 +9,9 @@
 
 namespace ckpt::data {
 
+/// How many tokens both start with.
+int64_t common_length(std::span<const int32_t> first, std::span<const int32_t> second);
+
 /// Finds where places in a text lie among its tokens, which a Tokenizer does not tell. It tokenises pieces of the text
 /// again, each from the nearest place before it that is known to lie between two tokens.
 class TokenCounter {

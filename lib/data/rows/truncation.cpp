@@ -41,26 +41,34 @@ int64_t prompt_length(const EncodedRow& row) {
   return std::ranges::find_if(row.labels, [](int32_t label) { return label != kIgnoredLabel; }) - row.labels.begin();
 }
 
-void fit_to_limit(EncodedRow& row, int64_t limit, const CutRule& rule) {
-  if (std::ssize(row.input_ids) <= limit) return;
+int64_t greatest_length(std::span<const EncodedRow> rows) {
+  int64_t length = 0;
+  for (const EncodedRow& row : rows) length = std::max(length, std::ssize(row.input_ids));
+  return length;
+}
+
+void fit_to_limit(std::span<EncodedRow> rows, int64_t limit, const CutRule& rule) {
+  if (greatest_length(rows) <= limit) return;
   int64_t text_tokens = 0;
   for (const TokenRange& text : rule.texts) text_tokens += text.size();
-  const int64_t prompt = prompt_length(row);
-  const int64_t answer = std::ssize(row.input_ids) - prompt;
+  const int64_t prompt = prompt_length(rows.front());
+  const int64_t answer = greatest_length(rows) - prompt;
   const int64_t room = limit - (prompt - text_tokens);
   const int64_t least_room = rule.spares_prompt && answer > 0 && text_tokens > 0 ? 2 : 1;
   if (rule.spares_prompt && room < least_room) {
-    row.lost.everything = true;
+    for (EncodedRow& row : rows) row.lost.everything = true;
     return;
   }
   const int64_t kept = std::min(text_tokens, std::max(rule.spares_prompt ? room / 2 : 0, room - answer));
   const std::vector<int64_t> shares = share_out(rule.texts, kept);
-  for (std::vector<int32_t>* tokens : {&row.input_ids, &row.labels}) {
-    shorten(*tokens, shares, rule);
-    tokens->resize(limit);
+  for (EncodedRow& row : rows) {
+    row.lost.prompt_part = kept < text_tokens;
+    row.lost.answer_end = kept + std::ssize(row.input_ids) - prompt > room;
+    for (std::vector<int32_t>* tokens : {&row.input_ids, &row.labels}) {
+      shorten(*tokens, shares, rule);
+      if (row.lost.answer_end) tokens->resize(limit);
+    }
   }
-  row.lost.prompt_part = kept < text_tokens;
-  row.lost.answer_end = kept + answer > room;
 }
 
 }  // namespace ckpt::data

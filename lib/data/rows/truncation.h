@@ -24,8 +24,11 @@ struct CutRule {
 /// The tokens before the first that is learnt; all of them if none is.
 int64_t prompt_length(const EncodedRow& row);
 
+/// The tokens of the longest.
+int64_t greatest_length(std::span<const EncodedRow> rows);
+
 /// Shortens the prompt's longest texts first, and then cuts the answer's end, with its end token, since the text does
-/// not end there.
-void fit_to_limit(EncodedRow& row, int64_t limit, const CutRule& rule);
+/// not end there. The rows have one prompt, and all keep of it what the longest answer leaves room for.
+void fit_to_limit(std::span<EncodedRow> rows, int64_t limit, const CutRule& rule);
 
 }  // namespace ckpt::data

@@ -172,6 +172,10 @@ bool holds_turns(const Value& value) {
   return first.member("role") != nullptr || first.member("from") != nullptr;
 }
 
+bool is_share_gpt(const Value::List& messages) {
+  return !messages.empty() && messages.front().member("from") != nullptr;
+}
+
 std::vector<Turn> read_turns(const Value::List& messages, std::string_view name, std::span<const std::string> ignored,
                              Remarks& remarks) {
   std::vector<Turn> turns;

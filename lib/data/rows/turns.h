@@ -14,6 +14,9 @@ namespace ckpt::data {
 /// Whether it is a turn, a list that starts with one, or a cell with such a list in JSON.
 bool holds_turns(const Value& value);
 
+/// Whether the turns have ShareGPT's "from" and "value".
+bool is_share_gpt(const Value::List& messages);
+
 /// `name` is the field that holds the list. Every assistant's turn is learnt unless its weight says otherwise.
 std::vector<Turn> read_turns(const Value::List& messages, std::string_view name, std::span<const std::string> ignored,
                              Remarks& remarks);
