@@ -26,6 +26,36 @@ void show(const char* title, std::span<const int32_t> ids, const Tokenizer* toke
   std::cout << shown.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 
+std::vector<int32_t> scored_labels(const Example& example, const ModelInputs& model) {
+  std::vector<int32_t> scored;
+  std::ranges::remove_copy(predicted_labels(example.labels, model), std::back_inserter(scored), kIgnoredLabel);
+  return scored;
+}
+
+Json json_of(const Dataset& data, int64_t row) {
+  Json fields{{"input_ids", list_of(data[row].input_ids)}, {"labels", list_of(data[row].labels)}};
+  if (data.sequences_per_row() == 2) {
+    fields["rejected_input_ids"] = list_of(data.rejected(row).input_ids);
+    fields["rejected_labels"] = list_of(data.rejected(row).labels);
+  }
+  return fields;
+}
+
+void show_row(const Dataset& data, int64_t row, const ModelInputs& model, const Tokenizer* tokenizer) {
+  const Example example = data[row];
+  std::cout << data.origin(row) << '\n';
+  if (data.sequences_per_row() == 1) {
+    show("input", example.input_ids, tokenizer);
+    show("loss on", scored_labels(example, model), tokenizer);
+    return;
+  }
+  const std::vector<int32_t> chosen = scored_labels(example, model);
+  show("prompt", example.input_ids.first(example.input_ids.size() - (model.encoder_decoder ? 0 : chosen.size())),
+       tokenizer);
+  show("chosen", chosen, tokenizer);
+  show("rejected", scored_labels(data.rejected(row), model), tokenizer);
+}
+
 /// Nothing if a row is at fault, which is then added to `warnings`.
 std::optional<Dataset> try_sample(Split split, int64_t rows, const DataSettings& settings, const ModelInputs& model,
                                   const Tokenizer* tokenizer, std::vector<std::string>& warnings) try {
@@ -55,16 +85,11 @@ void preview_command(const Settings& settings, int64_t rows, bool as_json) {
   const ModelInputs model = source.describe_from_config().inputs;
   const Dataset data = load_and_report(rows, settings.data, model, source.tokenizer());
   for (int64_t row = 0; row < std::min(rows, data.size()); ++row) {
-    const Example example = data[row];
     if (as_json) {
-      std::cout << Json{{"input_ids", list_of(example.input_ids)}, {"labels", list_of(example.labels)}} << '\n';
-      continue;
+      std::cout << json_of(data, row) << '\n';
+    } else {
+      show_row(data, row, model, source.tokenizer());
     }
-    std::vector<int32_t> scored;
-    std::ranges::remove_copy(predicted_labels(example.labels, model), std::back_inserter(scored), kIgnoredLabel);
-    std::cout << data.origin(row) << '\n';
-    show("input", example.input_ids, source.tokenizer());
-    show("loss on", scored, source.tokenizer());
   }
 }
 
