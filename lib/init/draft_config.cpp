@@ -81,6 +81,10 @@ DataReport check_rows(const DataSettings& settings, const InitRequest& request) 
 }  // namespace
 
 InitResult draft_config(const InitRequest& request) {
+  if (request.settings.data.reads_preferences) {
+    throw InputError(R"(init chooses settings for train.objective "sft" only; write a config for "dpo" yourself, )",
+                     "with model.from, data.train and train.objective");
+  }
   const bool is_encoder_decoder = request.model.encoder_decoder;
   init::Draft draft(request.settings, request.overrides, request.config_file);
   require_same_model(draft.settings(), request);

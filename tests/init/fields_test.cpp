@@ -121,8 +121,16 @@ TEST_CASE_METHOD(InitFolder, "rows for another objective get the refusal that tr
       R"({"prompt": "q", "completion": "a", "label": false})", R"({"prompt": "q", "response": "a", "label": false})",
       R"({"conversations": [{"from": "human", "value": "q"}], "chosen": "a", "rejected": "b"})");
   const std::string in_training = refusal(rows);
-  CHECK_THAT(in_training, ContainsSubstring("preference pair") || ContainsSubstring("KTO"));
+  CHECK_THAT(in_training, ContainsSubstring(R"(set train.objective to "dpo")") || ContainsSubstring("KTO"));
   CHECK_THROWS_WITH(draft("rows.jsonl", rows), in_training);
+}
+
+TEST_CASE_METHOD(InitFolder, "no recipe of supervised training is written for preferences") {
+  Settings given = load_settings({}, {"model.from=org/tiny", "data.train=rows.jsonl"});
+  given.data.reads_preferences = true;
+  CHECK_THROWS_WITH(
+      draft_config({given, {}, root / config_name, model, &tokenizer, parameters, model_type, uses_gpu, fits}),
+      ContainsSubstring(R"(write a config for "dpo" yourself)"));
 }
 
 TEST_CASE_METHOD(InitFolder, "names stay text in the config, its comments and its template") {
