@@ -76,10 +76,10 @@ OpCase biased_linear_case(int64_t rows, int64_t inputs, int64_t outputs) {
 /// Three query heads and a key head turn, and a value head does not.
 OpCase rotary_case(int64_t tokens, int64_t head_size) {
   return {concat("rotary ", tokens, 'x', head_size), {{kInput, {tokens, 5 * head_size}}}, [=](OpCall& call) {
-            const at::Tensor turns =
-                ops::rotary_turns(scattered_ids(tokens, 3000, call.device),
+            const at::Tensor cos_sin =
+                ops::rope_cos_sin(scattered_ids(tokens, 3000, call.device),
                                   at::logspace(0, -3, head_size / 2, 10, at::kFloat).to(call.device), 1.1);
-            return ops::rotate(call.tape, call.inputs[0], turns, 4 * head_size);
+            return ops::rotate(call.tape, call.inputs[0], cos_sin, 4 * head_size);
           }};
 }
 

@@ -70,7 +70,7 @@ ops::Value AttentionLayer::operator()(const BlockCall& call, const ops::Value& i
     projected = ops::norm_heads(call.tape, projected, heads * head_size, head_norms->first.weights(call),
                                 head_norms->second.weights(call));
   }
-  if (positions == Positions::kTurns) {
+  if (positions == Positions::kRope) {
     projected = ops::rotate(call.tape, projected, call.inputs[1].data, (heads + key_heads) * head_size);
   }
   const ops::Value bias = positions == Positions::kBias ? call.inputs[1] : ops::Value{};

@@ -59,7 +59,7 @@ struct Normalization {
 using Side = DeviceTokens DeviceBatch::*;
 
 /// What a self-attention layer's block has as its second input.
-enum class Positions : uint8_t { kNothing, kBias, kTurns };
+enum class Positions : uint8_t { kNothing, kBias, kRope };
 
 struct AttentionLayer {
   Normalization norm;

@@ -60,17 +60,17 @@ class LlamaBuilder {
 
     BlockId stream =
         builder_.block({{}, [=](const BlockCall& call) { return tokens(call, call.batch.decoder.ids, padding_id); }});
-    const BlockId turns = builder_.block(
+    const BlockId rope = builder_.block(
         {{}, [=](const BlockCall& call) {
            const at::Tensor& positions = call.batch.decoder.positions;
-           return ops::Value{ops::rotary_turns(positions, upload_floats(frequencies.radians, positions.device()),
+           return ops::Value{ops::rope_cos_sin(positions, upload_floats(frequencies.radians, positions.device()),
                                                frequencies.amplitude),
                              {}};
          }});
     for (int64_t index = 0; index < layers; ++index) {
       const std::string prefix = concat("model.layers.", index, '.');
       const TransformerLayer layer{attention(prefix), std::nullopt, feed_forward(prefix), 0};
-      stream = builder_.block({{stream, turns}, layer});
+      stream = builder_.block({{stream, rope}, layer});
     }
     const Normalization final_norm = builder_.rms_norm("model.norm", width_, epsilon_);
     const HeadLayer head{tied ? tokens : table(kHeadModule), vocab_size};
@@ -93,7 +93,7 @@ class LlamaBuilder {
                          .project = builder_.linear(projections, width_, form_of(attention_bias_ || type_ == "qwen2")),
                          .out = builder_.linear({{module + "o_proj", width_, deviation_}}, heads_ * head_size_,
                                                 form_of(attention_bias_)),
-                         .positions = Positions::kTurns,
+                         .positions = Positions::kRope,
                          .heads = heads_,
                          .key_heads = key_heads_,
                          .head_size = head_size_,

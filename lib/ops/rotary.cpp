@@ -9,29 +9,29 @@
 namespace ckpt::ops {
 namespace {
 
-at::Tensor compute(const at::Tensor& rows, const at::Tensor& turns, int64_t rotated_width, bool backwards) {
-  const int head_size = extent(turns, 1);
+at::Tensor compute(const at::Tensor& rows, const at::Tensor& cos_sin, int64_t rotated_width, bool backwards) {
+  const int head_size = extent(cos_sin, 1);
   if (!fused_on_gpu(rows) || head_size % (2 * kernels::kVectorWidth) != 0) {
-    return twin::rotate(rows, turns, rotated_width, backwards);
+    return twin::rotate(rows, cos_sin, rotated_width, backwards);
   }
   at::Tensor out = at::empty_like(rows);
-  run_on_gpu(kernels::Rotation{pointer(rows), pointer<float>(turns), pointer(out), rows.size(0), extent(rows, 1),
+  run_on_gpu(kernels::Rotation{pointer(rows), pointer<float>(cos_sin), pointer(out), rows.size(0), extent(rows, 1),
                                static_cast<int>(rotated_width), head_size, backwards});
   return out;
 }
 
 }  // namespace
 
-at::Tensor rotary_turns(const at::Tensor& positions, const at::Tensor& frequencies, double amplitude) {
+at::Tensor rope_cos_sin(const at::Tensor& positions, const at::Tensor& frequencies, double amplitude) {
   const at::Tensor angles = positions.to(at::kFloat).unsqueeze(1) * frequencies;
   return at::cat({angles.cos(), angles.sin()}, 1).mul_(amplitude);
 }
 
-Value rotate(Tape& tape, const Value& projected, const at::Tensor& turns, int64_t rotated_width) {
-  auto step = [turns, rotated_width, slot = projected.slot](Tape& backward, const at::Tensor& gradient) {
-    backward.add_gradient(slot, compute(gradient, turns, rotated_width, true));
+Value rotate(Tape& tape, const Value& projected, const at::Tensor& cos_sin, int64_t rotated_width) {
+  auto step = [cos_sin, rotated_width, slot = projected.slot](Tape& backward, const at::Tensor& gradient) {
+    backward.add_gradient(slot, compute(gradient, cos_sin, rotated_width, true));
   };
-  return tape.record(compute(projected.data, turns, rotated_width, false), bool{projected.slot}, std::move(step));
+  return tape.record(compute(projected.data, cos_sin, rotated_width, false), bool{projected.slot}, std::move(step));
 }
 
 }  // namespace ckpt::ops

@@ -6,9 +6,10 @@ namespace ckpt::ops {
 
 /// The cosines and sines of position * frequency, times `amplitude`, as fp32 [tokens, 2 * frequencies]. The angles
 /// stay fp32 whatever the model computes in: bf16 could not tell position 2000 from 2001.
-at::Tensor rotary_turns(const at::Tensor& positions, const at::Tensor& frequencies, double amplitude);
+at::Tensor rope_cos_sin(const at::Tensor& positions, const at::Tensor& frequencies, double amplitude);
 
-/// Turns the heads in the first `rotated_width` columns, which are the queries and keys of a merged projection.
-Value rotate(Tape& tape, const Value& projected, const at::Tensor& turns, int64_t rotated_width);
+/// Applies RoPE to the heads in the first `rotated_width` columns, which are the queries and keys of a merged
+/// projection.
+Value rotate(Tape& tape, const Value& projected, const at::Tensor& cos_sin, int64_t rotated_width);
 
 }  // namespace ckpt::ops

@@ -19,8 +19,8 @@ __global__ void rotation(Rotation args) {
   Vector low = Vector::load(args.input + element);
   Vector high = Vector::load(args.input + element + half);
   if (column < args.rotated_width) {
-    const Vector cosines = Vector::load(args.turns + token * args.head_size + pair);
-    const Vector sines = Vector::load(args.turns + token * args.head_size + half + pair);
+    const Vector cosines = Vector::load(args.cos_sin + token * args.head_size + pair);
+    const Vector sines = Vector::load(args.cos_sin + token * args.head_size + half + pair);
 #pragma unroll
     for (int index = 0; index < kVectorWidth; ++index) {
       const float sine = args.backwards ? -sines[index] : sines[index];

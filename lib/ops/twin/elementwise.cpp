@@ -55,12 +55,12 @@ at::Tensor activation_backward(const at::Tensor& gradient, const at::Tensor& inp
       .to(input.scalar_type());
 }
 
-at::Tensor rotate(const at::Tensor& rows, const at::Tensor& turns, int64_t rotated_width, bool backwards) {
+at::Tensor rotate(const at::Tensor& rows, const at::Tensor& cos_sin, int64_t rotated_width, bool backwards) {
   const auto halves = [&](const at::Tensor& of) {
-    return of.narrow(1, 0, rotated_width).unflatten(1, {-1, turns.size(1)}).chunk(2, 2);
+    return of.narrow(1, 0, rotated_width).unflatten(1, {-1, cos_sin.size(1)}).chunk(2, 2);
   };
   const std::vector<at::Tensor> from = halves(widened(rows));
-  const std::vector<at::Tensor> by = turns.unsqueeze(1).chunk(2, 2);
+  const std::vector<at::Tensor> by = cos_sin.unsqueeze(1).chunk(2, 2);
   at::Tensor out = rows.clone();
   const std::vector<at::Tensor> to = halves(out);
   to[0].copy_((from[0] * by[0]).addcmul_(from[1], by[1], backwards ? 1 : -1));

@@ -43,7 +43,7 @@ at::Tensor activation_backward(const at::Tensor& gradient, const at::Tensor& inp
                                bool gated, const kernels::Dropout& dropout);
 
 /// As kernels::Rotation.
-at::Tensor rotate(const at::Tensor& rows, const at::Tensor& turns, int64_t rotated_width, bool backwards);
+at::Tensor rotate(const at::Tensor& rows, const at::Tensor& cos_sin, int64_t rotated_width, bool backwards);
 
 /// Each is [tokens, heads, head size]. Keys and values may have fewer heads, each shared by a run of query heads.
 struct Heads {
