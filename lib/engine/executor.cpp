@@ -16,8 +16,8 @@ struct BlockRun {
   std::vector<at::Tensor> inputs;     ///< Only while it may be replayed.
   std::deque<ops::Product> products;  ///< Under selective recomputation.
   std::optional<ops::Tape> tape;      ///< Once it has been recorded.
-  std::vector<ops::Slot> input_slots;
-  ops::Slot output_slot;
+  std::vector<ops::Node> input_nodes;
+  ops::Node output_node;
   at::ScalarType output_type = at::kFloat;
   at::Tensor output_gradient;  ///< Summed over its readers, last first.
 };
@@ -85,13 +85,13 @@ class Executor::Walk {
     if (!run.tape) run_block(block, ops::Pass::kReplay);
     ops::Tape& tape = run.tape.value();
     run.inputs.clear();
-    tape.add_gradient(run.output_slot, std::exchange(run.output_gradient, {}).to(run.output_type));
+    tape.add_gradient(run.output_node, std::exchange(run.output_gradient, {}).to(run.output_type));
     tape.backward();
 
-    for (size_t index = 0; index < run.input_slots.size(); ++index) {
-      if (!run.input_slots[index]) continue;
+    for (size_t index = 0; index < run.input_nodes.size(); ++index) {
+      if (!run.input_nodes[index]) continue;
       const BlockId input = blocks_[block].inputs[index];
-      const at::Tensor gradient = tape.take_gradient(run.input_slots[index]);
+      const at::Tensor gradient = tape.take_gradient(run.input_nodes[index]);
       at::Tensor& sum = runs_[input].output_gradient;
       if (sum.defined()) {
         sum.add_(gradient);
@@ -110,13 +110,13 @@ class Executor::Walk {
     const bool selective = training_ && facts_[block].kept == Kept::kProducts;
     ops::Tape& tape = run.tape.emplace(pass, key_.child(block), selective ? &run.products : nullptr);
     std::vector<ops::Value> inputs;
-    run.input_slots.clear();
+    run.input_nodes.clear();
     for (size_t index = 0; index < run.inputs.size(); ++index) {
       inputs.push_back(tape.make_value(run.inputs[index], facts_[blocks_[block].inputs[index]].differentiable()));
-      run.input_slots.push_back(inputs.back().slot);
+      run.input_nodes.push_back(inputs.back().node);
     }
     ops::Value output = blocks_[block].forward({tape, inputs, weights_, batch_});
-    run.output_slot = output.slot;
+    run.output_node = output.node;
     return std::move(output.data);
   }
 

@@ -25,8 +25,8 @@ GradientRoute::GradientRoute(const FlatLayout& layout, Collectives& ranks, State
   std::array<int64_t, 2> largest_shards{};
   for (size_t group = 0, turn = 0; group < buffers_.size(); ++group) {
     if (!layout.groups[group].trainable) continue;
-    const size_t slot = buffers_[group].slot = travels_ ? turn++ % 2 : 0;
-    largest_shards[slot] = std::max(largest_shards[slot], layout.groups[group].shard);
+    const size_t bank = buffers_[group].bank = travels_ ? turn++ % 2 : 0;
+    largest_shards[bank] = std::max(largest_shards[bank], layout.groups[group].shard);
     buffers_[group].shard = zeros(layout.groups[group].owned_by(ranks.rank()).count, sum_type, offloaded);
     buffers_[group].written = buffers_[group].shard;
   }
@@ -34,11 +34,11 @@ GradientRoute::GradientRoute(const FlatLayout& layout, Collectives& ranks, State
   if (!travels_ && !accumulates) return;
 
   if (ranks.size() > 1) received_ = zeros(std::ranges::max(largest_shards) * ranks.size(), type);
-  for (size_t slot = 0; slot < stages_.size(); ++slot) {
-    const at::Tensor room = zeros(largest_shards[slot] * ranks.size(), type);
-    if (offloaded) stages_[slot].sums = zeros(largest_shards[slot], sum_type);
+  for (size_t bank = 0; bank < stages_.size(); ++bank) {
+    const at::Tensor room = zeros(largest_shards[bank] * ranks.size(), type);
+    if (offloaded) stages_[bank].sums = zeros(largest_shards[bank], sum_type);
     for (size_t group = 0; group < buffers_.size(); ++group) {
-      if (!layout.groups[group].trainable || buffers_[group].slot != slot) continue;
+      if (!layout.groups[group].trainable || buffers_[group].bank != bank) continue;
       buffers_[group].written = room.narrow(0, 0, layout.groups[group].shard * ranks.size());
     }
   }
@@ -62,7 +62,7 @@ void GradientRoute::after_writing(size_t group) {
   }
   land();
   if (offloaded_) {
-    Stage& stage = stages_[buffers_[group].slot];
+    Stage& stage = stages_[buffers_[group].bank];
     stage.download.wait();
     if (!round_.first) stage.upload = up_.copy(stage.sums.narrow(0, 0, shard(group).size(0)), shard(group));
   }
@@ -74,7 +74,7 @@ void GradientRoute::after_writing(size_t group) {
 void GradientRoute::land() {
   if (!in_flight_) return;
   const size_t group = *std::exchange(in_flight_, std::nullopt);
-  Stage& stage = stages_[buffers_[group].slot];
+  Stage& stage = stages_[buffers_[group].bank];
   exchange_.wait();
   stage.upload.wait();
   const int64_t count = shard(group).size(0);

@@ -19,7 +19,7 @@ struct Round {
 ///
 /// Every rank sends every other its slice, and the owner adds the slices in fp32 in the order of the micro-batches.
 /// A single rank adds in the same way, which is why the number of ranks changes no bit. A block's slices travel
-/// while the block before it computes, so blocks write to two slots in turn.
+/// while the block before it computes, so gradients are double-buffered: blocks write to two *banks* in turn.
 class GradientRoute {
  public:
   /// Unless a step `accumulates` several micro-batches, there is nothing to add and gradients keep their type.
@@ -41,7 +41,7 @@ class GradientRoute {
  private:
   struct Buffers {
     at::Tensor written, shard;
-    size_t slot = 0;
+    size_t bank = 0;
   };
   /// Where an offloaded shard is while slices are added to it.
   struct Stage {

@@ -14,25 +14,25 @@ WeightSupply::WeightSupply(const FlatLayout& layout, Collectives& ranks, StateMe
       buffers_(layout.groups.size()),
       blocks_(layout.lends.size()) {
   const auto whole_elements = [&](size_t group) { return layout.groups[group].shard * ranks.size(); };
-  std::array<int64_t, 2> slot_elements{};
+  std::array<int64_t, 2> bank_elements{};
   for (size_t block = 0, turn = 0; block < blocks_.size(); ++block) {
     if (all_resident_ || layout.lends[block] || layout.groups_of_block[block].empty()) continue;
-    const size_t slot = *(blocks_[block].slot = turn++ % 2);
+    const size_t bank = *(blocks_[block].bank = turn++ % 2);
     int64_t elements = 0;
     for (const size_t group : layout.groups_of_block[block]) elements += whole_elements(group);
-    slot_elements[slot] = std::max(slot_elements[slot], elements);
+    bank_elements[bank] = std::max(bank_elements[bank], elements);
   }
-  const std::array slots{memory.zeros(&StateBytes::weights, slot_elements[0], type),
-                         memory.zeros(&StateBytes::weights, slot_elements[1], type)};
+  const std::array banks{memory.zeros(&StateBytes::weights, bank_elements[0], type),
+                         memory.zeros(&StateBytes::weights, bank_elements[1], type)};
 
   for (BlockId block = 0; block < blocks_.size(); ++block) {
     int64_t used = 0;
     for (const size_t group : layout.groups_of_block[block]) {
       Buffers& buffers = buffers_[group];
       const int64_t shard = layout.groups[group].shard;
-      if (const std::optional<size_t> slot = blocks_[block].slot) {
+      if (const std::optional<size_t> bank = blocks_[block].bank) {
         buffers.whole =
-            slots[*slot].narrow(0, std::exchange(used, used + whole_elements(group)), whole_elements(group));
+            banks[*bank].narrow(0, std::exchange(used, used + whole_elements(group)), whole_elements(group));
         buffers.shard = memory.zeros(&StateBytes::weights, shard, type, offloaded);
       } else {
         buffers.whole = memory.zeros(&StateBytes::weights, whole_elements(group), type);
@@ -49,21 +49,21 @@ void WeightSupply::fetch(std::span<const Visit> upcoming) {
   // Waiting first keeps the next block's transfer behind this one's.
   finish(needed);
 
-  // Look ahead to the first block that is missing, unless its slot is wanted before then.
+  // Look ahead to the first block that is missing, unless its bank is wanted before then.
   std::array<std::optional<BlockId>, 2> wanted_by;
   for (const Visit& visit : upcoming) {
-    if (const std::optional<size_t> slot = blocks_[visit.block].slot) {
-      if (wanted_by[*slot].value_or(visit.block) != visit.block) return;
-      wanted_by[*slot] = visit.block;
+    if (const std::optional<size_t> bank = blocks_[visit.block].bank) {
+      if (wanted_by[*bank].value_or(visit.block) != visit.block) return;
+      wanted_by[*bank] = visit.block;
     }
     if (start(visit.block)) return;
   }
 }
 
 bool WeightSupply::start(BlockId block) {
-  const std::optional<size_t> slot = blocks_[block].slot;
-  if (slot && occupants_[*slot] != block) {
-    if (const std::optional<BlockId> evicted = std::exchange(occupants_[*slot], block)) {
+  const std::optional<size_t> bank = blocks_[block].bank;
+  if (bank && occupants_[*bank] != block) {
+    if (const std::optional<BlockId> evicted = std::exchange(occupants_[*bank], block)) {
       finish(*evicted);
       for (const size_t group : layout_.groups_of_block[*evicted]) buffers_[group].current = false;
     }
@@ -80,7 +80,7 @@ bool WeightSupply::start(BlockId block) {
       arrivals.push_back(lane_.copy(own, buffers.shard));
       lane_.then(gather);
     } else {
-      if (slot) own.copy_(buffers.shard);
+      if (bank) own.copy_(buffers.shard);
       gather();
     }
   }

@@ -12,8 +12,8 @@ namespace ckpt {
 /// Holds this rank's shard of every weight, and brings a block's whole weights to the device when they are needed.
 ///
 /// A *resident* block has a buffer of its own, of which the shard is a part, and is gathered at most once a step.
-/// All others take turns in two slots: while one block computes, the next is uploaded and gathered into the other.
-/// A block always has the same slot, so the views that tapes hold are right again once it is fetched again.
+/// All others are double-buffered in two *banks*: while one block computes, the next is uploaded and gathered into the
+/// other. A block always has the same bank, so the views that tapes hold are right again once it is fetched again.
 class WeightSupply {
  public:
   /// Without `keep_gathered`, only blocks that lend their tables are resident.
@@ -23,7 +23,7 @@ class WeightSupply {
   /// By group.
   const at::Tensor& whole(size_t group) const { return buffers_[group].whole; }
   const at::Tensor& shard(size_t group) const { return buffers_[group].shard; }
-  bool shard_is_on_host(size_t group) const { return offloaded_ && blocks_[layout_.groups[group].block].slot; }
+  bool shard_is_on_host(size_t group) const { return offloaded_ && blocks_[layout_.groups[group].block].bank; }
 
   bool all_resident() const { return all_resident_; }
 
@@ -38,7 +38,7 @@ class WeightSupply {
     bool current = false;  ///< Whether `whole` holds the weights, or will once the arrivals are waited for.
   };
   struct BlockState {
-    std::optional<size_t> slot;
+    std::optional<size_t> bank;
     std::vector<ops::Pending> arrivals;
   };
 

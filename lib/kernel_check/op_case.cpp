@@ -37,13 +37,13 @@ OpResult run_case(const OpCase& op, const std::vector<at::Tensor>& operands, c10
   const ops::Value out = op.run(call);
   OpResult result{
       on_host(out.data), out.data.dim() == 0 ? at::ones({}, at::kDouble) : draw(out.data.sizes(), 1, 99), {}};
-  tape.add_gradient(out.slot, result.out_gradient.to(device, out.data.scalar_type()));
+  tape.add_gradient(out.node, result.out_gradient.to(device, out.data.scalar_type()));
   tape.backward();
   auto input = call.inputs.begin();
   auto weight = call.weights.begin();
   for (const Operand& operand : op.operands) {
     result.gradients.push_back(
-        on_host(operand.kind == Operand::kInput ? tape.take_gradient((input++)->slot) : (weight++)->gradient));
+        on_host(operand.kind == Operand::kInput ? tape.take_gradient((input++)->node) : (weight++)->gradient));
   }
   return result;
 }

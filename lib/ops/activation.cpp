@@ -30,8 +30,8 @@ Value activation(Tape& tape, const Value& input, Activation kind, bool gated, do
   // A plain ReLU's output is positive just where the gradient passes, and the next projection saves it anyway. So
   // the input need not be kept.
   const at::Tensor saved = kind == Activation::kRelu && !gated ? out : input.data;
-  return tape.record(out, bool{input.slot}, [=, slot = input.slot](Tape& backward, const at::Tensor& gradient) {
-    backward.add_gradient(slot, compute(saved, gradient, kind, gated, mask));
+  return tape.record(out, bool{input.node}, [=, node = input.node](Tape& backward, const at::Tensor& gradient) {
+    backward.add_gradient(node, compute(saved, gradient, kind, gated, mask));
   });
 }
 

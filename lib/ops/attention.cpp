@@ -131,16 +131,16 @@ Value attention(Tape& tape, const Value& projected, const Value& other_projected
                         spec,
                         tape.dropout(spec.dropout_rate)};
   const Product result = tape.product([&] { return problem.forward(); });
-  auto step = [problem, result, own_slot = projected.slot, other_slot = other_projected.slot, bias_slot = bias.slot](
+  auto step = [problem, result, own_node = projected.node, other_node = other_projected.node, bias_node = bias.node](
                   Tape& backward, const at::Tensor& gradient) {
     const auto& [own, other, heads, key_heads] = problem.projected;
     const Projected gradients{at::empty_like(own), other.defined() ? at::empty_like(other) : at::Tensor(), heads,
                               key_heads};
-    backward.add_gradient(bias_slot, problem.backward(result, gradient, gradients, bool{bias_slot}));
-    backward.add_gradient(own_slot, gradients.own);
-    backward.add_gradient(other_slot, gradients.other);
+    backward.add_gradient(bias_node, problem.backward(result, gradient, gradients, bool{bias_node}));
+    backward.add_gradient(own_node, gradients.own);
+    backward.add_gradient(other_node, gradients.other);
   };
-  return tape.record(result.out, projected.slot || other_projected.slot || bias.slot, std::move(step));
+  return tape.record(result.out, projected.node || other_projected.node || bias.node, std::move(step));
 }
 
 at::Tensor cached_attention(const at::Tensor& projected, const at::Tensor& cache, const KeyLists& lists,

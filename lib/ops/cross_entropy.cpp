@@ -75,7 +75,7 @@ at::Tensor write_logits(const at::Tensor& logits, const at::Tensor& scored, cons
 
 Value head_and_loss(Tape& tape, const Value& hidden, const Head& head, const Labels& labels) {
   const bool differentiable =
-      tape.records(hidden.slot || head.table.trainable() || head.bias.trainable() || head.replaced.rows.trainable());
+      tape.records(hidden.node || head.table.trainable() || head.bias.trainable() || head.replaced.rows.trainable());
   const at::Tensor& table = head.table.value;
   const at::Tensor scored = scored_rows(hidden.data, head, labels.positions);
   const int64_t count = scored.size(0);
@@ -98,18 +98,18 @@ Value head_and_loss(Tape& tape, const Value& hidden, const Head& head, const Lab
     if (differentiable && head.table.trainable()) add_product(head.table.gradient, logits.t(), chunk(scored));
     const at::Tensor of_replaced =
         differentiable && head.replaced.any() ? split_off_replaced(logits, chunk(scored), head) : at::Tensor();
-    if (!hidden.slot) continue;
+    if (!hidden.node) continue;
     // These rows have had their last use, and their gradient takes their place.
     write_product(chunk(scored), logits, table);
     if (of_replaced.defined()) add_product(chunk(scored), of_replaced, replacing_rows(head.replaced.rows.value, head));
   }
 
-  auto step = [scored, bias_gradient, head, positions = labels.positions, slot = hidden.slot,
+  auto step = [scored, bias_gradient, head, positions = labels.positions, node = hidden.node,
                tokens = hidden.data.size(0)](Tape& backward, const at::Tensor& /*gradient*/) {
     if (bias_gradient.defined()) head.bias.gradient.copy_(bias_gradient);
-    if (!slot) return;
+    if (!node) return;
     if (head.input_scale != 1) scored.mul_(head.input_scale);
-    backward.add_gradient(slot,
+    backward.add_gradient(node,
                           scored.new_zeros({tokens, scored.size(1)}).index_copy_(0, positions.to(at::kLong), scored));
   };
   return tape.record(losses.sum(), differentiable, std::move(step));

@@ -16,13 +16,13 @@ at::Tensor masked_sum(const at::Tensor& branch, const at::Tensor& residual, cons
 
 Value dropout_add(Tape& tape, const Value& branch, const Value& residual, double rate) {
   const Dropout mask = tape.dropout(rate);
-  auto step = [mask, branch_slot = branch.slot, residual_slot = residual.slot](Tape& backward,
+  auto step = [mask, branch_node = branch.node, residual_node = residual.node](Tape& backward,
                                                                                const at::Tensor& gradient) {
-    backward.add_gradient(residual_slot, gradient);
-    if (branch_slot) backward.add_gradient(branch_slot, masked_sum(gradient, {}, mask));
+    backward.add_gradient(residual_node, gradient);
+    if (branch_node) backward.add_gradient(branch_node, masked_sum(gradient, {}, mask));
   };
   return tape.record(tape.skips_results() ? at::Tensor() : masked_sum(branch.data, residual.data, mask),
-                     branch.slot || residual.slot, step);
+                     branch.node || residual.node, step);
 }
 
 }  // namespace ckpt::ops

@@ -96,14 +96,14 @@ Value linear(Tape& tape, const Value& input, Projection projection) {
   const bool trains_bias = std::ranges::any_of(projection.biases, &Weight::trainable);
   const bool trains_adapter = std::ranges::any_of(projection.adapters, &LowRank::trainable);
   const at::Tensor saved = trains_matrix || !projection.adapters.empty() ? input.data : at::Tensor();
-  auto step = [=, projection = std::move(projection), slot = input.slot](Tape& backward, const at::Tensor& gradient) {
+  auto step = [=, projection = std::move(projection), node = input.node](Tape& backward, const at::Tensor& gradient) {
     if (trains_bias) write_bias_gradients(projection.biases, gradient);
     if (trains_matrix) write_matrix_gradients(projection, saved, gradient);
-    const at::Tensor input_gradient = slot ? matrix_product(gradient, whole_matrix(projection)) : at::Tensor();
+    const at::Tensor input_gradient = node ? matrix_product(gradient, whole_matrix(projection)) : at::Tensor();
     for (const LowRank& adapter : projection.adapters) adapter.backward(gradient, saved, input_gradient);
-    backward.add_gradient(slot, input_gradient);
+    backward.add_gradient(node, input_gradient);
   };
-  return tape.record(product.out, input.slot || trains_matrix || trains_bias || trains_adapter, std::move(step));
+  return tape.record(product.out, input.node || trains_matrix || trains_bias || trains_adapter, std::move(step));
 }
 
 }  // namespace ckpt::ops

@@ -26,7 +26,7 @@ struct Backward {
   Norm norm;
   Dropout mask;
   at::Tensor sum, statistics;
-  Slot stream, branch, later_stream;
+  Node stream, branch, later_stream;
 
   void operator()(Tape& tape, const at::Tensor& gradient) const {
     const at::Tensor later_gradient = tape.take_gradient(later_stream);
@@ -83,11 +83,11 @@ NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, 
     if (branch.data.defined()) sum = twin::dropout_add(branch.data, stream.data, mask);
     result = twin::norm(sum, norm.gain.value, norm.shift.value, norm.epsilon);
   }
-  const Value later_stream = tape.make_value(sum, stream.slot || branch.slot);
-  const bool differentiable = later_stream.slot || norm.gain.trainable() || norm.shift.trainable();
+  const Value later_stream = tape.make_value(sum, stream.node || branch.node);
+  const bool differentiable = later_stream.node || norm.gain.trainable() || norm.shift.trainable();
   return {later_stream,
           tape.record(result.normed, differentiable,
-                      Backward{norm, mask, sum, result.statistics, stream.slot, branch.slot, later_stream.slot})};
+                      Backward{norm, mask, sum, result.statistics, stream.node, branch.node, later_stream.node})};
 }
 
 Value norm_heads(Tape& tape, const Value& projected, int64_t query_width, const Norm& of_queries, const Norm& of_keys) {
@@ -105,21 +105,21 @@ Value norm_heads(Tape& tape, const Value& projected, int64_t query_width, const 
   };
 
   const std::vector<at::Tensor> parts = split(projected.data);
-  const Value keys = tape.make_value(parts[1], bool{projected.slot});
-  const Slot values = tape.make_value({}, bool{projected.slot}).slot;
+  const Value keys = tape.make_value(parts[1], bool{projected.node});
+  const Node values = tape.make_value({}, bool{projected.node}).node;
   const Value queries = tape.record(
-      parts[0], bool{projected.slot},
-      [=, slot = projected.slot, key_slot = keys.slot](Tape& backward, const at::Tensor& gradient) {
-        backward.add_gradient(slot, join(gradient, backward.take_gradient(key_slot), backward.take_gradient(values)));
+      parts[0], bool{projected.node},
+      [=, node = projected.node, key_node = keys.node](Tape& backward, const at::Tensor& gradient) {
+        backward.add_gradient(node, join(gradient, backward.take_gradient(key_node), backward.take_gradient(values)));
       });
   const Value normed_queries = add_and_norm(tape, queries, {}, 0, of_queries).normed;
   const Value normed_keys = add_and_norm(tape, keys, {}, 0, of_keys).normed;
-  auto step = [=, slots = std::array{normed_queries.slot, normed_keys.slot, values}](Tape& backward,
+  auto step = [=, nodes = std::array{normed_queries.node, normed_keys.node, values}](Tape& backward,
                                                                                      const at::Tensor& gradient) {
     const std::vector<at::Tensor> gradients = split(gradient);
-    for (size_t part = 0; part < slots.size(); ++part) backward.add_gradient(slots[part], gradients[part]);
+    for (size_t part = 0; part < nodes.size(); ++part) backward.add_gradient(nodes[part], gradients[part]);
   };
-  return tape.record(join(normed_queries.data, normed_keys.data, parts[2]), normed_queries.slot || normed_keys.slot,
+  return tape.record(join(normed_queries.data, normed_keys.data, parts[2]), normed_queries.node || normed_keys.node,
                      std::move(step));
 }
 

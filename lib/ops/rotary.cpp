@@ -28,10 +28,10 @@ at::Tensor rope_cos_sin(const at::Tensor& positions, const at::Tensor& frequenci
 }
 
 Value rotate(Tape& tape, const Value& projected, const at::Tensor& cos_sin, int64_t rotated_width) {
-  auto step = [cos_sin, rotated_width, slot = projected.slot](Tape& backward, const at::Tensor& gradient) {
-    backward.add_gradient(slot, compute(gradient, cos_sin, rotated_width, true));
+  auto step = [cos_sin, rotated_width, node = projected.node](Tape& backward, const at::Tensor& gradient) {
+    backward.add_gradient(node, compute(gradient, cos_sin, rotated_width, true));
   };
-  return tape.record(compute(projected.data, cos_sin, rotated_width, false), bool{projected.slot}, std::move(step));
+  return tape.record(compute(projected.data, cos_sin, rotated_width, false), bool{projected.node}, std::move(step));
 }
 
 }  // namespace ckpt::ops

@@ -21,14 +21,14 @@ Product Tape::product(const std::function<Product()>& compute) {
   return kept;
 }
 
-void Tape::add_gradient(Slot slot, const at::Tensor& gradient) {
-  if (!slot) return;
-  at::Tensor& sum = gradients_[slot.index];
+void Tape::add_gradient(Node node, const at::Tensor& gradient) {
+  if (!node) return;
+  at::Tensor& sum = gradients_[node.index];
   sum = sum.defined() ? sum.add(gradient) : gradient;
 }
 
-at::Tensor Tape::take_gradient(Slot slot) {
-  return slot ? std::exchange(gradients_[slot.index], {}) : at::Tensor();
+at::Tensor Tape::take_gradient(Node node) {
+  return node ? std::exchange(gradients_[node.index], {}) : at::Tensor();
 }
 
 void Tape::backward() {

@@ -13,8 +13,9 @@ namespace ckpt::ops {
 
 using kernels::Dropout;
 
-/// Where a value's gradient collects on its tape. Backward steps hold slots, so they keep no data alive by accident.
-struct Slot {
+/// A value's place on its tape, where its gradient collects. Backward steps hold nodes, so they keep no data alive by
+/// accident.
+struct Node {
   int index = -1;
   /// Whether the value needs a gradient.
   explicit operator bool() const { return index >= 0; }
@@ -23,7 +24,7 @@ struct Slot {
 /// An activation. Ops never change one in place. Left empty, it stands for an optional input that is absent.
 struct Value {
   at::Tensor data;
-  Slot slot;
+  Node node;
 };
 
 /// A parameter as ops see it. Left empty, it stands for an optional parameter that is absent.
@@ -71,9 +72,9 @@ class Tape {
   template <typename Step>
   Value record(at::Tensor data, bool differentiable, Step step) {
     Value result = make_value(std::move(data), differentiable);
-    if (result.slot) {
-      steps_.emplace_back([slot = result.slot, step = std::move(step)](Tape& tape) {
-        const at::Tensor gradient = tape.take_gradient(slot);
+    if (result.node) {
+      steps_.emplace_back([node = result.node, step = std::move(step)](Tape& tape) {
+        const at::Tensor gradient = tape.take_gradient(node);
         TORCH_INTERNAL_ASSERT(gradient.defined(), "a block computed a value and did not use it");
         step(tape, gradient);
       });
@@ -90,11 +91,11 @@ class Tape {
   /// If so, an op still records its backward step but leaves its result's data undefined.
   bool skips_results() const { return forming_output_ && pass_ == Pass::kReplay; }
 
-  /// Does nothing for a slot that needs no gradient.
-  void add_gradient(Slot slot, const at::Tensor& gradient);
+  /// Does nothing for a node that needs no gradient.
+  void add_gradient(Node node, const at::Tensor& gradient);
 
   /// Undefined if nothing was added.
-  at::Tensor take_gradient(Slot slot);
+  at::Tensor take_gradient(Node node);
 
   /// Runs the recorded steps in reverse, freeing what each one saved as it goes.
   void backward();

@@ -47,10 +47,10 @@ ops::Value add_degree(const BlockCall& call, int64_t degree) {
   return call.tape.record(next, true, [=](ops::Tape& tape, const at::Tensor& gradient) {
     const std::vector<at::Tensor> pulls = gradient.split_with_sizes({1, 1, kDimensions}, 2);
     coefficients.gradient.copy_((pulls[2] * parts[1]).sum(0));
-    tape.add_gradient(points.slot, rise * pulls[1] * parts[1]);
+    tape.add_gradient(points.node, rise * pulls[1] * parts[1]);
     const at::Tensor on_current =
         pulls[0] + rise * points.data * pulls[1] + (pulls[2] * coefficients.value).sum(2, true);
-    tape.add_gradient(state.slot, at::cat({-fall * pulls[1], on_current, pulls[2]}, 2));
+    tape.add_gradient(state.node, at::cat({-fall * pulls[1], on_current, pulls[2]}, 2));
   });
 }
 
@@ -82,8 +82,8 @@ Model legendre_model(at::Tensor& curves) {
        [&curves](const BlockCall& call) {
          curves = call.inputs[0].data.slice(2, 2).clone();
          return call.tape.record(curves.square().sum() / 2, true,
-                                 [&curves, slot = call.inputs[0].slot](ops::Tape& tape, const at::Tensor&) {
-                                   tape.add_gradient(slot, at::constant_pad_nd(curves, {2, 0}));
+                                 [&curves, node = call.inputs[0].node](ops::Tape& tape, const at::Tensor&) {
+                                   tape.add_gradient(node, at::constant_pad_nd(curves, {2, 0}));
                                  });
        }},
       false);
