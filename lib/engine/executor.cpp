@@ -31,7 +31,7 @@ class Executor::Walk {
       : blocks_(executor.model_.blocks),
         facts_(executor.schedule_.facts),
         weights_(executor.parameters_.weights()),
-        shelf_(executor.shelf_),
+        offload_(executor.offload_),
         batch_(batch),
         key_(key),
         training_(training),
@@ -44,9 +44,10 @@ class Executor::Walk {
       forward(block);
       return;
     }
-    if (shelf_ != nullptr) {
-      if (at::Tensor parked = shelf_->take(block); parked.defined()) runs_[block].inputs[0] = std::move(parked);
-      if (upcoming.size() > 1) shelf_->recall(upcoming[1].block);
+    if (offload_ != nullptr) {
+      if (at::Tensor offloaded = offload_->take(block); offloaded.defined())
+        runs_[block].inputs[0] = std::move(offloaded);
+      if (upcoming.size() > 1) offload_->prefetch(upcoming[1].block);
     }
     phase == Phase::kRebuild ? rebuild(block) : backward(block);
   }
@@ -69,8 +70,8 @@ class Executor::Walk {
       run.inputs.clear();
     } else if (kept == Kept::kSideInputs) {
       run.inputs[0].reset();
-    } else if (shelf_ != nullptr && !inputs.empty() && facts_[inputs[0]].readers == 1) {
-      shelf_->put(block, std::move(run.inputs[0]));
+    } else if (offload_ != nullptr && !inputs.empty() && facts_[inputs[0]].readers == 1) {
+      offload_->put(block, std::move(run.inputs[0]));
     }
     if (training_ && block + 1 == runs_.size()) run.output_gradient = loss().new_full({}, batch_.labels.weight);
   }
@@ -123,7 +124,7 @@ class Executor::Walk {
   const std::vector<Block>& blocks_;
   const std::vector<BlockFacts>& facts_;
   std::span<const ops::Weight> weights_;
-  BoundaryShelf* shelf_;
+  ActivationOffload* offload_;
   const DeviceBatch& batch_;
   RandomKey key_;
   bool training_;
@@ -131,10 +132,11 @@ class Executor::Walk {
   std::vector<at::Tensor> outputs_;  ///< Each until its last reader has it.
 };
 
-Executor::Executor(const Model& model, BlockParameters& parameters, const RecomputePolicy& policy, BoundaryShelf* shelf)
+Executor::Executor(const Model& model, BlockParameters& parameters, const RecomputePolicy& policy,
+                   ActivationOffload* offload)
     : model_(model),
       parameters_(parameters),
-      shelf_(shelf),
+      offload_(offload),
       schedule_(model, trainable_of(parameters.weights()), policy) {}
 
 at::Tensor Executor::walk(const DeviceBatch* batch, RandomKey key, bool training) {

@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "base/random.h"
+#include "engine/activation_offload.h"
 #include "engine/block_parameters.h"
-#include "engine/boundary_shelf.h"
 #include "models/device_batch.h"
 
 namespace ckpt {
@@ -12,9 +12,9 @@ namespace ckpt {
 /// Runs a BlockSchedule. It knows nothing of what the blocks compute, and never waits for the device.
 class Executor {
  public:
-  /// The model, the parameters and the shelf, if there is one, must outlive it.
+  /// The model, the parameters and the activation offload, if there is one, must outlive it.
   Executor(const Model& model, BlockParameters& parameters, const RecomputePolicy& policy,
-           BoundaryShelf* shelf = nullptr);
+           ActivationOffload* offload = nullptr);
 
   /// Called after each visit.
   void observe(std::function<void(const Visit&)> observer) { observer_ = std::move(observer); }
@@ -35,7 +35,7 @@ class Executor {
 
   const Model& model_;
   BlockParameters& parameters_;
-  BoundaryShelf* shelf_;
+  ActivationOffload* offload_;
   BlockSchedule schedule_;
   std::function<void(const Visit&)> observer_;
 };

@@ -29,9 +29,9 @@ ParameterStore::ParameterStore(const Model& model, Collectives& ranks, StoreOpti
       layout_(model, options_.trainable,
               options_.held.empty() ? std::vector(model.parameters.size(), true) : options_.held, ranks.size()),
       memory_{ranks.device()},
-      supply_(layout_, ranks, memory_, options_.compute_type, options_.keep_gathered,
-              options_.offload == Offload::kAll),
-      route_(layout_, ranks, memory_, options_.compute_type, options_.accumulates, options_.offload == Offload::kAll),
+      gatherer_(layout_, ranks, memory_, options_.compute_type, options_.keep_gathered,
+                options_.offload == Offload::kAll),
+      reducer_(layout_, ranks, memory_, options_.compute_type, options_.accumulates, options_.offload == Offload::kAll),
       weights_(model.parameters.size()),
       tables_(model.blocks.size()) {
   for (size_t group = 0; group < layout_.groups.size(); ++group) shards_.push_back(allocate_shard(group));
@@ -44,13 +44,13 @@ Shard ParameterStore::allocate_shard(size_t group) {
   const FlatGroup& flat = layout_.groups[group];
   const ElementRange range = flat.owned_by(ranks_.rank());
   Shard shard{flat.block, {}, {}};
-  shard.state.values = supply_.shard(group).narrow(0, 0, range.count);
+  shard.state.values = gatherer_.shard(group).narrow(0, 0, range.count);
   shard.state.decaying_elements = flat.decaying;
   shard.state.first_element = range.first;
-  if (supply_.shard_is_on_host(group)) shard.on_host.push_back(&FlatState::values);
+  if (gatherer_.shard_is_on_host(group)) shard.on_host.push_back(&FlatState::values);
   if (!flat.trainable) return shard;
 
-  shard.state.gradients = route_.shard(group);
+  shard.state.gradients = reducer_.shard(group);
   if (options_.offload == Offload::kAll) shard.on_host.push_back(&FlatState::gradients);
   const auto allocate = [&](ops::FlatBuffer buffer, at::ScalarType type) {
     const bool offloaded = options_.offload != Offload::kNone;
@@ -67,12 +67,12 @@ void ParameterStore::bind(ParameterId id) {
   const Parameter& parameter = model_.parameters[id];
   const auto [group, offset] = *layout_.placements[id];
   ops::Weight& weight = weights_[id];
-  weight.value = view_of(supply_.whole(group), offset, parameter);
+  weight.value = view_of(gatherer_.whole(group), offset, parameter);
   if (!options_.trainable[id]) return;
-  weight.gradient = view_of(route_.written(group), offset, parameter);
+  weight.gradient = view_of(reducer_.written(group), offset, parameter);
   if (parameter.role != Role::kTable) return;
   const at::Tensor rounded = weight.gradient;
-  if (options_.compute_type != at::kFloat || !route_.written(group).is_same(route_.shard(group))) {
+  if (options_.compute_type != at::kFloat || !reducer_.written(group).is_same(reducer_.shard(group))) {
     weight.gradient = memory_.zeros(&StateBytes::gradients, rounded.numel(), at::kFloat).view(rounded.sizes());
   }
   tables_[parameter.owner].push_back({weight.gradient, rounded});
@@ -84,19 +84,19 @@ std::optional<size_t> ParameterStore::trainable_group(BlockId block) const {
 }
 
 void ParameterStore::begin_round(Round round) {
-  route_.begin_round(round);
+  reducer_.begin_round(round);
   for (const std::vector<TableGradient>& of_block : tables_) {
     for (const TableGradient& table : of_block) table.sum.zero_();
   }
 }
 
 void ParameterStore::begin_backward(BlockId block) {
-  if (const std::optional<size_t> group = trainable_group(block)) route_.before_writing(*group);
+  if (const std::optional<size_t> group = trainable_group(block)) reducer_.before_writing(*group);
 }
 
 void ParameterStore::end_backward(BlockId block) {
   for (const TableGradient& table : tables_[block]) table.rounded.copy_(table.sum);
-  if (const std::optional<size_t> group = trainable_group(block)) route_.after_writing(*group);
+  if (const std::optional<size_t> group = trainable_group(block)) reducer_.after_writing(*group);
 }
 
 at::Tensor ParameterStore::piece_of(const std::vector<Shard>& shards, ops::FlatBuffer buffer, ParameterId id,

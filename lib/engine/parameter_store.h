@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/block_parameters.h"
-#include "engine/gradient_route.h"
-#include "engine/weight_supply.h"
+#include "engine/gradient_reducer.h"
+#include "engine/weight_gatherer.h"
 #include "ops/adamw.h"
 
 namespace ckpt {
@@ -37,10 +37,10 @@ class ParameterStore final : public BlockParameters {
   c10::Device device() const { return memory_.device; }
   const StateMemory& memory() const { return memory_; }
   at::ScalarType compute_type() const { return options_.compute_type; }
-  bool all_resident() const { return supply_.all_resident(); }
+  bool all_resident() const { return gatherer_.all_resident(); }
 
   std::span<const ops::Weight> weights() const override { return weights_; }
-  void fetch(std::span<const Visit> upcoming) override { supply_.fetch(upcoming); }
+  void fetch(std::span<const Visit> upcoming) override { gatherer_.fetch(upcoming); }
   void begin_backward(BlockId block) override;
 
   /// Rounds the fp32 sums of the block's tables once to the compute type, and sends its gradients on their way.
@@ -48,14 +48,14 @@ class ParameterStore final : public BlockParameters {
 
   /// Call around each micro-batch, and after the last for the gradient norm.
   void begin_round(Round round);
-  void end_round() { route_.end_round(); }
-  at::Tensor gradient_norm() { return route_.norm(); }
+  void end_round() { reducer_.end_round(); }
+  at::Tensor gradient_norm() { return reducer_.norm(); }
 
   /// By group.
   const std::vector<Shard>& shards() const { return shards_; }
 
   /// Call when the optimizer has changed them.
-  void note_update() { supply_.expire(); }
+  void note_update() { gatherer_.expire(); }
 
   /// The elements of a parameter that `write` and `read` can reach on this rank.
   ElementRange owned(ParameterId id) const { return layout_.owned_by(ranks_.rank(), id, model_.parameters[id]); }
@@ -85,8 +85,8 @@ class ParameterStore final : public BlockParameters {
   StoreOptions options_;
   FlatLayout layout_;
   StateMemory memory_;
-  WeightSupply supply_;
-  GradientRoute route_;
+  WeightGatherer gatherer_;
+  GradientReducer reducer_;
   std::vector<Shard> shards_;
   std::vector<ops::Weight> weights_;
   std::vector<std::vector<TableGradient>> tables_;  ///< By block.

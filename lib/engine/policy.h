@@ -16,8 +16,8 @@ struct Policy {
   RecomputePolicy recompute = {};
   Offload offload = Offload::kNone;
   bool keep_gathered = true;
-  int64_t parked_bytes = 0;        ///< Host memory for block boundaries under Offload::kAll; a rehearsal finds it.
-  bool splits_generation = false;  ///< Whether each rank generates with only some of the blocks.
+  int64_t offloaded_activation_bytes = 0;  ///< Under Offload::kAll; a rehearsal finds it.
+  bool splits_generation = false;          ///< Whether each rank generates with only some of the blocks.
 };
 
 }  // namespace ckpt

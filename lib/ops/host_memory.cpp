@@ -54,11 +54,11 @@ at::Tensor host_zeros(int64_t elements, at::ScalarType type, c10::Device device)
   return at::from_blob(pages, {elements}, release, at::TensorOptions(type), c10::Device(c10::kCPU));
 }
 
-CopyLane::CopyLane(c10::Device device, Direction direction) : direction_(direction) {
+CopyStream::CopyStream(c10::Device device, Direction direction) : direction_(direction) {
   if (device.is_cuda()) stream_ = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
 }
 
-Pending CopyLane::copy(const at::Tensor& to, const at::Tensor& from) const {
+Pending CopyStream::copy(const at::Tensor& to, const at::Tensor& from) const {
   Rehearsal::count(direction_ == Direction::kToDevice ? &Work::uploaded_bytes : &Work::downloaded_bytes,
                    static_cast<double>(to.nbytes()));
   if (!stream_) {
@@ -70,8 +70,8 @@ Pending CopyLane::copy(const at::Tensor& to, const at::Tensor& from) const {
   return Pending([done = mark(*stream_), device = stream_->device()] { done->block(current_stream_on(device)); });
 }
 
-void CopyLane::then(const std::function<void()>& work) const {
-  const c10::OptionalStreamGuard in_lane(stream_);
+void CopyStream::then(const std::function<void()>& work) const {
+  const c10::OptionalStreamGuard in_stream(stream_);
   work();
 }
 

@@ -13,16 +13,16 @@ namespace ckpt::ops {
 at::Tensor host_zeros(int64_t elements, at::ScalarType type, c10::Device device);
 
 /// One direction of copies between host and device, which run in order beside the computation. A CPU copies at once.
-class CopyLane {
+class CopyStream {
  public:
   enum class Direction : uint8_t { kToDevice, kToHost };
 
-  CopyLane(c10::Device device, Direction direction);
+  CopyStream(c10::Device device, Direction direction);
 
   /// Starts once the work queued so far is done.
   Pending copy(const at::Tensor& to, const at::Tensor& from) const;
 
-  /// Queues `work` behind this lane's copies instead of behind the computation.
+  /// Queues `work` behind this stream's copies instead of behind the computation.
   void then(const std::function<void()>& work) const;
 
  private:

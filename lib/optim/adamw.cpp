@@ -30,8 +30,8 @@ class PieceStream {
   PieceStream(c10::Device device, Update update)
       : device_(device),
         update_(std::move(update)),
-        up_(device, ops::CopyLane::Direction::kToDevice),
-        down_(device, ops::CopyLane::Direction::kToHost) {}
+        up_(device, ops::CopyStream::Direction::kToDevice),
+        down_(device, ops::CopyStream::Direction::kToHost) {}
 
   void add(const Shard& shard) {
     constexpr int64_t kMostElements = int64_t{8} << 20;
@@ -54,7 +54,7 @@ class PieceStream {
   struct Piece {
     const Shard* shard = nullptr;
     ops::FlatState at_home, on_device;
-    ops::Pending last_copy;  ///< A lane keeps its order, so the last copy stands for all.
+    ops::Pending last_copy;  ///< A stream keeps its order, so the last copy stands for all.
   };
 
   void upload(const Shard& shard, int64_t first, int64_t count) {
@@ -88,7 +88,7 @@ class PieceStream {
 
   c10::Device device_;
   Update update_;
-  ops::CopyLane up_, down_;
+  ops::CopyStream up_, down_;
   std::deque<Piece> pieces_;
 };
 

@@ -123,7 +123,7 @@ Estimate estimate(const Job& job, const Policy& policy) {
     result.host.state = trainer.state_on_host();
     result.snapshot_bytes = trainer.snapshot_bytes();
     if (job.training) rehearse_step(trainer, stand_in.rehearsal, job, result);
-    result.host.kept_activations = result.policy.parked_bytes = trainer.most_parked_bytes();
+    result.host.kept_activations = result.policy.offloaded_activation_bytes = trainer.offloaded_activation_bytes();
     peak = peak_of(result.phases);
     if (job.evaluation) {
       const std::vector batch(1, batch_of(job.evaluation(policy.micro_batch_size)));

@@ -52,9 +52,10 @@ struct Trainer::Parts {
         policy(chosen),
         ranks(job),
         store(model, ranks, store_options(trainable, settings, policy)),
-        shelf(policy.offload == Offload::kAll ? std::make_unique<BoundaryShelf>(ranks.device(), policy.parked_bytes)
-                                              : nullptr),
-        executor(model, store, policy.recompute, shelf.get()) {}
+        offload(policy.offload == Offload::kAll
+                    ? std::make_unique<ActivationOffload>(ranks.device(), policy.offloaded_activation_bytes)
+                    : nullptr),
+        executor(model, store, policy.recompute, offload.get()) {}
 
   at::Tensor zeros(int64_t count, at::ScalarType type = at::kFloat) const {
     return at::zeros({count}, at::TensorOptions(type).device(ranks.device()));
@@ -101,7 +102,7 @@ struct Trainer::Parts {
   Policy policy;
   Collectives& ranks;
   ParameterStore store;
-  std::unique_ptr<BoundaryShelf> shelf;
+  std::unique_ptr<ActivationOffload> offload;
   Executor executor;
   std::vector<Shard> snapshot;
 };
@@ -184,8 +185,8 @@ void Trainer::reserve_snapshot() {
 
 void Trainer::take_snapshot() {
   const std::vector<Shard>& live = parts_->store.shards();
-  // In a lane of its own, so that it does not queue behind the next step's kernels.
-  ops::CopyLane(device(), ops::CopyLane::Direction::kToHost).then([&] {
+  // In a stream of its own, so that it does not queue behind the next step's kernels.
+  ops::CopyStream(device(), ops::CopyStream::Direction::kToHost).then([&] {
     for_each_saved(live, [&](size_t index, ops::FlatBuffer buffer) {
       copy_bytes(parts_->snapshot[index].state.*buffer, live[index].state.*buffer);
     });
@@ -215,8 +216,8 @@ StateBytes Trainer::state_on_host() const {
   return parts_->store.memory().on_host;
 }
 
-int64_t Trainer::most_parked_bytes() const {
-  return parts_->shelf ? parts_->shelf->most_bytes_used() : 0;
+int64_t Trainer::offloaded_activation_bytes() const {
+  return parts_->offload ? parts_->offload->most_bytes_used() : 0;
 }
 
 }  // namespace ckpt

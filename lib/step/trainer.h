@@ -76,7 +76,7 @@ class Trainer {
   c10::Device device() const;
   StateBytes state_on_device() const;
   StateBytes state_on_host() const;
-  int64_t most_parked_bytes() const;
+  int64_t offloaded_activation_bytes() const;
 
  private:
   struct Parts;

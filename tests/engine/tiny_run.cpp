@@ -24,8 +24,8 @@ TinyRun::TinyRun(const char* architecture, c10::Device device, at::ScalarType ty
               .accumulates = true,
               .offload = policy.offload,
               .keep_gathered = policy.offload != Offload::kAll}),
-      shelf_(device, 1 << 20),
-      executor_(model_, store_, policy.recompute, policy.offload == Offload::kAll ? &shelf_ : nullptr) {
+      offload_(device, 1 << 20),
+      executor_(model_, store_, policy.recompute, policy.offload == Offload::kAll ? &offload_ : nullptr) {
   const FloatSource source = random_weights(model_, 0);
   for (ParameterId id = 0; id < model_.parameters.size(); ++id) {
     std::vector<float> values(model_.parameters[id].tensor.elements());

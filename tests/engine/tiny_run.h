@@ -32,7 +32,7 @@ class TinyRun {
   Activity activity_;
   Collectives alone_;
   ParameterStore store_;
-  BoundaryShelf shelf_;
+  ActivationOffload offload_;
   Executor executor_;
 };
 

@@ -7,18 +7,18 @@
 
 namespace ckpt {
 
-/// Parks blocks' inputs in host memory between the two passes.
-class BoundaryShelf {
+/// Keeps blocks' inputs in host memory between the two passes.
+class ActivationOffload {
  public:
   /// A rehearsal may give 0 bytes, and then asks how many were needed.
-  BoundaryShelf(c10::Device device, int64_t bytes);
+  ActivationOffload(c10::Device device, int64_t bytes);
 
   /// The device's copy is let go at the next call, when its download has had a block's time.
   void put(BlockId block, at::Tensor input);
   void release_last();
 
   /// Starts bringing it back, if it is here.
-  void recall(BlockId block);
+  void prefetch(BlockId block);
 
   /// Undefined if it is not here.
   at::Tensor take(BlockId block);
@@ -26,15 +26,15 @@ class BoundaryShelf {
   int64_t most_bytes_used() const { return most_used_; }
 
  private:
-  struct Parked {
+  struct Entry {
     at::Tensor on_host, on_device;
     ops::Pending copy;
   };
 
   c10::Device device_;
   at::Tensor memory_;  ///< Bytes, handed out from the start in each micro-batch.
-  ops::CopyLane down_, up_;
-  std::map<BlockId, Parked> parked_;
+  ops::CopyStream down_, up_;
+  std::map<BlockId, Entry> entries_;
   std::optional<BlockId> leaving_;
   int64_t used_ = 0, most_used_ = 0;
 };

@@ -1,4 +1,4 @@
-#include "engine/gradient_route.h"
+#include "engine/gradient_reducer.h"
 
 #include <ATen/ATen.h>
 
@@ -8,15 +8,15 @@ namespace ckpt {
 
 using kernels::kChunkElements;
 
-GradientRoute::GradientRoute(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
-                             bool accumulates, bool offloaded)
+GradientReducer::GradientReducer(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
+                                 bool accumulates, bool offloaded)
     : layout_(layout),
       ranks_(ranks),
       accumulates_(accumulates),
       offloaded_(offloaded),
       travels_(ranks.size() > 1 || offloaded),
-      up_(ranks.device(), ops::CopyLane::Direction::kToDevice),
-      down_(ranks.device(), ops::CopyLane::Direction::kToHost),
+      up_(ranks.device(), ops::CopyStream::Direction::kToDevice),
+      down_(ranks.device(), ops::CopyStream::Direction::kToHost),
       buffers_(layout.groups.size()) {
   const auto zeros = [&](int64_t elements, at::ScalarType of, bool on_host = false) {
     return memory.zeros(&StateBytes::gradients, elements, of, on_host);
@@ -44,18 +44,18 @@ GradientRoute::GradientRoute(const FlatLayout& layout, Collectives& ranks, State
   }
 }
 
-void GradientRoute::begin_round(Round round) {
+void GradientReducer::begin_round(Round round) {
   round_ = round;
   if (round.first && ranks_.size() > 1) squares_.zero_();
 }
 
-void GradientRoute::before_writing(size_t group) {
+void GradientReducer::before_writing(size_t group) {
   if (!travels_ && !accumulates_) return;
   // Another block has left its gradients where this one has padding.
   for (const auto [first, count] : layout_.groups[group].gaps) written(group).narrow(0, first, count).zero_();
 }
 
-void GradientRoute::after_writing(size_t group) {
+void GradientReducer::after_writing(size_t group) {
   if (!travels_ && !accumulates_) {
     note_squares(group, shard(group));
     return;
@@ -71,7 +71,7 @@ void GradientRoute::after_writing(size_t group) {
   if (!travels_) land();
 }
 
-void GradientRoute::land() {
+void GradientReducer::land() {
   if (!in_flight_) return;
   const size_t group = *std::exchange(in_flight_, std::nullopt);
   Stage& stage = stages_[buffers_[group].bank];
@@ -93,19 +93,19 @@ void GradientRoute::land() {
   if (offloaded_) stage.download = down_.copy(shard(group), sums);
 }
 
-void GradientRoute::note_squares(size_t group, const at::Tensor& sums) {
+void GradientReducer::note_squares(size_t group, const at::Tensor& sums) {
   if (!round_.last) return;
   const FlatGroup& flat = layout_.groups[group];
   const int64_t first = flat.first_chunk + flat.owned_by(ranks_.rank()).first / kChunkElements;
   ops::sum_chunk_squares(sums, squares_.narrow(0, first, sums.size(0) / kChunkElements));
 }
 
-void GradientRoute::end_round() {
+void GradientReducer::end_round() {
   land();
   for (Stage& stage : stages_) stage.download.wait();
 }
 
-at::Tensor GradientRoute::norm() {
+at::Tensor GradientReducer::norm() {
   ranks_.all_sum(squares_).wait();
   return squares_.sum(at::kDouble).sqrt_().to(at::kFloat);
 }

@@ -20,11 +20,11 @@ struct Round {
 /// Every rank sends every other its slice, and the owner adds the slices in fp32 in the order of the micro-batches.
 /// A single rank adds in the same way, which is why the number of ranks changes no bit. A block's slices travel
 /// while the block before it computes, so gradients are double-buffered: blocks write to two *banks* in turn.
-class GradientRoute {
+class GradientReducer {
  public:
   /// Unless a step `accumulates` several micro-batches, there is nothing to add and gradients keep their type.
-  GradientRoute(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
-                bool accumulates, bool offloaded);
+  GradientReducer(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
+                  bool accumulates, bool offloaded);
 
   /// By trainable group: where one micro-batch's gradients are written, and this rank's part of the step's.
   const at::Tensor& written(size_t group) const { return buffers_[group].written; }
@@ -56,7 +56,7 @@ class GradientRoute {
   Collectives& ranks_;
   bool accumulates_, offloaded_;
   bool travels_;  ///< To another rank or to the host.
-  ops::CopyLane up_, down_;
+  ops::CopyStream up_, down_;
   std::vector<Buffers> buffers_;
   at::Tensor received_;
   std::array<Stage, 2> stages_;

@@ -1,16 +1,16 @@
-#include "engine/weight_supply.h"
+#include "engine/weight_gatherer.h"
 
 #include <ATen/ATen.h>
 
 namespace ckpt {
 
-WeightSupply::WeightSupply(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
-                           bool keep_gathered, bool offloaded)
+WeightGatherer::WeightGatherer(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
+                               bool keep_gathered, bool offloaded)
     : layout_(layout),
       ranks_(ranks),
       offloaded_(offloaded),
       all_resident_(keep_gathered || (ranks.size() == 1 && !offloaded)),
-      lane_(ranks.device(), ops::CopyLane::Direction::kToDevice),
+      upload_(ranks.device(), ops::CopyStream::Direction::kToDevice),
       buffers_(layout.groups.size()),
       blocks_(layout.lends.size()) {
   const auto whole_elements = [&](size_t group) { return layout.groups[group].shard * ranks.size(); };
@@ -42,7 +42,7 @@ WeightSupply::WeightSupply(const FlatLayout& layout, Collectives& ranks, StateMe
   }
 }
 
-void WeightSupply::fetch(std::span<const Visit> upcoming) {
+void WeightGatherer::fetch(std::span<const Visit> upcoming) {
   if (all_resident_ && ranks_.size() == 1) return;
   const BlockId needed = upcoming.front().block;
   start(needed);
@@ -60,7 +60,7 @@ void WeightSupply::fetch(std::span<const Visit> upcoming) {
   }
 }
 
-bool WeightSupply::start(BlockId block) {
+bool WeightGatherer::start(BlockId block) {
   const std::optional<size_t> bank = blocks_[block].bank;
   if (bank && occupants_[*bank] != block) {
     if (const std::optional<BlockId> evicted = std::exchange(occupants_[*bank], block)) {
@@ -77,8 +77,8 @@ bool WeightSupply::start(BlockId block) {
     const auto gather = [&] { arrivals.push_back(ranks_.all_gather(buffers.whole)); };
     const at::Tensor own = buffers.whole.narrow(0, ranks_.rank() * buffers.shard.size(0), buffers.shard.size(0));
     if (shard_is_on_host(group)) {
-      arrivals.push_back(lane_.copy(own, buffers.shard));
-      lane_.then(gather);
+      arrivals.push_back(upload_.copy(own, buffers.shard));
+      upload_.then(gather);
     } else {
       if (bank) own.copy_(buffers.shard);
       gather();
@@ -87,11 +87,11 @@ bool WeightSupply::start(BlockId block) {
   return started;
 }
 
-void WeightSupply::finish(BlockId block) {
+void WeightGatherer::finish(BlockId block) {
   for (ops::Pending& arrival : std::exchange(blocks_[block].arrivals, {})) arrival.wait();
 }
 
-void WeightSupply::expire() {
+void WeightGatherer::expire() {
   for (size_t group = 0; group < buffers_.size(); ++group) {
     if (layout_.groups[group].trainable) buffers_[group].current = false;
   }

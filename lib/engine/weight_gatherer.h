@@ -14,11 +14,11 @@ namespace ckpt {
 /// A *resident* block has a buffer of its own, of which the shard is a part, and is gathered at most once a step.
 /// All others are double-buffered in two *banks*: while one block computes, the next is uploaded and gathered into the
 /// other. A block always has the same bank, so the views that tapes hold are right again once it is fetched again.
-class WeightSupply {
+class WeightGatherer {
  public:
   /// Without `keep_gathered`, only blocks that lend their tables are resident.
-  WeightSupply(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
-               bool keep_gathered, bool offloaded);
+  WeightGatherer(const FlatLayout& layout, Collectives& ranks, StateMemory& memory, at::ScalarType type,
+                 bool keep_gathered, bool offloaded);
 
   /// By group.
   const at::Tensor& whole(size_t group) const { return buffers_[group].whole; }
@@ -49,7 +49,7 @@ class WeightSupply {
   const FlatLayout& layout_;
   Collectives& ranks_;
   bool offloaded_, all_resident_;
-  ops::CopyLane lane_;
+  ops::CopyStream upload_;
   std::vector<Buffers> buffers_;
   std::vector<BlockState> blocks_;
   std::array<std::optional<BlockId>, 2> occupants_;

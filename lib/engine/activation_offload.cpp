@@ -1,0 +1,54 @@
+#include "engine/activation_offload.h"
+
+#include <ATen/ATen.h>
+
+#include "ops/kernels/types.h"
+
+namespace ckpt {
+
+ActivationOffload::ActivationOffload(c10::Device device, int64_t bytes)
+    : device_(device),
+      memory_(ops::host_zeros(bytes, at::kByte, device)),
+      down_(device, ops::CopyStream::Direction::kToHost),
+      up_(device, ops::CopyStream::Direction::kToDevice) {}
+
+void ActivationOffload::put(BlockId block, at::Tensor input) {
+  constexpr int64_t kAlignment = 256;
+  release_last();
+  if (entries_.empty()) used_ = 0;
+  const auto bytes = static_cast<int64_t>(input.nbytes());
+  const at::Tensor room =
+      device_.is_meta() ? ops::host_zeros(bytes, at::kByte, device_) : memory_.narrow(0, used_, bytes);
+  most_used_ = std::max(most_used_, used_ += kernels::round_up(bytes, kAlignment));
+  Entry& offloaded = entries_[block];
+  offloaded.on_host = room.view(input.scalar_type()).view(input.sizes());
+  offloaded.on_device = std::move(input);
+  offloaded.copy = down_.copy(offloaded.on_host, offloaded.on_device);
+  leaving_ = block;
+}
+
+void ActivationOffload::release_last() {
+  if (!leaving_) return;
+  Entry& offloaded = entries_.at(*std::exchange(leaving_, std::nullopt));
+  offloaded.copy.wait();
+  offloaded.on_device.reset();
+}
+
+void ActivationOffload::prefetch(BlockId block) {
+  release_last();
+  const auto found = entries_.find(block);
+  if (found == entries_.end() || found->second.on_device.defined()) return;
+  Entry& offloaded = found->second;
+  offloaded.on_device = at::empty_like(offloaded.on_host, device_);
+  offloaded.copy = up_.copy(offloaded.on_device, offloaded.on_host);
+}
+
+at::Tensor ActivationOffload::take(BlockId block) {
+  prefetch(block);
+  const auto entry = entries_.extract(block);
+  if (entry.empty()) return {};
+  entry.mapped().copy.wait();
+  return entry.mapped().on_device;
+}
+
+}  // namespace ckpt
