@@ -116,7 +116,7 @@ class Chat {
   bool take_turn() {
     std::string message;
     {
-      const Excuse typing;
+      const StallExemption typing;
       message = ranks_.channel().broadcast(ranks_.leads() ? read_message() : "");
     }
     if (message.empty() || message == "/exit" || message == "/quit") return false;
@@ -216,7 +216,7 @@ class Chat {
 }  // namespace
 
 void chat_command(const InferenceRequest& request, Ranks& ranks) {
-  auto loading = std::make_unique<Excuse>();
+  auto loading = std::make_unique<StallExemption>();
   Chat chat(request, ranks);
   loading.reset();
   while (chat.take_turn()) {

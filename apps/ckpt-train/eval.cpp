@@ -12,7 +12,7 @@
 namespace ckpt {
 
 void eval_command(Settings settings, const EvalRequest& request, Ranks& ranks) {
-  auto loading = std::make_unique<Excuse>();
+  auto loading = std::make_unique<StallExemption>();
   ModelSource source =
       request.model.empty() ? ModelSource(settings) : ModelSource(settings, std::filesystem::absolute(request.model));
   if (request.overrides_alone) {

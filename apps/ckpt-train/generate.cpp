@@ -31,7 +31,7 @@ std::vector<PlacedPrompt> read_and_share(const PromptFile& file, const Inference
 }  // namespace
 
 void generate_command(const GenerateRequest& request, Ranks& ranks) {
-  auto loading = std::make_unique<Excuse>();
+  auto loading = std::make_unique<StallExemption>();
   Inference model(request.inference);
   const std::vector<PlacedPrompt> prompts = read_and_share(request.input, model, ranks.channel());
   const bool has_conversations =

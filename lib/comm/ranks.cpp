@@ -96,9 +96,9 @@ c10::Device Ranks::connect(bool on_gpu, int threads) {
   ops::prepare_device(device, threads);
   // Once all are here, nothing excuses a wait: a connection that hangs is a stall.
   channel_.all_gather("");
-  const int excuses = Excuse::alive.exchange(0);
+  const int exemptions = StallExemption::alive.exchange(0);
   collectives_ = std::make_unique<Collectives>(launch_, board_.get(), device, activity_);
-  Excuse::alive = excuses;
+  StallExemption::alive = exemptions;
   return device;
 }
 
@@ -116,7 +116,7 @@ int Ranks::choose_gpu() {
 
 void Ranks::leave() {
   {
-    const Excuse leaving;
+    const StallExemption leaving;
     channel_.all_gather("");
   }
   watchdog_.reset();

@@ -54,8 +54,8 @@ void Watchdog::watch(const std::stop_token& stop) {
 }
 
 void Watchdog::beat() {
-  board_.set(concat("pulse/", rank_),
-             concat(++beats_, ' ', activity_.progress + Excuse::ended, ' ', activity_.collectives, ' ', Excuse::alive));
+  board_.set(concat("pulse/", rank_), concat(++beats_, ' ', activity_.progress + StallExemption::ended, ' ',
+                                             activity_.collectives, ' ', StallExemption::alive));
   on_beat_();
   if (rank_ < kWatchingRanks) read_pulses();
 }
@@ -65,12 +65,12 @@ void Watchdog::read_pulses() {
   for (size_t rank = 0; rank < pulses_.size(); ++rank) {
     Pulse now;
     std::istringstream(board_.find(concat("pulse/", rank)).value_or("")) >> now.beats >> now.progress >>
-        now.collectives >> now.excuses;
+        now.collectives >> now.exemptions;
     if (now.beats == pulses_[rank].beats) now.silent_beats = pulses_[rank].silent_beats + 1;
     if (now.silent_beats > patience_) throw stalled(concat("rank ", rank, " has not responded"), stall_seconds_);
     // A silent rank is the better explanation, so it gets the time to be named.
     const bool suspect = now.silent_beats > patience_ / 2;
-    if (now.progress != pulses_[rank].progress || now.excuses > 0 || suspect) idle_beats_ = 0;
+    if (now.progress != pulses_[rank].progress || now.exemptions > 0 || suspect) idle_beats_ = 0;
     pulses_[rank] = now;
   }
   if (idle_beats_ <= patience_) return;

@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-#include "base/excuse.h"
+#include "base/stall_exemption.h"
 #include "comm/board.h"
 
 namespace ckpt {
@@ -17,7 +17,7 @@ struct Activity {
 };
 
 /// Each rank's watchdog posts a pulse on the board. Those of ranks 0 and 1, so that each is watched too, read all
-/// pulses and raise the alarm if one stops, or if no rank makes progress and none has an Excuse.
+/// pulses and raise the alarm if one stops, or if no rank makes progress and none has a StallExemption.
 class Watchdog {
  public:
   /// The callbacks run on the watchdog's threads. `on_beat` may throw LostContact; `on_alarm` must end the process.
@@ -30,7 +30,7 @@ class Watchdog {
   void read_pulses();
 
   struct Pulse {
-    int64_t beats = 0, progress = 0, collectives = 0, excuses = 0;
+    int64_t beats = 0, progress = 0, collectives = 0, exemptions = 0;
     int silent_beats = 0;
   };
 

@@ -63,7 +63,7 @@ void Checkpointer::release_state() {
     finish();
     return;
   }
-  const Excuse saving;
+  const StallExemption saving;
   copied_.wait();
 }
 
@@ -73,7 +73,7 @@ void Checkpointer::check() {
 
 void Checkpointer::finish() {
   if (!written_.valid()) return;
-  const Excuse saving;
+  const StallExemption saving;
   copied_ = {};
   written_.get();
 }

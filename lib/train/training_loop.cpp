@@ -20,6 +20,23 @@ bool is_multiple(int64_t step, std::optional<int64_t> interval) {
   return interval && step % *interval == 0;
 }
 
+struct RankStatus {
+  bool stop_requested;
+  double seconds_since_save;
+  int64_t peak_device_bytes, peak_host_bytes;
+};
+
+/// Each member is the greatest that any rank has.
+RankStatus greatest_over_ranks(Trainer& trainer, double seconds_since_save) {
+  std::vector greatest{stop_requested() ? 1.0 : 0.0, seconds_since_save,
+                       static_cast<double>(ops::tensor_bytes(trainer.device()).peak),
+                       static_cast<double>(peak_resident_bytes())};
+  for (const std::vector<double>& of_rank : trainer.share(greatest)) {
+    std::ranges::transform(greatest, of_rank, greatest.begin(), std::ranges::max);
+  }
+  return {greatest[0] > 0, greatest[1], std::llround(greatest[2]), std::llround(greatest[3])};
+}
+
 }  // namespace
 
 int64_t count_steps(const TrainSettings& train, int64_t rows) {
@@ -52,15 +69,15 @@ TrainingLoop::Ending TrainingLoop::run(std::optional<int64_t> stop_after, bool a
   }
   while (true) {
     const int64_t epochs_before = record_.data_position.epoch;
-    const Wishes wishes = take_step();
+    const Requests requested = take_step();
     const bool evaluation_due = settings.eval.every_steps ? is_multiple(record_.step, settings.eval.every_steps)
                                                           : record_.data_position.epoch > epochs_before;
     const bool is_best = (evaluation_due || record_.step == total_steps_) && evaluate();
 
     const bool over = is_over(record_, settings, total_steps_);
-    const bool interrupted = wishes.stop || record_.evaluation_owed;
+    const bool interrupted = requested.stop || record_.evaluation_owed;
     const bool goes_on = !over && !interrupted && record_.step != stop_after;
-    if (!goes_on || is_best || wishes.save || is_multiple(record_.step, settings.checkpoint.every_steps)) {
+    if (!goes_on || is_best || requested.save || is_multiple(record_.step, settings.checkpoint.every_steps)) {
       save(goes_on ? AfterSave::kTrainOn : AfterSave::kStop);
     }
     if (over) return Ending::kFinished;
@@ -72,7 +89,7 @@ TrainingLoop::Ending TrainingLoop::run(std::optional<int64_t> stop_after, bool a
   throw;
 }
 
-TrainingLoop::Wishes TrainingLoop::take_step() {
+TrainingLoop::Requests TrainingLoop::take_step() {
   const auto& [settings, inputs, trainer, checkpointer, ranks, folder, resumed_from] = parts_;
   const Dataset& data = *inputs.train_data;
   const Stopwatch watch;
@@ -96,20 +113,16 @@ TrainingLoop::Wishes TrainingLoop::take_step() {
   record_.step = step;
   record_.data_position = position;
 
-  std::vector most{stop_requested() ? 1.0 : 0.0, since_save_.seconds(),
-                   static_cast<double>(ops::tensor_bytes(trainer.device()).peak),
-                   static_cast<double>(peak_resident_bytes())};
-  for (const std::vector<double>& of_rank : trainer.share(most))
-    std::ranges::transform(most, of_rank, most.begin(), std::ranges::max);
+  const RankStatus status = greatest_over_ranks(trainer, since_save_.seconds());
   const auto [epochs, index] = record_.data_position;
   const double epoch = static_cast<double>(epochs) + static_cast<double>(index) / static_cast<double>(data.size());
   const StepMetrics metrics{
-      step, epoch, result, rate, watch.seconds(), std::llround(most[2]), std::llround(most[3]), faulty_rows};
+      step, epoch, result, rate, watch.seconds(), status.peak_device_bytes, status.peak_host_bytes, faulty_rows};
   if (folder != nullptr) folder->record(metrics);
   progress_.show(metrics);
   last_step_seconds_ = metrics.seconds;
   prepare_for_next_save();
-  return {most[0] > 0, most[1] >= settings.checkpoint.every_minutes * 60};
+  return {status.stop_requested, status.seconds_since_save >= settings.checkpoint.every_minutes * 60};
 }
 
 std::vector<PackedBatch> TrainingLoop::micro_batches(std::span<const int64_t> rows) const {

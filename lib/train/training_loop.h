@@ -38,12 +38,12 @@ class TrainingLoop {
 
  private:
   /// What any rank has asked for during a step.
-  struct Wishes {
+  struct Requests {
     bool stop = false;
     bool save = false;
   };
 
-  Wishes take_step();
+  Requests take_step();
   std::vector<PackedBatch> micro_batches(std::span<const int64_t> rows) const;
   RowTrial row_trial() const;
 

@@ -42,7 +42,7 @@ class TrainingRun {
   TrainingRun(const RunRequest& request, const KnownDamage& damage, Ranks& ranks)
       : request_(request),
         ranks_(ranks),
-        excuse_(std::in_place),
+        exemption_(std::in_place),
         start_(find_start(request, damage, ranks.channel())),
         settings_(start_.settings),
         inputs_(settings_, ModelSource(settings_, start_.checkpoint ? &*start_.checkpoint : nullptr),
@@ -88,7 +88,7 @@ class TrainingRun {
     describe_in_record();
     open_folder();
     catch_stop_signals(ranks_.leads());
-    excuse_.reset();
+    exemption_.reset();
 
     RunFolder* folder = folder_ ? &*folder_ : nullptr;
     Checkpointer checkpointer(*trainer, inputs_, settings_, ranks_, folder, plan.host.snapshot > 0);
@@ -96,7 +96,7 @@ class TrainingRun {
     const TrainingLoop::Ending ending =
         TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder, resumed_from}, record_, total_steps_)
             .run(request_.stop_after, resumes_in_place());
-    excuse_.emplace();
+    exemption_.emplace();
     if (ending == TrainingLoop::Ending::kFinished) return finish();
     log::info("stopped after step ", record_.step, " of ", total_steps_, "; run again to go on");
     return ending == TrainingLoop::Ending::kInterrupted ? ExitCode::kInterrupted : ExitCode::kDone;
@@ -304,7 +304,7 @@ class TrainingRun {
 
   const RunRequest& request_;
   Ranks& ranks_;
-  std::optional<Excuse> excuse_;  ///< Outside the loop, one rank may keep the others waiting for any time.
+  std::optional<StallExemption> exemption_;  ///< Outside the loop, one rank may keep the others waiting for any time.
   RunStart start_;
   Settings& settings_;
   RunInputs inputs_;

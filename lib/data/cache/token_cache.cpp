@@ -7,10 +7,10 @@
 
 #include "base/durable_file.h"
 #include "base/error.h"
-#include "base/excuse.h"
 #include "base/log.h"
 #include "base/rank_warning.h"
 #include "base/shared_folder.h"
+#include "base/stall_exemption.h"
 #include "config/keys.h"
 #include "data/cache/cache_entry.h"
 #include "data/cache/file_hash.h"
@@ -116,7 +116,7 @@ class CachedTable final : public TokenTable {
   }
 
   MappedTable repair() const {
-    const Excuse tokenising;
+    const StallExemption tokenising;
     const std::string message =
         concat("the token cache's entry ", entry_.folder(), " is damaged; tokenising ", config_key(), " again");
     // At the start all ranks check the same, but later one may meet damage that the others do not.
