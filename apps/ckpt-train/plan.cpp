@@ -2,6 +2,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "base/arithmetic.h"
 #include "commands.h"
 #include "ops/gpu/cards.h"
 #include "plan/plan_text.h"
@@ -60,7 +61,7 @@ BatchBounds mean_rows(const Dataset& data, const ModelInputs& model) {
   const int64_t count = std::ssize(rows);
   for (int64_t index = 0; index < count; ++index) rows[index] = index * data.size() / count;
   const PackedBatch all = pack(data, rows, model);
-  const auto mean = [&](const auto& ids) { return kernels::ceil_div(std::ssize(ids), count); };
+  const auto mean = [&](const auto& ids) { return ceil_div(std::ssize(ids), count); };
   return
       [encoder = mean(all.encoder.ids), decoder = mean(all.decoder.ids), labels = mean(all.label_ids)](int64_t size) {
         return RowSizes{std::vector(encoder > 0 ? size : 0, encoder), std::vector(size, decoder),

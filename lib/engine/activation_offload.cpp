@@ -1,8 +1,7 @@
 #include "engine/activation_offload.h"
 
 #include <ATen/ATen.h>
-
-#include "ops/kernels/types.h"
+#include "base/arithmetic.h"
 
 namespace ckpt {
 
@@ -19,7 +18,7 @@ void ActivationOffload::put(BlockId block, at::Tensor input) {
   const auto bytes = static_cast<int64_t>(input.nbytes());
   const at::Tensor room =
       device_.is_meta() ? ops::host_zeros(bytes, at::kByte, device_) : memory_.narrow(0, used_, bytes);
-  most_used_ = std::max(most_used_, used_ += kernels::round_up(bytes, kAlignment));
+  most_used_ = std::max(most_used_, used_ += round_up(bytes, kAlignment));
   Entry& offloaded = entries_[block];
   offloaded.on_host = room.view(input.scalar_type()).view(input.sizes());
   offloaded.on_device = std::move(input);

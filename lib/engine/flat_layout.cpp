@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "ops/kernels/adamw.h"
 
 namespace ckpt {
 
 using kernels::kChunkElements;
-using kernels::round_up;
 
 std::vector<int64_t> allocated_shape(const Parameter& parameter) {
   constexpr int64_t kTableRowMultiple = 64;
@@ -49,7 +49,7 @@ FlatLayout::FlatLayout(const Model& model, const std::vector<bool>& trainable, c
       }
       if (end == 0) continue;
       group.elements = round_up(end, kChunkElements);
-      group.shard = round_up(kernels::ceil_div(group.elements, ranks), kChunkElements);
+      group.shard = round_up(ceil_div(group.elements, ranks), kChunkElements);
       skip_to(group.shard * ranks);
       if (trains) trainable_chunks += group.elements / kChunkElements;
       groups_of_block[block].push_back(groups.size());

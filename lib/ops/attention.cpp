@@ -108,7 +108,7 @@ struct Problem {
       return bias_gradient;
     }
     const kernels::AttentionForward shape = for_kernel(result);
-    const int64_t tiles = int64_t{shape.sequences} * kernels::ceil_div(shape.longest_query, kernels::kAttentionTile);
+    const int64_t tiles = int64_t{shape.sequences} * ceil_div(shape.longest_query, kernels::kAttentionTile);
     const at::Tensor parts = with_bias ? bias.new_zeros({tiles, bias.size(0), bias.size(1)}) : at::Tensor();
     const at::Tensor row_dots = at::empty_like(result.extra);
     run_on_gpu(kernels::AttentionBackward{shape,

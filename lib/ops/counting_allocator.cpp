@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
+#include "base/arithmetic.h"
 #include "ops/cpu/arena.h"
-#include "ops/kernels/types.h"
 #include "ops/rehearsal.h"
 
 namespace ckpt::ops {
@@ -42,7 +42,7 @@ class CpuAllocator final : public c10::Allocator {
   void copy_data(void* to, const void* from, size_t size) const override { default_copy_data(to, from, size); }
 
  private:
-  static size_t with_header(int64_t bytes) { return c10::gAlignment + kernels::round_up(bytes, c10::gAlignment); }
+  static size_t with_header(int64_t bytes) { return c10::gAlignment + round_up(bytes, c10::gAlignment); }
 
   static void release(void* data) {
     void* header = static_cast<char*>(data) - c10::gAlignment;
@@ -61,8 +61,7 @@ class RehearsalAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t size) override {
     constexpr int64_t kGpuUnitBytes = 512;
-    const int64_t bytes =
-        kernels::round_up(static_cast<int64_t>(size), Rehearsal::stands_in_for_gpu() ? kGpuUnitBytes : 1);
+    const int64_t bytes = round_up(static_cast<int64_t>(size), Rehearsal::stands_in_for_gpu() ? kGpuUnitBytes : 1);
     counter_of(c10::kMeta).add(bytes);
     Rehearsal::count(&Work::tensors, 1);
     Rehearsal::count(&Work::tensor_bytes, static_cast<double>(bytes));

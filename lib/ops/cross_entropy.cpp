@@ -16,7 +16,7 @@ int64_t most_chunk_rows(const at::Tensor& table) {
   const int64_t most_bytes = int64_t{on_gpu(table) ? 256 : 64} << 20;
   // Every chunk reads and writes the table's whole gradient, which on a GPU takes this many rows to pay for.
   const int64_t fewest = on_gpu(table) ? std::min<int64_t>(2 * table.size(1), 4096) : 1;
-  return kernels::round_up(std::max(fewest, most_bytes / (table.size(0) * table.element_size())), kTileRows);
+  return round_up(std::max(fewest, most_bytes / (table.size(0) * table.element_size())), kTileRows);
 }
 
 template <typename Element>
@@ -85,8 +85,8 @@ Value head_and_loss(Tape& tape, const Value& hidden, const Head& head, const Lab
 
   // Chunks are equal, for speed. Their buffer has the full size, so that fewer labels never need more memory.
   const int64_t most_rows = head.chunk_rows > 0 ? head.chunk_rows : most_chunk_rows(table);
-  const int64_t equal_rows = kernels::ceil_div(count, kernels::ceil_div(count, most_rows));
-  const int64_t chunk_rows = std::min(most_rows, kernels::round_up(equal_rows, kTileRows));
+  const int64_t equal_rows = ceil_div(count, ceil_div(count, most_rows));
+  const int64_t chunk_rows = std::min(most_rows, round_up(equal_rows, kTileRows));
   const at::Tensor buffer = table.new_empty({std::min(count, most_rows), table.size(0)});
   for (int64_t first = 0; first < count; first += chunk_rows) {
     const auto chunk = [&](const at::Tensor& rows) { return rows.slice(0, first, first + chunk_rows); };

@@ -52,7 +52,7 @@ int64_t available_gpu_bytes(c10::Device device) {
   return gpu::available_bytes(device.index());
 }
 
-kernels::Stream current_stream() {
+GpuStream current_stream() {
   return gpu::current_stream();
 }
 

@@ -36,6 +36,6 @@ void limit_tensor_bytes(c10::Device device, int64_t bytes);
 int64_t available_gpu_bytes(c10::Device device);
 
 /// The stream that ATen's ops run on, which ours share.
-kernels::Stream current_stream();
+GpuStream current_stream();
 
 }  // namespace ckpt::ops

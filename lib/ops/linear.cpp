@@ -64,7 +64,7 @@ void write_column_sums(const at::Tensor& out, const at::Tensor& rows) {
   // Enough threads to keep a large card's memory busy, each with at least a few rows.
   constexpr int kThreads = 1 << 17;
   const int width = extent(rows, 1);
-  const int parts = std::clamp(kThreads / (width / kernels::kVectorWidth), 1, kernels::ceil_div(extent(rows, 0), 16));
+  const int parts = std::clamp(kThreads / (width / kernels::kVectorWidth), 1, ceil_div(extent(rows, 0), 16));
   const at::Tensor partial_sums = rows.new_empty({parts, width}, at::kFloat);
   run_on_gpu(kernels::PartialColumnSums{pointer(rows), pointer<float>(partial_sums), extent(rows, 0), width, parts});
   run_on_gpu(kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(out), nullptr, width, parts});

@@ -18,7 +18,7 @@ bool fused(const at::Tensor& stream) {
 int backward_parts(int rows, int width) {
   constexpr int kMultiprocessors = 132;
   constexpr int kResidentWarps = 24;
-  const int warps = kernels::ceil_div(width, 32 * kernels::kVectorWidth);
+  const int warps = ceil_div(width, 32 * kernels::kVectorWidth);
   return std::min(rows, kMultiprocessors * std::max(1, kResidentWarps / warps));
 }
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <deque>
+#include "base/arithmetic.h"
 
 namespace ckpt {
 namespace {
@@ -37,7 +38,7 @@ class PieceStream {
     constexpr int64_t kMostElements = int64_t{8} << 20;
     const int64_t elements = shard.state.values.size(0);
     // At least two pieces, so that the three never outweigh two blocks' state.
-    const int64_t size = std::min(kMostElements, kernels::round_up(elements / 2, kernels::kChunkElements));
+    const int64_t size = std::min(kMostElements, round_up(elements / 2, kernels::kChunkElements));
     for (int64_t first = 0; first < elements; first += size) {
       if (pieces_.size() == 3) retire_oldest();
       upload(shard, first, std::min(size, elements - first));

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "comm/collectives.h"
 #include "ops/rehearsal.h"
 #include "step/stages.h"
@@ -58,7 +59,7 @@ int64_t generation_peak(const Job& job, bool split, const std::function<void(Col
 
 void rehearse_step(Trainer& trainer, ops::Rehearsal& rehearsal, const Job& job, Estimate& result) {
   // One round shows the memory of any number of them.
-  const int64_t micro_batches = kernels::ceil_div(job.settings.train.batch_size, result.policy.micro_batch_size);
+  const int64_t micro_batches = ceil_div(job.settings.train.batch_size, result.policy.micro_batch_size);
   const std::vector round(1, batch_of(job.training(result.policy.micro_batch_size)));
   // An evaluation of no batch does nothing but fetch weights. Resident ones come only the first time after an update.
   const auto fetched_bytes = [&] {
@@ -69,7 +70,7 @@ void rehearse_step(Trainer& trainer, ops::Rehearsal& rehearsal, const Job& job, 
   ops::Work of_round;
   result.phases =
       record_phases(trainer, [&] { trainer.step(round, {}, 0, [&] { of_round = rehearsal.take_work(); }); });
-  const auto rounds = static_cast<double>(kernels::ceil_div(micro_batches, job.ranks));
+  const auto rounds = static_cast<double>(ceil_div(micro_batches, job.ranks));
   ops::Work once = rehearsal.take_work();
   const double after_update = fetched_bytes();
   once.exchanged_bytes += std::max(0.0, after_update - fetched_bytes());

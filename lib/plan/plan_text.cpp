@@ -3,6 +3,7 @@
 #include <iomanip>
 #include <nlohmann/json.hpp>
 
+#include "base/arithmetic.h"
 #include "base/text.h"
 
 namespace ckpt {
@@ -65,7 +66,7 @@ std::vector<std::string> memory_table(const Estimate& plan, const Budgets& budge
   for (size_t index = 0; index < device.size(); ++index) {
     const std::string beside =
         without_gradients != nullptr ? std::string(8, ' ') + cell(uses_of(without_gradients->device)[index].bytes) : "";
-    const std::string bar(kernels::ceil_div(device[index].bytes * kBarWidth, plan.device.total()), '#');
+    const std::string bar(ceil_div(device[index].bytes * kBarWidth, plan.device.total()), '#');
     lines.push_back(
         line(device[index].title, cell(device[index].bytes), bar, cell(uses_of(plan.host)[index].bytes) + beside));
   }

@@ -3,14 +3,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/host_resources.h"
 #include "plan/secant_search.h"
 
 namespace ckpt {
 namespace {
-
-using kernels::ceil_div;
 
 /// Without it, a budget far below the free memory would be a riddle.
 const char* ulimit_clause() {

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/limits.h"
 
@@ -47,8 +48,8 @@ void require_room_for_step(const Job& job, int64_t micro_batch_size, const Budge
   const RowSizes sizes = job.training(job.settings.train.batch_size);
   const int64_t rows = std::ssize(sizes.decoder);
   const int64_t numbers = sum(sizes.encoder) + sum(sizes.decoder) + 2 * sum(sizes.labels);
-  const int64_t bytes = numbers * int64_t{sizeof(int32_t)} + rows * kBytesOfRow +
-                        kernels::ceil_div(rows, micro_batch_size) * kBytesOfMicroBatch;
+  const int64_t bytes =
+      numbers * int64_t{sizeof(int32_t)} + rows * kBytesOfRow + ceil_div(rows, micro_batch_size) * kBytesOfMicroBatch;
   if (bytes <= std::max(kAlwaysAllowed, budgets.host)) return;
   throw MemoryError("the ", rows, " rows of one step take up to ", format_bytes(bytes), " of host memory a rank, and ",
                     "memory.host_budget is ", format_bytes(budgets.host), "; lower train.batch_size");

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "base/host_resources.h"
 #include "optim/schedule.h"
 #include "train/divergence.h"
@@ -40,7 +41,7 @@ RankStatus greatest_over_ranks(Trainer& trainer, double seconds_since_save) {
 }  // namespace
 
 int64_t count_steps(const TrainSettings& train, int64_t rows) {
-  const auto per_epoch = static_cast<double>(kernels::ceil_div(rows, train.batch_size));
+  const auto per_epoch = static_cast<double>(ceil_div(rows, train.batch_size));
   return train.steps.value_or(std::llround(std::min(std::ceil(train.epochs.value_or(1) * per_epoch), 0x1p62)));
 }
 
@@ -242,7 +243,7 @@ void TrainingLoop::prepare_for_next_save() {
   const Settings& settings = parts_.settings;
   double seconds = settings.checkpoint.every_minutes * 60 - since_save_.seconds();
   if (const std::optional<int64_t> every = settings.checkpoint.every_steps; every && *every < total_steps_) {
-    const int64_t next = kernels::round_up(record_.step, *every);
+    const int64_t next = round_up(record_.step, *every);
     if (next < total_steps_) seconds = std::min(seconds, static_cast<double>(next - record_.step) * last_step_seconds_);
   }
   if (seconds < kNoticeSeconds || settings.eval.best_metric) parts_.checkpointer.get_ready();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "base/arithmetic.h"
 #include "base/log.h"
 #include "config/load.h"
 #include "data/chat/chat_writer.h"
@@ -125,7 +126,7 @@ class TrainingRun {
       log::warning("the plan takes ", format_bytes(in_host), " of host memory a rank and ", format_bytes(free),
                    " is free, so the system may kill the run; lower the memory budgets, or leave them to \"auto\"");
     }
-    if (const int64_t busy = kernels::ceil_div(train.batch_size, plan.policy.micro_batch_size); busy < ranks_.size()) {
+    if (const int64_t busy = ceil_div(train.batch_size, plan.policy.micro_batch_size); busy < ranks_.size()) {
       log::warning("a step has ", busy, " micro-batches, so ", ranks_.size() - busy,
                    " ranks only hold state; lower "
                    "train.micro_batch_size to use them",

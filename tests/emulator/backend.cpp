@@ -57,7 +57,7 @@ void unpin_memory(void* start) {
   emulator::unpin(start);
 }
 
-kernels::Stream current_stream() {
+GpuStream current_stream() {
   return emulator::Stream::current().handle();
 }
 

@@ -3,10 +3,10 @@
 #include <map>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "emulator/card.h"
 #include "emulator/guarded_memory.h"
 #include "emulator/stream.h"
-#include "ops/kernels/types.h"
 
 // The tables are never destroyed, since tensors are freed until the program ends.
 
@@ -18,7 +18,7 @@ struct Block {
   int64_t bytes;
   Stream* stream;
 
-  int64_t counted_bytes() const { return kernels::round_up(bytes, 512); }
+  int64_t counted_bytes() const { return round_up(bytes, 512); }
 
   std::vector<char*>& free_alike() const {
     static auto* const lists = new std::map<std::pair<Stream*, int64_t>, std::vector<char*>>;

@@ -4,10 +4,10 @@
 #include <map>
 #include <string>
 
+#include "base/arithmetic.h"
 #include "emulator/card.h"
 #include "emulator/fiber.h"
 #include "emulator/guarded_memory.h"
-#include "ops/kernels/types.h"
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 
@@ -54,7 +54,7 @@ class Block {
 
   /// After a barrier opens, the turn goes back to the first warp, so that it stays as far ahead as it can.
   void run() {
-    const int warps = kernels::ceil_div(count_, kLanes);
+    const int warps = ceil_div(count_, kLanes);
     for (int turn = 0; alive_ > 0;) {
       if (turn == warps) kernel_fault("deadlock: threads wait at a barrier that the others will never reach");
       run_warp(in_order(turn, warps));

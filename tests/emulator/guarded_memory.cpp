@@ -6,18 +6,18 @@
 #include <cstring>
 
 #include "emulator/card.h"
-#include "ops/kernels/types.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+#include "base/arithmetic.h"
 #endif
 
 namespace ckpt::emulator {
 
 char* map_between_guards(size_t bytes) {
   static const size_t page = sysconf(_SC_PAGESIZE);
-  const size_t used = kernels::round_up(bytes, 16);
-  const size_t whole_pages = kernels::round_up(bytes, page);
+  const size_t used = round_up(bytes, 16);
+  const size_t whole_pages = round_up(bytes, page);
   void* mapped = mmap(nullptr, whole_pages + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) fault("the host has no memory left to stand in for the card's");
   char* first_page = static_cast<char*>(mapped) + page;

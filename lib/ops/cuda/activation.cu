@@ -66,7 +66,7 @@ Kernel variant(const ActivationPass& args) {
 
 }  // namespace
 
-void launch(const ActivationPass& args, Stream stream) {
+void launch(const ActivationPass& args, GpuStream stream) {
   const Kernel by_kind[] = {variant<Activation::kRelu>(args), variant<Activation::kGeluTanh>(args),
                             variant<Activation::kGelu>(args), variant<Activation::kSilu>(args)};
   const int64_t blocks = ceil_div(args.rows, kRowsPerThread) * ceil_div(args.width, kThreads * kVectorWidth);

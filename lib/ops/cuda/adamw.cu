@@ -118,17 +118,17 @@ __global__ void adamw_update(AdamWUpdate args) {
 
 }  // namespace
 
-void launch(const ChunkSquares& args, Stream stream) {
+void launch(const ChunkSquares& args, GpuStream stream) {
   launch_kernel(args.gradient.bf16 != nullptr ? chunk_squares<Bf16> : chunk_squares<float>, args.gradient.chunks,
                 kSquaresThreads, stream, args);
 }
 
-void launch(const GradientSum& args, Stream stream) {
+void launch(const GradientSum& args, GpuStream stream) {
   launch_kernel(args.parts.bf16 != nullptr ? gradient_sum<Bf16> : gradient_sum<float>,
                 args.parts.chunks * kChunkElements / (kUpdateThreads * kUpdateWidth), kUpdateThreads, stream, args);
 }
 
-void launch(const AdamWUpdate& args, Stream stream) {
+void launch(const AdamWUpdate& args, GpuStream stream) {
   const auto split = args.gradient.bf16 != nullptr ? adamw_update<true, Bf16> : adamw_update<true, float>;
   const int64_t blocks = args.gradient.chunks * kChunkElements / (kUpdateThreads * kUpdateWidth);
   launch_kernel(args.weights != nullptr ? adamw_update<false, float> : split, blocks, kUpdateThreads, stream, args);

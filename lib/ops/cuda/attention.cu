@@ -10,9 +10,9 @@ namespace {
 
 template <typename ForwardPlan, typename QueryPlan, typename KeyPlan>
 struct Plans {
-  static void launch(const AttentionForward& args, Stream stream) { launch_forward<ForwardPlan>(args, stream); }
+  static void launch(const AttentionForward& args, GpuStream stream) { launch_forward<ForwardPlan>(args, stream); }
 
-  static void launch(const AttentionBackward& args, Stream stream) {
+  static void launch(const AttentionBackward& args, GpuStream stream) {
     launch_query_gradient<QueryPlan>(args, stream);
     launch_key_gradient<KeyPlan>(args, stream);
   }
@@ -29,7 +29,7 @@ using Portable128 =
     Plans<Plan<PortableCores, 128, 1, 2, 2>, Plan<PortableCores, 128, 1, 1, 2>, Plan<PortableCores, 128, 1, 1, 2>>;
 
 template <typename Args>
-void launch_planned(const Args& args, const AttentionForward& shape, Stream stream) {
+void launch_planned(const Args& args, const AttentionForward& shape, GpuStream stream) {
   if (runs_sm90a_code() && !shape.portable) {
     shape.head_size == 64 ? Hopper64::launch(args, stream) : Hopper128::launch(args, stream);
   } else {
@@ -39,11 +39,11 @@ void launch_planned(const Args& args, const AttentionForward& shape, Stream stre
 
 }  // namespace
 
-void launch(const AttentionForward& args, Stream stream) {
+void launch(const AttentionForward& args, GpuStream stream) {
   launch_planned(args, args, stream);
 }
 
-void launch(const AttentionBackward& args, Stream stream) {
+void launch(const AttentionBackward& args, GpuStream stream) {
   launch_planned(args, args.forward, stream);
 }
 

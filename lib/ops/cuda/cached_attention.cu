@@ -77,7 +77,7 @@ __global__ void cached_attention(CachedAttention<Bf16> args) {
 
 }  // namespace
 
-void launch(const CachedAttention<Bf16>& args, Stream stream) {
+void launch(const CachedAttention<Bf16>& args, GpuStream stream) {
   launch_kernel(cached_attention, dim3(args.rows, args.heads), kWarps * kWarpSize, stream, args);
 }
 

@@ -38,12 +38,12 @@ __global__ void finish_column_sums(FinishColumnSums args) {
 
 }  // namespace
 
-void launch(const PartialColumnSums& args, Stream stream) {
+void launch(const PartialColumnSums& args, GpuStream stream) {
   const dim3 blocks(ceil_div(args.width, kPartialThreads * kVectorWidth), args.parts);
   launch_kernel(partial_column_sums, blocks, kPartialThreads, stream, args);
 }
 
-void launch(const FinishColumnSums& args, Stream stream) {
+void launch(const FinishColumnSums& args, GpuStream stream) {
   const dim3 blocks(args.width / kVectorWidth, args.second != nullptr ? 2 : 1);
   const int64_t threads = std::min<int64_t>(kFinishThreads, round_up(ceil_div(args.parts, 4), kWarpSize));
   launch_kernel(finish_column_sums, blocks, threads, stream, args);

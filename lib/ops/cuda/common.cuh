@@ -19,7 +19,7 @@ inline void check(cudaError_t status) {
 }
 
 template <typename Args>
-void launch_kernel(void (*kernel)(Args), dim3 blocks, dim3 threads, Stream stream, Args args, int shared_bytes = 0) {
+void launch_kernel(void (*kernel)(Args), dim3 blocks, dim3 threads, GpuStream stream, Args args, int shared_bytes = 0) {
   void* arguments[] = {&args};
   check(cudaLaunchKernel(kernel, blocks, threads, arguments, shared_bytes, stream));
 }

@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(kThreads, ptx::kResidentThreads / kThreads) cr
 
 }  // namespace
 
-void launch(const CrossEntropy<Bf16>& args, Stream stream) {
+void launch(const CrossEntropy<Bf16>& args, GpuStream stream) {
   launch_kernel(cross_entropy, args.rows, kThreads, stream, args);
 }
 

@@ -33,16 +33,16 @@ __global__ void dropout_add(DropoutAdd args) {
 
 }  // namespace
 
-void launch(const DropoutFactors& args, Stream stream) {
+void launch(const DropoutFactors& args, GpuStream stream) {
   launch_kernel(dropout_factors, ceil_div(args.groups, kThreads), kThreads, stream, args);
 }
 
-void launch(const AttentionDropoutFactors& args, Stream stream) {
+void launch(const AttentionDropoutFactors& args, GpuStream stream) {
   const dim3 blocks(ceil_div(int64_t{args.queries} * args.keys, kThreads), args.heads);
   launch_kernel(attention_dropout_factors, blocks, kThreads, stream, args);
 }
 
-void launch(const DropoutAdd& args, Stream stream) {
+void launch(const DropoutAdd& args, GpuStream stream) {
   launch_kernel(dropout_add, ceil_div(args.elements, kThreads * kVectorWidth), kThreads, stream, args);
 }
 

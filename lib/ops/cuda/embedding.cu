@@ -23,7 +23,7 @@ __global__ void embedding_gradient(EmbeddingGradient args) {
 
 }  // namespace
 
-void launch(const EmbeddingGradient& args, Stream stream) {
+void launch(const EmbeddingGradient& args, GpuStream stream) {
   const dim3 blocks(args.tokens, ceil_div(args.width, kThreads * kVectorWidth));
   launch_kernel(embedding_gradient, blocks, kThreads, stream, args);
 }

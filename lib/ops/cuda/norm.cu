@@ -126,11 +126,11 @@ __global__ void __launch_bounds__(kMostThreads, kMostThreads == kFewThreads ? 3 
 
 }  // namespace
 
-void launch(const NormForward& args, Stream stream) {
+void launch(const NormForward& args, GpuStream stream) {
   launch_kernel(norm_forward, args.rows, threads_for(args.width), stream, args);
 }
 
-void launch(const NormBackward& args, Stream stream) {
+void launch(const NormBackward& args, GpuStream stream) {
   const int threads = threads_for(args.width);
   const auto narrow = args.centred ? norm_backward<true, kFewThreads> : norm_backward<false, kFewThreads>;
   const auto wide = args.centred ? norm_backward<true, 1024> : norm_backward<false, 1024>;

@@ -35,7 +35,7 @@ __global__ void rotation(Rotation args) {
 
 }  // namespace
 
-void launch(const Rotation& args, Stream stream) {
+void launch(const Rotation& args, GpuStream stream) {
   launch_kernel(rotation, ceil_div(args.tokens * args.width, 2 * kVectorWidth * kThreads), kThreads, stream, args);
 }
 

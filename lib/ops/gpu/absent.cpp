@@ -42,7 +42,7 @@ void limit_tensor_bytes(int /*index*/, int64_t /*bytes*/) { absent(); }
 int64_t available_bytes(int /*index*/) { absent(); }
 bool pin_memory(void* /*start*/, size_t /*bytes*/) { absent(); }
 void unpin_memory(void* /*start*/) { absent(); }
-kernels::Stream current_stream() { absent(); }
+GpuStream current_stream() { absent(); }
 
 c10::intrusive_ptr<c10d::Backend> connect_ranks(const c10::intrusive_ptr<c10d::Store>& /*store*/, int /*rank*/,
                                                 int /*size*/, std::chrono::milliseconds /*timeout*/) { absent(); }
@@ -53,23 +53,23 @@ namespace kernels {
 
 bool runs_sm90a_code() { absent(); }
 
-void launch(const ActivationPass& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const ChunkSquares& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const GradientSum& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const AdamWUpdate& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const AttentionForward& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const AttentionBackward& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const CachedAttention<Bf16>& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const PartialColumnSums& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const FinishColumnSums& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const CrossEntropy<Bf16>& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const DropoutFactors& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const AttentionDropoutFactors& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const DropoutAdd& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const EmbeddingGradient& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const NormForward& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const NormBackward& /*args*/, Stream /*stream*/) { absent(); }
-void launch(const Rotation& /*args*/, Stream /*stream*/) { absent(); }
+void launch(const ActivationPass& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const ChunkSquares& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const GradientSum& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const AdamWUpdate& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const AttentionForward& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const AttentionBackward& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const CachedAttention<Bf16>& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const PartialColumnSums& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const FinishColumnSums& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const CrossEntropy<Bf16>& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const DropoutFactors& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const AttentionDropoutFactors& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const DropoutAdd& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const EmbeddingGradient& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const NormForward& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const NormBackward& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const Rotation& /*args*/, GpuStream /*stream*/) { absent(); }
 
 }  // namespace kernels
 // clang-format on

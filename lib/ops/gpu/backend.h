@@ -52,7 +52,7 @@ int64_t available_bytes(int index);
 bool pin_memory(void* start, size_t bytes);
 void unpin_memory(void* start);
 
-kernels::Stream current_stream();
+GpuStream current_stream();
 
 c10::intrusive_ptr<c10d::Backend> connect_ranks(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
                                                 std::chrono::milliseconds timeout);

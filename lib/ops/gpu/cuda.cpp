@@ -85,7 +85,7 @@ void unpin_memory(void* start) {
   cudaHostUnregister(start);
 }
 
-kernels::Stream current_stream() {
+GpuStream current_stream() {
   return c10::cuda::getCurrentCUDAStream().stream();
 }
 

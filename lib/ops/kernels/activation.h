@@ -58,6 +58,6 @@ struct ActivationPass {
   int width;
 };
 
-void launch(const ActivationPass& args, Stream stream);
+void launch(const ActivationPass& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

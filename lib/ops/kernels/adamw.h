@@ -103,8 +103,8 @@ void run(const ChunkSquares& args);
 void run(const GradientSum& args);
 void run(const AdamWUpdate& args);
 
-void launch(const ChunkSquares& args, Stream stream);
-void launch(const GradientSum& args, Stream stream);
-void launch(const AdamWUpdate& args, Stream stream);
+void launch(const ChunkSquares& args, GpuStream stream);
+void launch(const GradientSum& args, GpuStream stream);
+void launch(const AdamWUpdate& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

@@ -47,7 +47,7 @@ struct AttentionBackward {
   float* bias_gradient_parts;
 };
 
-void launch(const AttentionForward& args, Stream stream);
-void launch(const AttentionBackward& args, Stream stream);
+void launch(const AttentionForward& args, GpuStream stream);
+void launch(const AttentionBackward& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

@@ -40,6 +40,6 @@ struct CachedAttention {
 
 void run(const CachedAttention<float>& args);
 
-void launch(const CachedAttention<Bf16>& args, Stream stream);
+void launch(const CachedAttention<Bf16>& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

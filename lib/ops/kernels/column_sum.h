@@ -20,7 +20,7 @@ struct FinishColumnSums {
   int width, parts;
 };
 
-void launch(const PartialColumnSums& args, Stream stream);
-void launch(const FinishColumnSums& args, Stream stream);
+void launch(const PartialColumnSums& args, GpuStream stream);
+void launch(const FinishColumnSums& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

@@ -17,6 +17,6 @@ struct CrossEntropy {
 
 void run(const CrossEntropy<float>& args);
 
-void launch(const CrossEntropy<Bf16>& args, Stream stream);
+void launch(const CrossEntropy<Bf16>& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

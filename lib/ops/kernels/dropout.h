@@ -86,8 +86,8 @@ struct DropoutAdd {
 void run(const DropoutFactors& args);
 void run(const AttentionDropoutFactors& args);
 
-void launch(const DropoutFactors& args, Stream stream);
-void launch(const AttentionDropoutFactors& args, Stream stream);
-void launch(const DropoutAdd& args, Stream stream);
+void launch(const DropoutFactors& args, GpuStream stream);
+void launch(const AttentionDropoutFactors& args, GpuStream stream);
+void launch(const DropoutAdd& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

@@ -14,6 +14,6 @@ struct EmbeddingGradient {
   int32_t skipped_id;
 };
 
-void launch(const EmbeddingGradient& args, Stream stream);
+void launch(const EmbeddingGradient& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

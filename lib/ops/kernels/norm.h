@@ -35,7 +35,7 @@ struct NormBackward {
   int rows, width, parts;
 };
 
-void launch(const NormForward& args, Stream stream);
-void launch(const NormBackward& args, Stream stream);
+void launch(const NormForward& args, GpuStream stream);
+void launch(const NormBackward& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

@@ -15,6 +15,6 @@ struct Rotation {
   bool backwards;
 };
 
-void launch(const Rotation& args, Stream stream);
+void launch(const Rotation& args, GpuStream stream);
 
 }  // namespace ckpt::kernels

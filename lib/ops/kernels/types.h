@@ -3,16 +3,13 @@
 #include <cstdint>
 #include <cstring>
 
-#include "base/host_device.h"
+#include "base/arithmetic.h"
+#include "device/gpu_stream.h"
 
 // This folder describes each kernel without Torch or CUDA types: a struct of pointers and sizes, and the arithmetic
 // for one element. `run` executes a struct on the CPU and `launch` queues it on the GPU. Matrices are row-major.
 
-struct CUstream_st;  // NOLINT(readability-identifier-naming): CUDA's name
-
 namespace ckpt::kernels {
-
-using Stream = CUstream_st*;
 
 struct Bf16 {
   uint16_t bits;
@@ -39,15 +36,6 @@ CKPT_HOST_DEVICE float widen(Bf16 value) {
 
 CKPT_HOST_DEVICE float widen(float value) {
   return value;
-}
-
-template <typename Integer>
-CKPT_HOST_DEVICE constexpr Integer ceil_div(Integer amount, int64_t unit) {
-  return static_cast<Integer>((amount + unit - 1) / unit);
-}
-
-constexpr int64_t round_up(int64_t amount, int64_t unit) {
-  return ceil_div(amount, unit) * unit;
 }
 
 }  // namespace ckpt::kernels

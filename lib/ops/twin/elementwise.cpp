@@ -28,7 +28,7 @@ at::Tensor activate_backward(const at::Tensor& gradient, const at::Tensor& input
 at::Tensor dropped(const at::Tensor& tensor, const kernels::Dropout& dropout) {
   at::Tensor wide = widened(tensor);
   if (!dropout.active()) return wide;
-  const int64_t groups = kernels::ceil_div(tensor.numel(), kernels::kVectorWidth);
+  const int64_t groups = ceil_div(tensor.numel(), kernels::kVectorWidth);
   const at::Tensor storage = at::empty({groups * kernels::kVectorWidth}, tensor.options().dtype(at::kFloat));
   run_on(tensor.device(), kernels::DropoutFactors{dropout, pointer<float>(storage), groups});
   return storage.narrow(0, 0, tensor.numel()).view(tensor.sizes()).to(wide.scalar_type()).mul_(wide);
