@@ -9,9 +9,11 @@
 #include "comm/library_versions.h"
 #include "commands.h"
 #include "data/cache/token_cache.h"
+#include "device/backend.h"
+#include "device/gpu/cards.h"
+#include "device/threads.h"
 #include "hub/environment.h"
 #include "kernel_check/kernel_check.h"
-#include "ops/gpu/cards.h"
 #include "report/table.h"
 #include "train/auto_settings.h"
 
@@ -35,20 +37,20 @@ Json describe_disk(const char* use, const fs::path& folder) {
 }
 
 Json describe_machine() {
-  const std::optional<ops::Driver> driver = ops::ask_driver();
-  const std::vector<int> usable = ops::usable_gpus();
+  const std::optional<Driver> driver = ask_driver();
+  const std::vector<int> usable = usable_gpus();
   Json cards = Json::array();
-  for (const ops::gpu::Card& card : ops::gpu::survey().cards) {
+  for (const gpu::Card& card : gpu::survey().cards) {
     cards.push_back({{"name", card.name},
-                     {"compute_capability", ops::capability_text(card.capability)},
+                     {"compute_capability", capability_text(card.capability)},
                      {"bytes", card.bytes},
                      {"usable", std::ranges::count(usable, std::ssize(cards)) > 0}});
   }
   return {
       {"build", library_versions()},
-      {"driver_cuda_version", driver ? Json(ops::cuda_version_text(driver->cuda_version)) : Json()},
+      {"driver_cuda_version", driver ? Json(cuda_version_text(driver->cuda_version)) : Json()},
       {"cards", cards},
-      {"host", {{"free_bytes", available_host_bytes()}, {"cores", ops::available_threads(1, 1)}}},
+      {"host", {{"free_bytes", available_host_bytes()}, {"cores", available_threads(1, 1)}}},
       {"disks",
        {describe_disk("working folder", fs::current_path()), describe_disk("Hub cache", hub::Environment::read().cache),
         describe_disk("token cache", data::token_cache_folder())}}};
@@ -56,7 +58,7 @@ Json describe_machine() {
 
 /// Why this rank has no GPU, or null.
 Json describe_obstacle() {
-  const std::optional<ops::GpuObstacle> obstacle = ops::gpu_obstacle();
+  const std::optional<GpuObstacle> obstacle = gpu_obstacle();
   if (!obstacle) return nullptr;
   return {{"machine", machine_name()},
           {"cause", obstacle->cause},
@@ -74,7 +76,7 @@ Json try_card(Ranks& ranks) {
   Settings settings;
   settings.train.device = DeviceChoice::kCuda;
   const Hardware hardware = take_hardware(settings, ranks);
-  Json found{{"card", ops::device_name(hardware.device)},
+  Json found{{"card", backend_of(hardware.device).name()},
              {"exchanges_passed", ranks.size() > 1 ? Json(hardware.collectives.exchanges_are_right()) : Json()}};
   for (const auto& verdict : kernel_check::compare_with_twins(kernel_check::all_kernels(), hardware.device)) {
     Json kernel{{"name", verdict.kernel},
@@ -147,7 +149,7 @@ void print_ranks(const Json& ranks) {
     std::cout << "\nAgainst their twins, on rank " << index << " (" << text(ranks[index]["card"]) << "):\n"
               << to_aligned_text(table);
   }
-  if (!ranks.empty() && std::ssize(ranks) < ops::gpu_count()) {
+  if (!ranks.empty() && std::ssize(ranks) < gpu_count()) {
     std::cout << "The other GPUs were not tried; leave out --nproc to try them all.\n";
   }
   if (ranks.size() == 1) std::cout << "\nNCCL was not tried, since there is one rank.\n";

@@ -8,9 +8,10 @@
 #include "base/shell_words.h"
 #include "base/visible_text.h"
 #include "commands.h"
+#include "device/backend.h"
+#include "device/gpu/cards.h"
 #include "init/draft_config.h"
 #include "models/initial_weights.h"
-#include "ops/gpu/cards.h"
 #include "plan/planner.h"
 #include "train/auto_settings.h"
 #include "train/batch_limits.h"
@@ -29,8 +30,8 @@ bool fits_without_offload(Settings settings, const Model& model, const TrainSett
   settings.train.threads = hardware.threads;
   settings.memory.offload = Offload::kNone;
   settings.train.batch_size = std::min(settings.train.batch_size, limits::kMostBatchRows);
-  const c10::Device device = hardware.device == DeviceChoice::kCuda ? ops::first_gpu() : c10::Device(c10::kCPU);
-  ops::prepare_device(device, 1);
+  const c10::Device device = hardware.device == DeviceChoice::kCuda ? first_gpu() : c10::Device(c10::kCPU);
+  backend_of(device).prepare(1);
   Job job{&model, trainable_parameters(model, {}), settings, ranks};
   job.training = within_batch(length_limits(settings.data, model.inputs), settings.train);
   require_plannable_batches(job, /*has_rows=*/false);
@@ -49,7 +50,7 @@ void init_command(const Settings& settings, const std::vector<std::string>& over
   ModelSource source(settings);
   const Model model = source.describe_from_config();
   TrainSettings hardware = settings.train;
-  const int ranks = std::max(1, hardware.device == DeviceChoice::kCpu ? 0 : ops::gpu_count());
+  const int ranks = std::max(1, hardware.device == DeviceChoice::kCpu ? 0 : gpu_count());
   resolve_hardware(hardware, ranks);
 
   const InitResult draft =

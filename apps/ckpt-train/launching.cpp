@@ -7,7 +7,7 @@
 #include "base/host_resources.h"
 #include "base/log.h"
 #include "comm/supervisor.h"
-#include "ops/gpu/cards.h"
+#include "device/gpu/cards.h"
 
 namespace ckpt {
 namespace {
@@ -45,8 +45,8 @@ ExitCode run_on_ranks(std::optional<int> count, const std::function<TrainSetting
     if (count > 1) throw InputError("--nproc starts ranks itself, and this process is one already; leave it out");
     return as_rank(place);
   }
-  if (!count && ops::gpu_count() > 1 && train().device != DeviceChoice::kCpu) {
-    start_again_with(ops::gpu_count(), arguments);
+  if (!count && gpu_count() > 1 && train().device != DeviceChoice::kCpu) {
+    start_again_with(gpu_count(), arguments);
   }
   if (count.value_or(1) == 1) return as_rank(place);
   require_room_for_processes(*count);

@@ -9,8 +9,8 @@
 #include "config/describe_keys.h"
 #include "config/load.h"
 #include "config/schema.h"
+#include "device/torch_error.h"
 #include "launching.h"
-#include "ops/torch_error.h"
 #include "train/training_run.h"
 
 namespace ckpt {
@@ -304,7 +304,7 @@ int main(int argc, char** argv) {
   try {
     return static_cast<int>(ckpt::CommandLine(argv).run(argc));
   } catch (const std::exception& error) {
-    const ckpt::Error shown = ckpt::ops::as_error(error);
+    const ckpt::Error shown = ckpt::as_error(error);
     ckpt::log::write(ckpt::log::Level::kError, shown.what());
     return static_cast<int>(shown.code());
   }

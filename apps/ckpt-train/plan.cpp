@@ -4,7 +4,8 @@
 
 #include "base/arithmetic.h"
 #include "commands.h"
-#include "ops/gpu/cards.h"
+#include "device/backend.h"
+#include "device/gpu/cards.h"
 #include "plan/plan_text.h"
 #include "train/auto_settings.h"
 #include "train/batch_limits.h"
@@ -19,7 +20,7 @@ namespace {
 Budgets settle_hardware(Settings& settings, bool for_gpus, int ranks) {
   TrainSettings& train = settings.train;
   const bool needs_no_gpu = (for_gpus || train.device == DeviceChoice::kCuda) && settings.memory.budget;
-  if (for_gpus && !needs_no_gpu && ops::gpu_count() == 0) {
+  if (for_gpus && !needs_no_gpu && gpu_count() == 0) {
     throw InputError(
         "there is no GPU here to measure; name the card's memory less 2 GiB, as in --set memory.budget=22GiB");
   }
@@ -29,8 +30,8 @@ Budgets settle_hardware(Settings& settings, bool for_gpus, int ranks) {
     return find_budgets(settings.memory, c10::kCUDA, ranks);
   }
   resolve_hardware(train, ranks);
-  const c10::Device device = train.device == DeviceChoice::kCuda ? ops::first_gpu() : c10::Device(c10::kCPU);
-  ops::prepare_device(device, static_cast<int>(train.threads.value()));
+  const c10::Device device = train.device == DeviceChoice::kCuda ? first_gpu() : c10::Device(c10::kCPU);
+  backend_of(device).prepare(static_cast<int>(train.threads.value()));
   return find_budgets(settings.memory, device, ranks);
 }
 
@@ -44,8 +45,8 @@ std::optional<Device> known_device(const Settings& settings, const PlanRequest& 
   const TrainSettings& train = settings.train;
   if (train.device == DeviceChoice::kCpu) return Device{"this CPU", rates_of_this_cpu(train)};
   // With --gpus and a budget, the plan is for some other machine.
-  const bool is_here = ops::gpu_count() > 0 && !(request.gpus && settings.memory.budget);
-  const std::string name = request.card.empty() && is_here ? ops::device_name(ops::first_gpu()) : request.card;
+  const bool is_here = gpu_count() > 0 && !(request.gpus && settings.memory.budget);
+  const std::string name = request.card.empty() && is_here ? backend_of(first_gpu()).name() : request.card;
   const std::optional<DeviceRates> rates = rates_of_card(name);
   if (!rates && !request.card.empty()) {
     throw InputError("--card: the speed of ", Json(name), " is not known; leave it out, or name one of ",
@@ -87,7 +88,7 @@ double typical_step_seconds(Job job, const RunInputs& inputs, Policy policy, con
 void plan_command(Settings settings, const PlanRequest& request) {
   const auto& [gpus, rank_count, card, as_json] = request;
   const bool may_use_gpus = settings.train.device != DeviceChoice::kCpu;
-  const int ranks = gpus ? *gpus : rank_count ? *rank_count : std::max(1, may_use_gpus ? ops::gpu_count() : 0);
+  const int ranks = gpus ? *gpus : rank_count ? *rank_count : std::max(1, may_use_gpus ? gpu_count() : 0);
   const Budgets budgets = settle_hardware(settings, gpus.has_value(), ranks);
   const RunInputs inputs(settings, ModelSource(settings), RunInputs::Purpose::kPlan);
   const Job job = inputs.job(settings, ranks);

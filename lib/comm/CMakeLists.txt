@@ -5,6 +5,6 @@ ckpt_library(comm
   SOURCES
     board.cpp channel.cpp collectives.cpp launch.cpp library_versions.cpp ranks.cpp rendezvous.cpp supervisor.cpp
     watchdog.cpp
-  PUBLIC ckpt_ops)
+  PUBLIC ckpt_device)
 target_compile_definitions(ckpt_comm PRIVATE USE_C10D_GLOO)
 target_include_directories(ckpt_comm SYSTEM PRIVATE ${GLOO_INCLUDE_DIR} ${CKPT_TORCH_DIR}/include/torch/csrc/api/include)

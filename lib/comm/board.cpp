@@ -11,7 +11,7 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "comm/rendezvous.h"
-#include "ops/torch_error.h"
+#include "device/torch_error.h"
 
 namespace ckpt {
 namespace {
@@ -66,7 +66,7 @@ std::string with_remedy(const std::string& cause) {
 
 }  // namespace
 
-LostContact::LostContact(const std::exception& error) : FailedElsewhere(with_remedy(ops::plain_message(error))) {
+LostContact::LostContact(const std::exception& error) : FailedElsewhere(with_remedy(plain_message(error))) {
   contact_was_lost = true;
 }
 

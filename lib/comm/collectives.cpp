@@ -5,8 +5,8 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include "comm/gloo.h"
-#include "ops/gpu/backend.h"
-#include "ops/rehearsal.h"
+#include "device/backend.h"
+#include "device/gpu/runtime.h"
 
 namespace ckpt {
 namespace {
@@ -22,7 +22,7 @@ c10::intrusive_ptr<c10d::Backend> make_backend(const Launch& launch, const Board
     setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
     setenv("GLOO_SOCKET_IFNAME", "lo", /*replace=*/0);
   }
-  const auto connect = device.is_cuda() ? ops::gpu::connect_ranks : connect_with_gloo;
+  const auto connect = device.is_cuda() ? gpu::connect_ranks : connect_with_gloo;
   return connect(store, launch.rank, launch.size, kNever);
 }
 
@@ -58,12 +58,12 @@ Collectives::Collectives(const Launch& launch, const Board* board, c10::Device d
 Collectives::~Collectives() = default;
 
 template <typename Calls>
-ops::Pending Collectives::start(int64_t bytes, Calls calls) try {
+Pending Collectives::start(int64_t bytes, Calls calls) try {
   ++activity_.collectives;
   ++activity_.progress;
-  ops::Rehearsal::count(&ops::Work::exchanged_bytes, static_cast<double>(bytes) * (size_ - 1) / size_);
+  backend_of(device_).count(&Work::exchanged_bytes, static_cast<double>(bytes) * (size_ - 1) / size_);
   if (!backend_) return {};
-  return ops::Pending([works = calls(*backend_)] {
+  return Pending([works = calls(*backend_)] {
     try {
       for (const auto& work : works) work->wait();
     } catch (const std::exception& error) {
@@ -74,7 +74,7 @@ ops::Pending Collectives::start(int64_t bytes, Calls calls) try {
   throw LostContact(error);
 }
 
-ops::Pending Collectives::all_gather(const at::Tensor& whole) {
+Pending Collectives::all_gather(const at::Tensor& whole) {
   return start(whole.nbytes(), [&](c10d::Backend& backend) {
     std::vector<at::Tensor> parts = whole.chunk(size_);
     at::Tensor all = whole;
@@ -86,21 +86,21 @@ ops::Pending Collectives::all_gather(const at::Tensor& whole) {
   });
 }
 
-ops::Pending Collectives::all_to_all(const at::Tensor& received, const at::Tensor& sent) {
+Pending Collectives::all_to_all(const at::Tensor& received, const at::Tensor& sent) {
   return start(received.nbytes(), [to = received, from = sent](c10d::Backend& backend) mutable {
     std::vector<int64_t> equal_parts;
     return Works{backend.alltoall_base(to, from, equal_parts, equal_parts)};
   });
 }
 
-ops::Pending Collectives::all_sum(const at::Tensor& tensor) {
+Pending Collectives::all_sum(const at::Tensor& tensor) {
   return start(tensor.nbytes(), [&](c10d::Backend& backend) {
     std::vector<at::Tensor> tensors{tensor};
     return Works{backend.allreduce(tensors)};
   });
 }
 
-ops::Pending Collectives::broadcast(const at::Tensor& tensor, int from) {
+Pending Collectives::broadcast(const at::Tensor& tensor, int from) {
   return start(tensor.nbytes(), [&](c10d::Backend& backend) { return Works{start_broadcast(backend, tensor, from)}; });
 }
 

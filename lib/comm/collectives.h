@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "comm/watchdog.h"
-#include "ops/pending.h"
+#include "device/pending.h"
 
 namespace c10d {
 class Backend;
@@ -27,15 +27,15 @@ class Collectives {
   Activity& activity() const { return activity_; }
 
   /// `whole` has one equal part for each rank. This rank's is filled, and the others' arrive.
-  ops::Pending all_gather(const at::Tensor& whole);
+  Pending all_gather(const at::Tensor& whole);
 
   /// Part r of `sent` goes to rank r, and part r of `received` comes from it.
-  ops::Pending all_to_all(const at::Tensor& received, const at::Tensor& sent);
+  Pending all_to_all(const at::Tensor& received, const at::Tensor& sent);
 
   /// Sums in place. The order is not fixed, so callers let at most one rank put anything but zero in an element.
-  ops::Pending all_sum(const at::Tensor& tensor);
+  Pending all_sum(const at::Tensor& tensor);
 
-  ops::Pending broadcast(const at::Tensor& tensor, int from);
+  Pending broadcast(const at::Tensor& tensor, int from);
 
   /// Sends known numbers in each of these patterns, and says whether this rank got what it should.
   bool exchanges_are_right();
@@ -43,7 +43,7 @@ class Collectives {
  private:
   /// `calls` starts one or more c10d works on the back end; `bytes` is what this rank receives.
   template <typename Calls>
-  ops::Pending start(int64_t bytes, Calls calls);
+  Pending start(int64_t bytes, Calls calls);
 
   int rank_, size_;
   c10::Device device_;

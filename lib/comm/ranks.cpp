@@ -8,8 +8,10 @@
 #include "base/host_resources.h"
 #include "base/log.h"
 #include "comm/collectives.h"
-#include "ops/gpu/cards.h"
-#include "ops/torch_error.h"
+#include "device/backend.h"
+#include "device/gpu/cards.h"
+#include "device/threads.h"
+#include "device/torch_error.h"
 
 namespace ckpt {
 namespace {
@@ -54,7 +56,7 @@ ExitCode Ranks::run(const Launch& launch, const std::function<ExitCode(Ranks&)>&
     return code;
   } catch (const std::exception& error) {
     if (ranks && ranks->board_) ranks->fail(error);
-    const Error shown = ops::as_error(error);
+    const Error shown = as_error(error);
     log::write(log::Level::kError, shown.what());
     // The thread that was connecting may still run, so nothing may be destroyed under it.
     if (launch.size > 1) _exit(static_cast<int>(shown.code()));
@@ -85,7 +87,7 @@ int Ranks::cores() {
     // A scheduler may have bound each rank to cores of its own, which are then not to be divided again.
     const std::string place = machine_name() + ' ' + bound_cores();
     const auto sharing = static_cast<int>(std::ranges::count(channel_.all_gather(place), place));
-    cores_ = ops::available_threads(sharing, launch_.local_size);
+    cores_ = available_threads(sharing, launch_.local_size);
   }
   return *cores_;
 }
@@ -93,7 +95,7 @@ int Ranks::cores() {
 c10::Device Ranks::connect(bool on_gpu, int threads) {
   if (collectives_) return collectives_->device();
   const c10::Device device = on_gpu ? c10::Device(c10::kCUDA, choose_gpu()) : c10::Device(c10::kCPU);
-  ops::prepare_device(device, threads);
+  backend_of(device).prepare(threads);
   // Once all are here, nothing excuses a wait: a connection that hangs is a stall.
   channel_.all_gather("");
   const int exemptions = StallExemption::alive.exchange(0);
@@ -104,11 +106,11 @@ c10::Device Ranks::connect(bool on_gpu, int threads) {
 
 int Ranks::choose_gpu() {
   // A scheduler may show each rank only its own GPU, so what counts is which cards the ranks end up on.
-  const int index = ops::usable_gpus().at(launch_.local_rank % ops::gpu_count());
-  const std::string card = machine_name() + ' ' + ops::gpu::survey().cards[index].identity;
+  const int index = usable_gpus().at(launch_.local_rank % gpu_count());
+  const std::string card = machine_name() + ' ' + gpu::survey().cards[index].identity;
   if (std::ranges::count(channel_.all_gather(card), card) > 1) {
     throw InputError("there are more ranks than GPUs: this machine has ", launch_.local_size, " ranks and shows ",
-                     ops::gpu_count(), ops::gpu_count() == 1 ? " usable GPU" : " usable GPUs",
+                     gpu_count(), gpu_count() == 1 ? " usable GPU" : " usable GPUs",
                      "; start one rank for each GPU, or train with train.device cpu");
   }
   return index;
@@ -126,7 +128,7 @@ void Ranks::leave() {
 
 void Ranks::fail(const std::exception& error) const {
   if (dynamic_cast<const FailedElsewhere*>(&error) != nullptr) std::this_thread::sleep_for(kFailureWait);
-  const Error shown = ops::as_error(error);
+  const Error shown = as_error(error);
   succeeds_soon([this] {
     if (board_->note_failure()) return;
     for (;; std::this_thread::sleep_for(10ms)) follow_failure();

@@ -2,22 +2,23 @@
 
 #include <ATen/ATen.h>
 #include "base/arithmetic.h"
+#include "device/backend.h"
 
 namespace ckpt {
 
 ActivationOffload::ActivationOffload(c10::Device device, int64_t bytes)
     : device_(device),
-      memory_(ops::host_zeros(bytes, at::kByte, device)),
-      down_(device, ops::CopyStream::Direction::kToHost),
-      up_(device, ops::CopyStream::Direction::kToDevice) {}
+      memory_(backend_of(device).host_zeros(bytes, at::kByte)),
+      down_(device, CopyStream::Direction::kToHost),
+      up_(device, CopyStream::Direction::kToDevice) {}
 
 void ActivationOffload::put(BlockId block, at::Tensor input) {
   constexpr int64_t kAlignment = 256;
   release_last();
   if (entries_.empty()) used_ = 0;
   const auto bytes = static_cast<int64_t>(input.nbytes());
-  const at::Tensor room =
-      device_.is_meta() ? ops::host_zeros(bytes, at::kByte, device_) : memory_.narrow(0, used_, bytes);
+  Backend& backend = backend_of(device_);
+  const at::Tensor room = backend.computes() ? memory_.narrow(0, used_, bytes) : backend.host_zeros(bytes, at::kByte);
   most_used_ = std::max(most_used_, used_ += round_up(bytes, kAlignment));
   Entry& offloaded = entries_[block];
   offloaded.on_host = room.view(input.scalar_type()).view(input.sizes());

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "device/host_memory.h"
 #include "models/model.h"
-#include "ops/host_memory.h"
 
 namespace ckpt {
 
@@ -28,12 +28,12 @@ class ActivationOffload {
  private:
   struct Entry {
     at::Tensor on_host, on_device;
-    ops::Pending copy;
+    Pending copy;
   };
 
   c10::Device device_;
   at::Tensor memory_;  ///< Bytes, handed out from the start in each micro-batch.
-  ops::CopyStream down_, up_;
+  CopyStream down_, up_;
   std::map<BlockId, Entry> entries_;
   std::optional<BlockId> leaving_;
   int64_t used_ = 0, most_used_ = 0;

@@ -15,8 +15,8 @@ GradientReducer::GradientReducer(const FlatLayout& layout, Collectives& ranks, S
       accumulates_(accumulates),
       offloaded_(offloaded),
       travels_(ranks.size() > 1 || offloaded),
-      up_(ranks.device(), ops::CopyStream::Direction::kToDevice),
-      down_(ranks.device(), ops::CopyStream::Direction::kToHost),
+      up_(ranks.device(), CopyStream::Direction::kToDevice),
+      down_(ranks.device(), CopyStream::Direction::kToHost),
       buffers_(layout.groups.size()) {
   const auto zeros = [&](int64_t elements, at::ScalarType of, bool on_host = false) {
     return memory.zeros(&StateBytes::gradients, elements, of, on_host);

@@ -46,7 +46,7 @@ class GradientReducer {
   /// Where an offloaded shard is while slices are added to it.
   struct Stage {
     at::Tensor sums;
-    ops::Pending upload, download;
+    Pending upload, download;
   };
 
   void land();
@@ -56,14 +56,14 @@ class GradientReducer {
   Collectives& ranks_;
   bool accumulates_, offloaded_;
   bool travels_;  ///< To another rank or to the host.
-  ops::CopyStream up_, down_;
+  CopyStream up_, down_;
   std::vector<Buffers> buffers_;
   at::Tensor received_;
   std::array<Stage, 2> stages_;
   at::Tensor squares_;  ///< For every chunk of the model; zero for those of other ranks.
   Round round_;
   std::optional<size_t> in_flight_;
-  ops::Pending exchange_;
+  Pending exchange_;
 };
 
 }  // namespace ckpt

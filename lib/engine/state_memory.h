@@ -2,8 +2,9 @@
 
 #include <ATen/ops/zeros.h>
 
+#include "device/backend.h"
+#include "device/host_memory.h"
 #include "engine/state_part.h"
-#include "ops/host_memory.h"
 
 namespace ckpt {
 
@@ -15,7 +16,7 @@ struct StateMemory {
   at::Tensor zeros(int64_t StateBytes::* kind, int64_t elements, at::ScalarType type, bool offloaded = false) {
     StateBytes& account = offloaded ? on_host : on_device;
     account.*kind += elements * static_cast<int64_t>(c10::elementSize(type));
-    return offloaded ? ops::host_zeros(elements, type, device)
+    return offloaded ? backend_of(device).host_zeros(elements, type)
                      : at::zeros({elements}, at::TensorOptions(type).device(device));
   }
 };

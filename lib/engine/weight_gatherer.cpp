@@ -10,7 +10,7 @@ WeightGatherer::WeightGatherer(const FlatLayout& layout, Collectives& ranks, Sta
       ranks_(ranks),
       offloaded_(offloaded),
       all_resident_(keep_gathered || (ranks.size() == 1 && !offloaded)),
-      upload_(ranks.device(), ops::CopyStream::Direction::kToDevice),
+      upload_(ranks.device(), CopyStream::Direction::kToDevice),
       buffers_(layout.groups.size()),
       blocks_(layout.lends.size()) {
   const auto whole_elements = [&](size_t group) { return layout.groups[group].shard * ranks.size(); };
@@ -68,7 +68,7 @@ bool WeightGatherer::start(BlockId block) {
       for (const size_t group : layout_.groups_of_block[*evicted]) buffers_[group].current = false;
     }
   }
-  std::vector<ops::Pending>& arrivals = blocks_[block].arrivals;
+  std::vector<Pending>& arrivals = blocks_[block].arrivals;
   bool started = false;
   for (const size_t group : layout_.groups_of_block[block]) {
     Buffers& buffers = buffers_[group];
@@ -88,7 +88,7 @@ bool WeightGatherer::start(BlockId block) {
 }
 
 void WeightGatherer::finish(BlockId block) {
-  for (ops::Pending& arrival : std::exchange(blocks_[block].arrivals, {})) arrival.wait();
+  for (Pending& arrival : std::exchange(blocks_[block].arrivals, {})) arrival.wait();
 }
 
 void WeightGatherer::expire() {

@@ -39,7 +39,7 @@ class WeightGatherer {
   };
   struct BlockState {
     std::optional<size_t> bank;
-    std::vector<ops::Pending> arrivals;
+    std::vector<Pending> arrivals;
   };
 
   /// Returns whether anything had to be started.
@@ -49,7 +49,7 @@ class WeightGatherer {
   const FlatLayout& layout_;
   Collectives& ranks_;
   bool offloaded_, all_resident_;
-  ops::CopyStream upload_;
+  CopyStream upload_;
   std::vector<Buffers> buffers_;
   std::vector<BlockState> blocks_;
   std::array<std::optional<BlockId>, 2> occupants_;

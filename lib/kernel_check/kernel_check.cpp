@@ -5,12 +5,13 @@
 #include <limits>
 #include <map>
 
+#include "device/backend.h"
+#include "device/gpu/runtime.h"
+#include "device/torch_error.h"
 #include "kernel_check/cases.h"
 #include "kernel_check/comparison.h"
-#include "ops/gpu/backend.h"
 #include "ops/kernel_log.h"
 #include "ops/kernels/machine_code.h"
-#include "ops/torch_error.h"
 
 namespace ckpt::kernel_check {
 namespace {
@@ -123,7 +124,7 @@ std::set<std::string> all_kernels() {
 }
 
 std::set<std::string> untried_kernels(const std::set<std::string>& kernels) {
-  if (!kernels::runs_sm90a_code() || ops::gpu::cuda_version() != kTriedCudaVersion) return kernels;
+  if (!kernels::runs_sm90a_code() || gpu::cuda_version() != kTriedCudaVersion) return kernels;
   const std::map<std::string, Check> checks = make_checks();
   std::set<std::string> untried = kernels;
   std::erase_if(untried, [&](const std::string& name) { return checks.at(name).passed_on == PassedOn::kSm90a; });
@@ -132,7 +133,7 @@ std::set<std::string> untried_kernels(const std::set<std::string>& kernels) {
 
 std::vector<Verdict> compare_with_twins(const std::set<std::string>& kernels, c10::Device gpu) {
   const std::map<std::string, Check> checks = make_checks();
-  ops::limit_tensor_bytes(gpu, std::numeric_limits<int64_t>::max());
+  backend_of(gpu).limit_tensor_bytes(std::numeric_limits<int64_t>::max());
   std::vector<Verdict> verdicts;
   bool gpu_works = true;
   for (const std::string& name : kernels) {
@@ -145,7 +146,7 @@ std::vector<Verdict> compare_with_twins(const std::set<std::string>& kernels, c1
     try {
       verdicts.push_back(judge(name, compare(gpu)));
     } catch (const std::exception& error) {
-      verdicts.push_back({name, NAN, NAN, ops::plain_message(error)});
+      verdicts.push_back({name, NAN, NAN, plain_message(error)});
       gpu_works = still_works(gpu);
       continue;
     }

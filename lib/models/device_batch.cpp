@@ -22,25 +22,7 @@ DeviceTokens upload(const PackedSequences& packed, c10::Device device) {
           {packed.offsets, ckpt::upload(packed.offsets, device), longest}};
 }
 
-template <typename Element>
-at::Tensor upload_elements(const std::vector<Element>& values, c10::Device device) {
-  const at::TensorOptions options(c10::CppTypeToScalarType<Element>::value);
-  if (device.is_meta()) return at::empty({std::ssize(values)}, options.device(device));
-  // The pinned allocator does not reuse this memory before the copy has run.
-  const at::Tensor host = at::empty({std::ssize(values)}, options.pinned_memory(device.is_cuda()));
-  std::ranges::copy(values, host.data_ptr<Element>());
-  return host.to(device, /*non_blocking=*/true);
-}
-
 }  // namespace
-
-at::Tensor upload(const std::vector<int32_t>& values, c10::Device device) {
-  return upload_elements(values, device);
-}
-
-at::Tensor upload_floats(const std::vector<float>& values, c10::Device device) {
-  return upload_elements(values, device);
-}
 
 DeviceBatch upload(const PackedBatch& batch, double label_weight, double label_smoothing, c10::Device device) {
   DeviceBatch uploaded;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "data/packing.h"
+#include "device/transfer.h"
 #include "ops/attention.h"
 #include "ops/cross_entropy.h"
 
@@ -32,10 +33,6 @@ struct DeviceBatch {
   ops::Labels labels;  ///< In generation, only the positions whose logits are wanted.
   std::optional<GenerationPass> generation = std::nullopt;
 };
-
-/// Copies integers to the device without waiting for it.
-at::Tensor upload(const std::vector<int32_t>& values, c10::Device device);
-at::Tensor upload_floats(const std::vector<float>& values, c10::Device device);
 
 /// `label_weight` is one over the label count of the whole step.
 DeviceBatch upload(const PackedBatch& batch, double label_weight, double label_smoothing, c10::Device device);

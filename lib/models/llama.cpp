@@ -63,9 +63,9 @@ class LlamaBuilder {
     const BlockId rope = builder_.block(
         {{}, [=](const BlockCall& call) {
            const at::Tensor& positions = call.batch.decoder.positions;
-           return ops::Value{ops::rope_cos_sin(positions, upload_floats(frequencies.radians, positions.device()),
-                                               frequencies.amplitude),
-                             {}};
+           return ops::Value{
+               ops::rope_cos_sin(positions, upload(frequencies.radians, positions.device()), frequencies.amplitude),
+               {}};
          }});
     for (int64_t index = 0; index < layers; ++index) {
       const std::string prefix = concat("model.layers.", index, '.');

@@ -1,24 +1,21 @@
 # The kernels are free of Torch, which keeps them quick to compile.
 ckpt_library(kernels
   SOURCES
-    cpu/adamw.cpp cpu/arena.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/spin_throttle.cpp
-    cpu/thin_product.cpp
+    cpu/adamw.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/thin_product.cpp
   PUBLIC ckpt_openmp)
 target_compile_options(ckpt_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-math)
 
 ckpt_library(ops
   SOURCES
-    activation.cpp adamw.cpp attention.cpp counting_allocator.cpp cpu_speed.cpp cross_entropy.cpp device.cpp
-    dropout.cpp embedding.cpp host_memory.cpp kernel_log.cpp linear.cpp low_rank.cpp matmul.cpp norm.cpp rehearsal.cpp
-    rotary.cpp tape.cpp torch_error.cpp
-    gpu/cards.cpp gpu/driver.cpp
+    activation.cpp adamw.cpp attention.cpp cpu_speed.cpp cross_entropy.cpp dropout.cpp embedding.cpp kernel_log.cpp
+    linear.cpp low_rank.cpp matmul.cpp norm.cpp rotary.cpp tape.cpp
     twin/attention.cpp twin/elementwise.cpp twin/norm.cpp twin/vocabulary.cpp
-  PUBLIC ckpt_base ckpt_kernels ckpt_torch
-  PRIVATE ${CMAKE_DL_LIBS})
+  PUBLIC ckpt_device ckpt_kernels)
 ckpt_use_torch_header(ckpt_ops)
 
-# Every program that uses ckpt_ops also links one implementation of gpu/backend.h. ckpt_gpu is this build's.
-add_library(ckpt_no_gpu OBJECT gpu/absent.cpp)
+# Every program that uses ckpt_ops also links one implementation of device/gpu/runtime.h and of the kernels'
+# launches. ckpt_gpu is this build's.
+add_library(ckpt_no_gpu OBJECT cuda/absent.cpp)
 target_link_libraries(ckpt_no_gpu PUBLIC ckpt_ops)
 set(kernel_sources
   activation adamw attention cached_attention column_sum cross_entropy dropout embedding norm rotary)
@@ -30,7 +27,7 @@ if(CKPT_WITH_CUDA)
   if(CKPT_BUILD_TESTS)  # Of launch bounds that an architecture cannot meet, ptxas only warns.
     target_compile_options(ckpt_cuda_kernels PRIVATE -Xptxas=--warning-as-error)
   endif()
-  add_library(ckpt_gpu OBJECT gpu/cuda.cpp gpu/nccl.cpp)
+  add_library(ckpt_gpu OBJECT ../device/gpu/cuda.cpp ../device/gpu/nccl.cpp)
   target_link_libraries(ckpt_gpu PUBLIC ckpt_ops ckpt_cuda_kernels $<TARGET_OBJECTS:ckpt_cuda_kernels> ckpt_torch_cuda)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CKPT_TORCH_DIR}/../nvidia/nccl/include REQUIRED)
   target_compile_definitions(ckpt_gpu PRIVATE USE_C10D_NCCL)

@@ -17,8 +17,8 @@ at::Tensor compute(const at::Tensor& input, const at::Tensor& gradient, Activati
                               : twin::activation(input, kind, gated, mask);
   }
   at::Tensor out = input.new_empty({input.size(0), gradient.defined() ? input.size(1) : width});
-  run_on_gpu(kernels::ActivationPass{kind, gated, mask, pointer(input), pointer(gradient), pointer(out), input.size(0),
-                                     width});
+  run_on_gpu(out.device(), kernels::ActivationPass{kind, gated, mask, pointer(input), pointer(gradient), pointer(out),
+                                                   input.size(0), width});
   return out;
 }
 

@@ -21,13 +21,13 @@ void sum_chunk_squares(const at::Tensor& gradients, const at::Tensor& sums) {
 }
 
 void add_gradient_parts(const at::Tensor& sums, const at::Tensor& parts, bool first) {
-  Rehearsal::count(&Work::tensor_bytes, static_cast<double>(sums.nbytes()));
+  backend_of(sums.device()).count(&Work::tensor_bytes, static_cast<double>(sums.nbytes()));
   run_on(sums.device(),
          kernels::GradientSum{flat_gradient(parts), extent(parts, 0), parts.stride(0), pointer<float>(sums), first});
 }
 
 void adamw_update(const FlatState& state, const kernels::AdamWRule& rule, const at::Tensor& norm, RandomKey rounding) {
-  Rehearsal::count(&Work::tensor_bytes, static_cast<double>(3 * state.first_moments.nbytes()));
+  backend_of(norm.device()).count(&Work::tensor_bytes, static_cast<double>(3 * state.first_moments.nbytes()));
   run_on(norm.device(),
          kernels::AdamWUpdate{rule, flat_gradient(state.gradients), pointer<float>(norm), flat(state.values).fp32,
                               flat(state.values).bf16, pointer<int16_t>(state.remainders), flat(state.first_moments),

@@ -30,7 +30,8 @@ struct Projected {
   kernels::HeadRows rows(int which) const {
     const at::Tensor& whole = which > 0 && other.defined() ? other : own;
     const int64_t column = which == 0 ? 0 : whole.size(1) + (which - 3) * key_heads * head_size();
-    return {whole.is_meta() ? nullptr : pointer(whole) + column, extent(whole, 1)};
+    kernels::Bf16* start = pointer(whole);
+    return {start == nullptr ? nullptr : start + column, extent(whole, 1)};
   }
 
   twin::Heads views() const { return {part(0), part(1), part(2)}; }
@@ -81,8 +82,8 @@ struct Problem {
   void count_flops(int products) const {
     const double pairs = static_cast<double>(projected.own.size(0)) * spec.keys->longest / (spec.causal ? 2 : 1);
     constexpr double kSlowerThanPlainProducts = 2;
-    Rehearsal::count(&Work::flops,
-                     2 * products * pairs * static_cast<double>(projected.inner()) * kSlowerThanPlainProducts);
+    backend_of(projected.own.device())
+        .count(&Work::flops, 2 * products * pairs * static_cast<double>(projected.inner()) * kSlowerThanPlainProducts);
   }
 
   Product forward() const {
@@ -91,7 +92,7 @@ struct Problem {
     Product result{projected.own.new_empty({tokens, projected.inner()})};
     if (fused()) {
       result.extra = projected.own.new_empty({spec.heads, tokens}, at::kFloat);
-      run_on_gpu(for_kernel(result));
+      run_on_gpu(result.out.device(), for_kernel(result));
     } else {
       twin::attention(for_twin(), result.out.unflatten(1, {spec.heads, -1}));
     }
@@ -111,13 +112,13 @@ struct Problem {
     const int64_t tiles = int64_t{shape.sequences} * ceil_div(shape.longest_query, kernels::kAttentionTile);
     const at::Tensor parts = with_bias ? bias.new_zeros({tiles, bias.size(0), bias.size(1)}) : at::Tensor();
     const at::Tensor row_dots = at::empty_like(result.extra);
-    run_on_gpu(kernels::AttentionBackward{shape,
-                                          {pointer(gradient), extent(gradient, 1)},
-                                          gradients.rows(0),
-                                          gradients.rows(1),
-                                          gradients.rows(2),
-                                          pointer<float>(row_dots),
-                                          pointer<float>(parts)});
+    run_on_gpu(gradient.device(), kernels::AttentionBackward{shape,
+                                                             {pointer(gradient), extent(gradient, 1)},
+                                                             gradients.rows(0),
+                                                             gradients.rows(1),
+                                                             gradients.rows(2),
+                                                             pointer<float>(row_dots),
+                                                             pointer<float>(parts)});
     return with_bias ? parts.sum(0) : at::Tensor();
   }
 };
@@ -168,7 +169,7 @@ at::Tensor cached_attention(const at::Tensor& projected, const at::Tensor& cache
                                              head_size,
                                              static_cast<float>(spec.scale)};
   };
-  on_gpu_kernel ? run_on_gpu(for_kernel(kernels::Bf16{})) : run_on_cpu(for_kernel(0.0F));
+  on_gpu_kernel ? run_on_gpu(out.device(), for_kernel(kernels::Bf16{})) : run_on_cpu(out.device(), for_kernel(0.0F));
   return out;
 }
 

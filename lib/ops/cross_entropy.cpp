@@ -31,9 +31,9 @@ kernels::CrossEntropy<Element> for_kernel(const at::Tensor& logits, const at::Te
 void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double smoothing,
                    double gradient_scale, const at::Tensor& losses) {
   if (fused_on_gpu(logits)) {
-    run_on_gpu(for_kernel<kernels::Bf16>(logits, labels, classes, smoothing, gradient_scale, losses));
+    run_on_gpu(logits.device(), for_kernel<kernels::Bf16>(logits, labels, classes, smoothing, gradient_scale, losses));
   } else if (!on_gpu(logits) && logits.scalar_type() == at::kFloat) {
-    run_on_cpu(for_kernel<float>(logits, labels, classes, smoothing, gradient_scale, losses));
+    run_on_cpu(logits.device(), for_kernel<float>(logits, labels, classes, smoothing, gradient_scale, losses));
   } else {
     twin::cross_entropy(logits, labels, classes, smoothing, gradient_scale, losses);
   }

@@ -2,9 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "ops/device.h"
+#include "device/backend.h"
 #include "ops/kernel_log.h"
-#include "ops/rehearsal.h"
 
 // The step from tensors to the Torch-free kernels.
 
@@ -13,11 +12,11 @@ namespace ckpt::ops {
 /// Null for an undefined tensor, and in a rehearsal.
 template <typename Element = kernels::Bf16>
 Element* pointer(const at::Tensor& tensor) {
-  return tensor.defined() && !tensor.is_meta() ? static_cast<Element*>(tensor.data_ptr()) : nullptr;
+  return tensor.defined() ? static_cast<Element*>(backend_of(tensor.device()).address(tensor)) : nullptr;
 }
 
 inline bool on_gpu(const at::Tensor& tensor) {
-  return tensor.is_cuda() || Rehearsal::stands_in_for_gpu();
+  return backend_of(tensor.device()).is_gpu();
 }
 
 /// Whether the fused GPU kernels cover a tensor of such rows. The twins take the rest.
@@ -30,20 +29,20 @@ inline int extent(const at::Tensor& tensor, int64_t dimension) {
 }
 
 template <typename Args>
-void run_on_gpu(const Args& args) {
+void run_on_gpu(c10::Device device, const Args& args) {
   KernelLog::note(kernel_name(args));
-  if (!Rehearsal::under_way()) launch(args, current_stream());
+  backend_of(device).launch([&](GpuStream stream) { launch(args, stream); });
 }
 
 template <typename Args>
-void run_on_cpu(const Args& args) {
-  if (!Rehearsal::under_way()) run(args);
+void run_on_cpu(c10::Device device, const Args& args) {
+  backend_of(device).launch([&](GpuStream /*stream*/) { run(args); });
 }
 
 /// For kernels that exist on both devices.
 template <typename Args>
 void run_on(c10::Device device, const Args& args) {
-  device.is_cuda() || Rehearsal::stands_in_for_gpu() ? run_on_gpu(args) : run_on_cpu(args);
+  backend_of(device).is_gpu() ? run_on_gpu(device, args) : run_on_cpu(device, args);
 }
 
 }  // namespace ckpt::ops

@@ -10,7 +10,7 @@ at::Tensor masked_sum(const at::Tensor& branch, const at::Tensor& residual, cons
   if (!mask.active() && !residual.defined()) return branch;
   if (!fused_on_gpu(branch)) return twin::dropout_add(branch, residual, mask);
   at::Tensor out = at::empty_like(branch);
-  run_on_gpu(kernels::DropoutAdd{mask, pointer(branch), pointer(residual), pointer(out), out.numel()});
+  run_on_gpu(out.device(), kernels::DropoutAdd{mask, pointer(branch), pointer(residual), pointer(out), out.numel()});
   return out;
 }
 

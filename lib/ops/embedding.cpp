@@ -16,7 +16,8 @@ void add_to_rows(const at::Tensor& sums, const at::Tensor& ids, const at::Tensor
     return;
   }
   const auto [sorted_ids, order] = ids.sort(/*stable=*/true, 0, false);
-  run_on_gpu(kernels::EmbeddingGradient{pointer<int32_t>(sorted_ids), pointer<int64_t>(order), pointer(gradient),
+  run_on_gpu(sums.device(),
+             kernels::EmbeddingGradient{pointer<int32_t>(sorted_ids), pointer<int64_t>(order), pointer(gradient),
                                         pointer<float>(sums), extent(gradient, 0), extent(gradient, 1), skipped_id});
 }
 

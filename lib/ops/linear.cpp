@@ -66,8 +66,10 @@ void write_column_sums(const at::Tensor& out, const at::Tensor& rows) {
   const int width = extent(rows, 1);
   const int parts = std::clamp(kThreads / (width / kernels::kVectorWidth), 1, ceil_div(extent(rows, 0), 16));
   const at::Tensor partial_sums = rows.new_empty({parts, width}, at::kFloat);
-  run_on_gpu(kernels::PartialColumnSums{pointer(rows), pointer<float>(partial_sums), extent(rows, 0), width, parts});
-  run_on_gpu(kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(out), nullptr, width, parts});
+  run_on_gpu(rows.device(),
+             kernels::PartialColumnSums{pointer(rows), pointer<float>(partial_sums), extent(rows, 0), width, parts});
+  run_on_gpu(rows.device(),
+             kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(out), nullptr, width, parts});
 }
 
 void write_bias_gradients(const std::vector<Weight>& biases, const at::Tensor& gradient) {

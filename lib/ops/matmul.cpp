@@ -12,7 +12,7 @@ namespace ckpt::ops {
 namespace {
 
 void count_flops(const at::Tensor& left, const at::Tensor& right) {
-  Rehearsal::count(&Work::flops, 2 * static_cast<double>(left.numel() * right.size(1)));
+  backend_of(left.device()).count(&Work::flops, 2 * static_cast<double>(left.numel() * right.size(1)));
 }
 
 // On a CPU, the back end is chosen by shapes alone, so the same product always has the same bits.
@@ -36,7 +36,7 @@ bool suits_onednn(const at::Tensor& left, const at::Tensor& right) {
 
 at::Tensor onednn_product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& bias) {
   count_flops(left, right);
-  if (left.is_meta()) {
+  if (!backend_of(left.device()).computes()) {
     const at::Tensor repacked = at::empty_like(right);
     return at::mm(left, repacked);
   }
@@ -68,8 +68,8 @@ at::Tensor matrix_product(const at::Tensor& left, const at::Tensor& right, const
 void write_product(at::Tensor out, const at::Tensor& left, const at::Tensor& right) {
   count_flops(left, right);
   if (is_thin(left, right) && out.is_contiguous()) {
-    run_on_cpu(kernels::ThinProduct{pointer<float>(left), pointer<float>(right), pointer<float>(out), out.size(0),
-                                    out.size(1), left.size(1)});
+    run_on_cpu(out.device(), kernels::ThinProduct{pointer<float>(left), pointer<float>(right), pointer<float>(out),
+                                                  out.size(0), out.size(1), left.size(1)});
   } else {
     at::mm_out(out, left, right);
   }
@@ -81,7 +81,7 @@ void add_product(at::Tensor sums, const at::Tensor& left, const at::Tensor& righ
     sums.addmm_(left, right);
   } else if (!on_gpu(sums)) {
     sums.addmm_(twin::widened(left), twin::widened(right));
-  } else if (!sums.is_meta()) {
+  } else if (backend_of(sums.device()).computes()) {
     at::addmm_out(sums, sums, left, right, at::kFloat);
   }
 }

@@ -47,12 +47,12 @@ struct Backward {
     const at::Tensor stream_gradient = at::empty_like(sum);
     const at::Tensor branch_gradient = branch_differs() ? at::empty_like(sum) : at::Tensor();
     const at::Tensor partial_sums = statistics.new_empty({centred() ? 2 : 1, parts, width});
-    run_on_gpu(kernels::NormBackward{mask, centred(), pointer(sum), pointer(norm.gain.value),
-                                     pointer<float>(statistics), pointer(gradient), pointer(later_gradient),
-                                     pointer(stream_gradient), pointer(branch_gradient), pointer<float>(partial_sums),
-                                     extent(sum, 0), width, parts});
-    run_on_gpu(kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(norm.gain.gradient),
-                                         pointer(norm.shift.gradient), width, parts});
+    run_on_gpu(sum.device(), kernels::NormBackward{
+                                 mask, centred(), pointer(sum), pointer(norm.gain.value), pointer<float>(statistics),
+                                 pointer(gradient), pointer(later_gradient), pointer(stream_gradient),
+                                 pointer(branch_gradient), pointer<float>(partial_sums), extent(sum, 0), width, parts});
+    run_on_gpu(sum.device(), kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(norm.gain.gradient),
+                                                       pointer(norm.shift.gradient), width, parts});
     return {stream_gradient, branch_gradient};
   }
 
@@ -75,10 +75,10 @@ NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, 
   if (fused(sum)) {
     if (branch.data.defined()) sum = at::empty_like(sum);
     result = {at::empty_like(sum), sum.new_empty({sum.size(0), 2}, at::kFloat)};
-    run_on_gpu(kernels::NormForward{mask, pointer(stream.data), pointer(branch.data), pointer(norm.gain.value),
-                                    pointer(norm.shift.value), pointer(sum), pointer(result.normed),
-                                    pointer<float>(result.statistics), extent(sum, 0), extent(sum, 1),
-                                    static_cast<float>(norm.epsilon)});
+    run_on_gpu(sum.device(), kernels::NormForward{mask, pointer(stream.data), pointer(branch.data),
+                                                  pointer(norm.gain.value), pointer(norm.shift.value), pointer(sum),
+                                                  pointer(result.normed), pointer<float>(result.statistics),
+                                                  extent(sum, 0), extent(sum, 1), static_cast<float>(norm.epsilon)});
   } else {
     if (branch.data.defined()) sum = twin::dropout_add(branch.data, stream.data, mask);
     result = twin::norm(sum, norm.gain.value, norm.shift.value, norm.epsilon);

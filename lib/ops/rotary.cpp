@@ -15,8 +15,8 @@ at::Tensor compute(const at::Tensor& rows, const at::Tensor& cos_sin, int64_t ro
     return twin::rotate(rows, cos_sin, rotated_width, backwards);
   }
   at::Tensor out = at::empty_like(rows);
-  run_on_gpu(kernels::Rotation{pointer(rows), pointer<float>(cos_sin), pointer(out), rows.size(0), extent(rows, 1),
-                               static_cast<int>(rotated_width), head_size, backwards});
+  run_on_gpu(out.device(), kernels::Rotation{pointer(rows), pointer<float>(cos_sin), pointer(out), rows.size(0),
+                                             extent(rows, 1), static_cast<int>(rotated_width), head_size, backwards});
   return out;
 }
 

@@ -31,8 +31,8 @@ class PieceStream {
   PieceStream(c10::Device device, Update update)
       : device_(device),
         update_(std::move(update)),
-        up_(device, ops::CopyStream::Direction::kToDevice),
-        down_(device, ops::CopyStream::Direction::kToHost) {}
+        up_(device, CopyStream::Direction::kToDevice),
+        down_(device, CopyStream::Direction::kToHost) {}
 
   void add(const Shard& shard) {
     constexpr int64_t kMostElements = int64_t{8} << 20;
@@ -55,7 +55,7 @@ class PieceStream {
   struct Piece {
     const Shard* shard = nullptr;
     ops::FlatState at_home, on_device;
-    ops::Pending last_copy;  ///< A stream keeps its order, so the last copy stands for all.
+    Pending last_copy;  ///< A stream keeps its order, so the last copy stands for all.
   };
 
   void upload(const Shard& shard, int64_t first, int64_t count) {
@@ -89,7 +89,7 @@ class PieceStream {
 
   c10::Device device_;
   Update update_;
-  ops::CopyStream up_, down_;
+  CopyStream up_, down_;
   std::deque<Piece> pieces_;
 };
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/host_resources.h"
-#include "ops/device.h"
+#include "device/backend.h"
+#include "device/gpu/runtime.h"
 
 namespace ckpt {
 namespace {
@@ -21,7 +22,7 @@ constexpr int kOtherThreads = 8;
 
 int64_t host_bytes_for_each(int local_ranks) {
   const int64_t share = available_host_bytes() / local_ranks;
-  const int64_t room = std::min(share, mappable_bytes(ops::computing_threads() + kOtherThreads).value_or(share));
+  const int64_t room = std::min(share, mappable_bytes(computing_threads() + kOtherThreads).value_or(share));
   return std::max<int64_t>(0, room - kProcessReserve);
 }
 
@@ -31,7 +32,7 @@ Budgets find_budgets(const MemorySettings& settings, c10::Device device, int loc
   Budgets budgets{host, settings.host_budget.value_or(host), device.is_cpu() && !settings.host_budget};
   if (settings.budget) budgets.device = *settings.budget;
   if (device.is_cuda() && device.has_index()) {
-    const int64_t free = ops::available_gpu_bytes(device) - kGpuReserve;
+    const int64_t free = gpu::available_bytes(device.index()) - kGpuReserve;
     budgets.device = std::min(settings.budget.value_or(free), free);
   }
   return budgets;

@@ -4,8 +4,9 @@
 #include <array>
 #include <cctype>
 
+#include "device/backend.h"
+#include "device/rehearsal.h"
 #include "ops/cpu_speed.h"
-#include "ops/rehearsal.h"
 
 namespace ckpt {
 namespace {
@@ -51,7 +52,7 @@ std::string as_words(std::string_view name) {
 
 }  // namespace
 
-double DeviceRates::seconds(const ops::Work& work) const {
+double DeviceRates::seconds(const Work& work) const {
   constexpr double kPassesOverATensor = 3;  // It is written once, and read about twice.
   const double computing =
       work.flops / flops + kPassesOverATensor * work.tensor_bytes / memory_bytes + work.tensors / launches;

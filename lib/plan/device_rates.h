@@ -7,15 +7,13 @@
 
 namespace ckpt {
 
-namespace ops {
 struct Work;
-}
 
 /// What a device gets done in a second.
 struct DeviceRates {
   double flops, memory_bytes, launches, host_link_bytes, rank_link_bytes;
 
-  double seconds(const ops::Work& work) const;
+  double seconds(const Work& work) const;
 };
 
 /// Fixed rates, by which the planner compares policies: a plan must not depend on a measurement.

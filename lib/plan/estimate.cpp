@@ -7,7 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "comm/collectives.h"
-#include "ops/rehearsal.h"
+#include "device/rehearsal.h"
 #include "step/stages.h"
 
 namespace ckpt {
@@ -20,11 +20,10 @@ DeviceRates rates_of(const Job& job) {
 /// Stands in for one rank of the job.
 struct StandIn {
   StandIn(const Job& job, int rank)
-      : rehearsal(job.on_gpu() ? c10::kCUDA : c10::kCPU), ranks({rank, job.ranks}, nullptr, c10::kMeta, activity) {
-    ops::reset_peak_bytes(c10::kMeta);
-  }
+      : rehearsal(job.on_gpu() ? c10::kCUDA : c10::kCPU),
+        ranks({rank, job.ranks}, nullptr, Rehearsal::kDevice, activity) {}
 
-  ops::Rehearsal rehearsal;
+  Rehearsal rehearsal;
   Activity activity;
   Collectives ranks;
 };
@@ -52,12 +51,12 @@ int64_t generation_peak(const Job& job, bool split, const std::function<void(Col
   for (const int rank : std::set(stages.begin(), stages.end())) {
     StandIn stand_in(job, rank);
     work(stand_in.ranks);
-    peak = std::max(peak, ops::tensor_bytes(c10::kMeta).peak);
+    peak = std::max(peak, stand_in.rehearsal.tensor_bytes().peak);
   }
   return peak;
 }
 
-void rehearse_step(Trainer& trainer, ops::Rehearsal& rehearsal, const Job& job, Estimate& result) {
+void rehearse_step(Trainer& trainer, Rehearsal& rehearsal, const Job& job, Estimate& result) {
   // One round shows the memory of any number of them.
   const int64_t micro_batches = ceil_div(job.settings.train.batch_size, result.policy.micro_batch_size);
   const std::vector round(1, batch_of(job.training(result.policy.micro_batch_size)));
@@ -67,11 +66,11 @@ void rehearse_step(Trainer& trainer, ops::Rehearsal& rehearsal, const Job& job, 
     return rehearsal.take_work().exchanged_bytes;
   };
   fetched_bytes();
-  ops::Work of_round;
+  Work of_round;
   result.phases =
       record_phases(trainer, [&] { trainer.step(round, {}, 0, [&] { of_round = rehearsal.take_work(); }); });
   const auto rounds = static_cast<double>(ceil_div(micro_batches, job.ranks));
-  ops::Work once = rehearsal.take_work();
+  Work once = rehearsal.take_work();
   const double after_update = fetched_bytes();
   once.exchanged_bytes += std::max(0.0, after_update - fetched_bytes());
   result.step_seconds = rounds * rates_of(job).seconds(of_round) + rates_of(job).seconds(once);

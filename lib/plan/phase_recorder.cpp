@@ -1,14 +1,15 @@
 #include "plan/phase_recorder.h"
+#include "device/backend.h"
 
 namespace ckpt {
 
 std::vector<PhaseMemory> record_phases(Trainer& trainer, const std::function<void()>& work) {
   std::vector<PhaseMemory> phases;
   const auto note = [&](std::optional<Visit> visit) {
-    phases.push_back({visit, ops::tensor_bytes(trainer.device())});
-    ops::reset_peak_bytes(trainer.device());
+    phases.push_back({visit, backend_of(trainer.device()).tensor_bytes()});
+    backend_of(trainer.device()).reset_peak_bytes();
   };
-  ops::reset_peak_bytes(trainer.device());
+  backend_of(trainer.device()).reset_peak_bytes();
   trainer.observe(note);
   work();
   trainer.observe({});

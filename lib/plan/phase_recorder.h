@@ -7,7 +7,7 @@ namespace ckpt {
 /// The device's tensor memory during one part of a step.
 struct PhaseMemory {
   std::optional<Visit> visit;  ///< Empty for the rest of the step, which is the optimizer.
-  ops::TensorBytes bytes;      ///< Held at its end, and the peak within it.
+  TensorBytes bytes;           ///< Held at its end, and the peak within it.
 };
 
 /// Runs `work` on the trainer and notes its memory after each visit. It measures a device and a rehearsal alike.

@@ -45,11 +45,11 @@ at::Tensor summarize(const at::Tensor& logits, int64_t count) {
 
 Candidates to_candidates(const at::Tensor& summary, int64_t count) {
   Candidates candidates{count, {}, {}, {}};
-  if (summary.is_meta()) return candidates;
-  const at::Tensor host = summary.cpu();
+  if (!backend_of(summary.device()).computes()) return candidates;
+  const std::vector<float> host = read_back<float>(summary);
   std::vector<std::pair<float, float>> ranked(count);
-  for (int64_t row = 0; row < host.size(0); ++row) {
-    const float* figures = host.data_ptr<float>() + row * host.size(1);
+  for (int64_t row = 0; row < summary.size(0); ++row) {
+    const float* figures = host.data() + row * summary.size(1);
     for (int64_t index = 0; index < count; ++index) ranked[index] = {-figures[index], figures[count + index]};
     if (!std::isfinite(figures[2 * count])) throw RunError("the model's logits are not finite; check its weights");
     std::ranges::sort(ranked);  // topk leaves equal logits in no particular order.
@@ -203,7 +203,8 @@ Candidates Generator::extend(std::span<const Continuation> rows, int64_t count) 
     ids.push_back(token);
     positions.push_back(static_cast<int32_t>(slots.size()));
     slots.push_back(parts.used_slots++);
-    if (device.is_meta()) slots.resize(slots.size() + parts.most_new_tokens);  // A rehearsal stands for the last pass.
+    // A rehearsal stands for the last pass.
+    if (!backend_of(device).computes()) slots.resize(slots.size() + parts.most_new_tokens);
   }
   parts.rows = std::move(extended);
   pass.own_keys = upload_lists(parts.rows, &Row::own_slots, device);

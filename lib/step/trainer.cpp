@@ -25,13 +25,6 @@ StoreOptions store_options(const std::vector<bool>& trainable, const Settings& s
           .keep_gathered = policy.keep_gathered};
 }
 
-/// Waits for the device. A rehearsal gives zeros.
-std::vector<double> fetch(const at::Tensor& figures) {
-  if (figures.is_meta()) return std::vector<double>(figures.numel());
-  const at::Tensor host = figures.cpu().to(at::kDouble);
-  return {host.data_ptr<double>(), host.data_ptr<double>() + host.numel()};
-}
-
 /// Calls `use(shard number, buffer)` for all that a checkpoint holds.
 void for_each_saved(const std::vector<Shard>& shards, const std::function<void(size_t, ops::FlatBuffer)>& use) {
   for (size_t index = 0; index < shards.size(); ++index) {
@@ -91,7 +84,7 @@ struct Trainer::Parts {
     ranks.all_sum(losses).wait();
     const at::Tensor norm = finish(losses);
 
-    const std::vector<double> figures = fetch(at::cat({losses, norm.view(1)}));
+    const std::vector<float> figures = read_back<float>(at::cat({losses, norm.view(1)}));
     result.loss = std::accumulate(figures.begin(), figures.end() - 1, 0.0) * label_weight;
     result.grad_norm = figures.back();
     return result;
@@ -140,7 +133,8 @@ std::vector<double> Trainer::losses(std::span<const PackedBatch> batches) {
     parts_->executor.stand_by(/*training=*/false);
   }
   parts_->ranks.all_sum(losses).wait();
-  return fetch(losses);
+  const std::vector<float> figures = read_back<float>(losses);
+  return {figures.begin(), figures.end()};
 }
 
 std::vector<std::vector<double>> Trainer::share(const std::vector<double>& figures) {
@@ -149,7 +143,7 @@ std::vector<std::vector<double>> Trainer::share(const std::vector<double>& figur
   const at::Tensor all = parts_->zeros(ranks.size() * std::ssize(figures), at::kDouble);
   all.chunk(ranks.size())[ranks.rank()].copy_(at::tensor(figures, at::kDouble));
   ranks.all_sum(all).wait();
-  const std::vector<double> flat = fetch(all);
+  const std::vector<double> flat = read_back<double>(all);
   std::vector<std::vector<double>> by_rank;
   for (auto first = flat.begin(); first != flat.end(); first += std::ssize(figures)) {
     by_rank.emplace_back(first, first + std::ssize(figures));
@@ -178,7 +172,7 @@ void Trainer::reserve_snapshot() {
   for_each_saved(snapshot, [&](size_t index, ops::FlatBuffer buffer) {
     at::Tensor& tensor = snapshot[index].state.*buffer;
     // A copy from host to host gains nothing from pinning.
-    tensor = ops::host_zeros(tensor.numel(), tensor.scalar_type(), tensor.device());
+    tensor = backend_of(tensor.device()).host_zeros(tensor.numel(), tensor.scalar_type());
   });
   parts_->snapshot = std::move(snapshot);
 }
@@ -186,7 +180,7 @@ void Trainer::reserve_snapshot() {
 void Trainer::take_snapshot() {
   const std::vector<Shard>& live = parts_->store.shards();
   // In a stream of its own, so that it does not queue behind the next step's kernels.
-  ops::CopyStream(device(), ops::CopyStream::Direction::kToHost).then([&] {
+  CopyStream(device(), CopyStream::Direction::kToHost).then([&] {
     for_each_saved(live, [&](size_t index, ops::FlatBuffer buffer) {
       copy_bytes(parts_->snapshot[index].state.*buffer, live[index].state.*buffer);
     });

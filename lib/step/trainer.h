@@ -5,9 +5,9 @@
 #include <span>
 
 #include "data/packing.h"
+#include "device/backend.h"
 #include "engine/block_schedule.h"
 #include "engine/state_part.h"
-#include "ops/device.h"
 #include "step/generator.h"
 
 namespace ckpt {

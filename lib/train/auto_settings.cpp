@@ -4,15 +4,16 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "ops/device.h"
-#include "ops/gpu/cards.h"
+#include "device/backend.h"
+#include "device/gpu/cards.h"
+#include "device/threads.h"
 
 namespace ckpt {
 namespace {
 
 DeviceChoice resolve_device(DeviceChoice asked) {
   if (asked == DeviceChoice::kCpu) return asked;
-  const std::optional<ops::GpuObstacle> obstacle = ops::gpu_obstacle();
+  const std::optional<GpuObstacle> obstacle = gpu_obstacle();
   if (!obstacle) return DeviceChoice::kCuda;
   if (asked == DeviceChoice::kCuda) {
     throw InputError("train.device is cuda, but ", obstacle->cause, "; ",
@@ -28,14 +29,14 @@ DeviceChoice resolve_device(DeviceChoice asked) {
 }
 
 void warn_of_cards(c10::Device own, Channel& ranks) {
-  const std::vector<ops::gpu::Card>& cards = ops::gpu::survey().cards;
-  const std::vector<int> usable = ops::usable_gpus();
+  const std::vector<gpu::Card>& cards = gpu::survey().cards;
+  const std::vector<int> usable = usable_gpus();
   for (int index = 0; index < std::ssize(cards); ++index) {
     if (std::ranges::count(usable, index) > 0) continue;
     log::warning("GPU ", index, ", the ", cards[index].name,
                  ", is too old and stays unused; to silence this, name the others in CUDA_VISIBLE_DEVICES");
   }
-  const std::vector<std::string> names = ranks.all_gather(ops::device_name(own));
+  const std::vector<std::string> names = ranks.all_gather(backend_of(own).name());
   if (const auto other = std::ranges::find_if(names, [&](const std::string& name) { return name != names[0]; });
       other != names.end()) {
     log::warning("the cards differ: rank 0 has the ", names[0], " and rank ", other - names.begin(), " the ", *other,
@@ -51,7 +52,7 @@ void resolve_hardware(TrainSettings& train, int local_ranks) {
   if (train.precision == Precision::kAuto) {
     train.precision = train.device == DeviceChoice::kCuda ? Precision::kBf16 : Precision::kFp32;
   }
-  if (!train.threads) train.threads = ops::available_threads(local_ranks, local_ranks);
+  if (!train.threads) train.threads = available_threads(local_ranks, local_ranks);
 }
 
 Hardware take_hardware(Settings& settings, Ranks& ranks) {
@@ -70,14 +71,14 @@ Hardware take_hardware(Settings& settings, Ranks& ranks) {
   budgets.host = channel.minimum(budgets.host);
   // With no memory left at all, the planner still needs a few scalars to say what would fit.
   constexpr int64_t kPlanningBytes = 64 << 10;
-  ops::limit_tensor_bytes(device, std::max(budgets.device, kPlanningBytes));
+  backend_of(device).limit_tensor_bytes(std::max(budgets.device, kPlanningBytes));
   return {ranks.collectives(), device, budgets};
 }
 
 void warn_of_unused_gpu() {
   constexpr const char* kMove =
       "add --allow-change train.device --allow-change train.precision --allow-change train.micro_batch_size";
-  const std::optional<ops::GpuObstacle> obstacle = ops::gpu_obstacle();
+  const std::optional<GpuObstacle> obstacle = gpu_obstacle();
   if (!obstacle) {
     log::warning("this run started on the CPU and stays there, so that its result is the same. To move it to the GPU, ",
                  kMove, "; to stay, set train.device to cpu");

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "config/load.h"
+#include "device/backend.h"
 #include "plan/planner.h"
 #include "train/auto_settings.h"
 #include "train/saved_state.h"
@@ -44,7 +45,7 @@ Inference::Loaded Inference::load(const GenerationBounds& bounds, int64_t most_p
   Job job{&model_, {}, settings_, ranks.size()};
   job.generation = bounds;
   const GenerationPlan plan = choose_generation_plan(job, most_prompts, hardware.budgets);
-  log::info("generating on ", ops::device_name(hardware.device), " in batches of ", plan.prompts, ", within ",
+  log::info("generating on ", backend_of(hardware.device).name(), " in batches of ", plan.prompts, ", within ",
             format_bytes(plan.device_bytes),
             plan.split ? concat(" a rank, with the model split over ", ranks.size()) : "");
   auto generator = std::make_unique<Generator>(model_, settings_.train.precision, plan.split, hardware.collectives);

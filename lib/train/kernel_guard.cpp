@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "device/backend.h"
 #include "kernel_check/kernel_check.h"
-#include "ops/device.h"
 
 namespace ckpt {
 
@@ -18,14 +18,14 @@ void require_sound_kernels(const std::set<std::string>& kernels, const Hardware&
     wrong += concat(" (it cannot run: ", verdict.failure, ')');
     break;  // Later failures may only follow from this one.
   }
-  const std::string card = ops::device_name(hardware.device);
+  const std::string card = backend_of(hardware.device).name();
   if (!wrong.empty()) {
     throw RunError("these kernels fail their check on the ", card, ": ", wrong,
                    ". Nothing was trained. `ckpt-train doctor` has the figures; train.precision fp32 does without "
                    "most kernels, and train.check_kernels false skips this check");
   }
-  ops::limit_tensor_bytes(hardware.device, hardware.budgets.device);
-  ops::reset_peak_bytes(hardware.device);
+  backend_of(hardware.device).limit_tensor_bytes(hardware.budgets.device);
+  backend_of(hardware.device).reset_peak_bytes();
   log::info("the run's ", verdicts.size(), " kernels match their twins on the ", card);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "checkpoint/checkpoint_folder.h"
+#include "device/threads.h"
 #include "step/trainer.h"
 
 // Moves a rank's state to and from files, a piece at a time.
@@ -8,7 +9,7 @@
 namespace ckpt {
 
 /// How many of those cores are worth using for reading files. By default they are all that this process may use.
-int reading_threads(int cores = ops::available_threads(1, 1));
+int reading_threads(int cores = available_threads(1, 1));
 
 /// Reads each parameter's `wanted` elements through one small buffer a thread, and gives each piece to `take`.
 void for_each_piece(const Model& model, const std::function<ElementRange(ParameterId)>& wanted,

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/host_resources.h"
+#include "device/backend.h"
 #include "optim/schedule.h"
 #include "train/divergence.h"
 #include "train/joint_read.h"
@@ -30,7 +31,7 @@ struct RankStatus {
 /// Each member is the greatest that any rank has.
 RankStatus greatest_over_ranks(Trainer& trainer, double seconds_since_save) {
   std::vector greatest{stop_requested() ? 1.0 : 0.0, seconds_since_save,
-                       static_cast<double>(ops::tensor_bytes(trainer.device()).peak),
+                       static_cast<double>(backend_of(trainer.device()).tensor_bytes().peak),
                        static_cast<double>(peak_resident_bytes())};
   for (const std::vector<double>& of_rank : trainer.share(greatest)) {
     std::ranges::transform(greatest, of_rank, greatest.begin(), std::ranges::max);

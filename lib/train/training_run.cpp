@@ -7,8 +7,9 @@
 #include "base/log.h"
 #include "config/load.h"
 #include "data/chat/chat_writer.h"
+#include "device/backend.h"
+#include "device/torch_error.h"
 #include "ops/kernel_log.h"
-#include "ops/torch_error.h"
 #include "plan/plan_text.h"
 #include "report/loss_curve.h"
 #include "report/run_summary.h"
@@ -117,7 +118,7 @@ class TrainingRun {
     };
     log::info("training ", millions(inputs_.trainable), " of ", millions(std::vector(inputs_.trainable.size(), true)),
               " parameters on ", ranks_.size() > 1 ? concat(ranks_.size(), " ranks of ") : "",
-              ops::device_name(hardware.device), " in ", train.precision == Precision::kBf16 ? "bf16" : "fp32", ": ",
+              backend_of(hardware.device).name(), " in ", train.precision == Precision::kBf16 ? "bf16" : "fp32", ": ",
               inputs_.train_data->size(), " rows, ", total_steps_, " steps of ", train.batch_size);
     log::info("plan: ", describe(plan.policy, ranks_.size()));
     for (const std::string& line : memory_table(plan, hardware.budgets)) log::info("  ", line);
@@ -298,7 +299,7 @@ class TrainingRun {
   /// For `ckpt-train report`. On a full disk this fails too, and the first error is the one to show.
   void note_failure(const std::exception& error) const try {
     if (!folder_is_ours_ || dynamic_cast<const FailedElsewhere*>(&error) != nullptr) return;
-    if (!start_.lock || start_.lock->is_still_held()) record_failure(settings_.output_dir, ops::as_error(error).what());
+    if (!start_.lock || start_.lock->is_still_held()) record_failure(settings_.output_dir, as_error(error).what());
   } catch (const RunError&) {
     return;
   }

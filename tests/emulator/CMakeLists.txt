@@ -23,8 +23,8 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 target_compile_options(ckpt_sanitized_card PRIVATE ${sanitizers} -g -O1)
 target_link_options(ckpt_sanitized_card INTERFACE ${sanitizers})
 
-# The implementation of ops/gpu/backend.h. A program links it with one of the two cards.
-add_library(ckpt_emulated_gpu OBJECT aten_device.cpp aten_ops.cpp backend.cpp device_memory.cpp exchanges.cpp)
+# The implementation of device/gpu/runtime.h. A program links it with one of the two cards.
+add_library(ckpt_emulated_gpu OBJECT aten_device.cpp aten_ops.cpp device_memory.cpp exchanges.cpp gpu_runtime.cpp)
 target_include_directories(ckpt_emulated_gpu PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_include_directories(ckpt_emulated_gpu SYSTEM PRIVATE ${CKPT_TORCH_DIR}/include/torch/csrc/api/include)
 target_link_libraries(ckpt_emulated_gpu PUBLIC ckpt_comm)

@@ -90,8 +90,8 @@ c10::Allocator& device_allocator() {
   return *allocator;
 }
 
-ops::ByteCounter& device_bytes() {
-  static ops::ByteCounter counter;
+ByteCounter& device_bytes() {
+  static ByteCounter counter;
   return counter;
 }
 

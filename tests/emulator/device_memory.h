@@ -2,7 +2,7 @@
 
 #include <c10/core/Allocator.h>
 
-#include "ops/counting_allocator.h"
+#include "device/counting_allocator.h"
 
 namespace ckpt::emulator {
 
@@ -11,7 +11,7 @@ namespace ckpt::emulator {
 c10::Allocator& device_allocator();
 
 /// Counts as LibTorch does, in units of 512 bytes.
-ops::ByteCounter& device_bytes();
+ByteCounter& device_bytes();
 
 /// For host tensors that are made pinned.
 c10::Allocator& pinned_allocator();

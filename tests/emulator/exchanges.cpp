@@ -3,9 +3,9 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "comm/gloo.h"
+#include "device/gpu/runtime.h"
 #include "emulator/aten_ops.h"
 #include "emulator/stream.h"
-#include "ops/gpu/backend.h"
 
 namespace ckpt::emulator {
 namespace {
@@ -72,7 +72,7 @@ class Exchanges final : public c10d::Backend {
 }  // namespace
 }  // namespace ckpt::emulator
 
-namespace ckpt::ops::gpu {
+namespace ckpt::gpu {
 
 std::string nccl_version() {
   return "emulated";
@@ -83,4 +83,4 @@ c10::intrusive_ptr<c10d::Backend> connect_ranks(const c10::intrusive_ptr<c10d::S
   return c10::make_intrusive<emulator::Exchanges>(connect_with_gloo(store, rank, size, timeout));
 }
 
-}  // namespace ckpt::ops::gpu
+}  // namespace ckpt::gpu

@@ -1,5 +1,5 @@
+#include "device/gpu/cards.h"
 #include "engine/tiny_run.h"
-#include "ops/gpu/cards.h"
 #include "support/host_waits.h"
 #include "support/tensor_catch.h"
 
@@ -8,7 +8,7 @@ namespace ckpt::testing {
 TEST_CASE("the host never waits for the GPU inside a bf16 step") {
   const char* architecture = GENERATE(kTinyT5, kTinyGpt2, kTinyQwen3);
   const Offload offload = GENERATE(Offload::kNone, Offload::kAll);
-  TinyRun run(architecture, ops::first_gpu(), at::kBFloat16, {1, {Recompute::kBlock}, offload}, {});
+  TinyRun run(architecture, first_gpu(), at::kBFloat16, {1, {Recompute::kBlock}, offload}, {});
   forbid_host_waits(true);
   at::Tensor norm;
   CHECK_NOTHROW(norm = run.step(1));

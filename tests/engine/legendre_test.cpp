@@ -1,7 +1,7 @@
 // The executor on a chain that is no transformer: curves as sums of Legendre polynomials, one block a degree.
 
+#include "device/backend.h"
 #include "engine/executor.h"
-#include "ops/device.h"
 #include "support/tensor_catch.h"
 
 namespace ckpt::testing {
@@ -97,15 +97,15 @@ struct Outcome {
 
   explicit Outcome(const RecomputePolicy& policy) {
     const Model model = legendre_model(curves);
-    ops::reset_peak_bytes(at::kCPU);
-    const int64_t before = ops::tensor_bytes(at::kCPU).held;
+    backend_of(at::kCPU).reset_peak_bytes();
+    const int64_t before = backend_of(at::kCPU).tensor_bytes().held;
     Executor(model, parameters, policy).train({}, {});
-    peak_bytes = ops::tensor_bytes(at::kCPU).peak - before;
+    peak_bytes = backend_of(at::kCPU).tensor_bytes().peak - before;
   }
 };
 
 TEST_CASE("four segments of the Legendre recurrence give the same bits as none, in under a third of the memory") {
-  ops::prepare_device(at::kCPU, 1);
+  backend_of(at::kCPU).prepare(1);
   const Outcome whole({Recompute::kNone});
   const Outcome segmented({Recompute::kSegments, 4});
   CHECK(segmented.peak_bytes < whole.peak_bytes / 3);

@@ -1,7 +1,7 @@
 #include <iostream>
 
-#include "ops/device.h"
-#include "ops/gpu/cards.h"
+#include "device/backend.h"
+#include "device/gpu/cards.h"
 
 #undef CHECK
 #define CATCH_CONFIG_RUNNER
@@ -9,10 +9,10 @@
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): a crash is a failed test
   constexpr int kSkipped = 77;
-  if (const auto obstacle = ckpt::ops::gpu_obstacle()) {
+  if (const auto obstacle = ckpt::gpu_obstacle()) {
     std::cout << "Skipped: " << obstacle->cause << ".\n";
     return kSkipped;
   }
-  ckpt::ops::prepare_device(ckpt::ops::first_gpu(), 1);
+  ckpt::backend_of(ckpt::first_gpu()).prepare(1);
   return Catch::Session().run(argc, argv);
 }

@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 
+#include "device/backend.h"
 #include "ops/dispatch.h"
-#include "ops/rehearsal.h"
 #include "ops/twin/twins.h"
 
 namespace ckpt::ops::twin {
@@ -97,13 +97,10 @@ void for_each_sequence(const Attention& problem, const std::function<void(const 
     return std::pair(problem.query_offsets[index + 1] - problem.query_offsets[index],
                      problem.key_offsets[index + 1] - problem.key_offsets[index]);
   };
+  Backend& backend = backend_of(problem.heads.query.device());
   for (size_t first = 0, end = 1; end < problem.query_offsets.size(); first = end++) {
-    if (!Rehearsal::under_way()) {
-      use(Sequence(problem, first));
-      continue;
-    }
     while (end + 1 < problem.query_offsets.size() && sizes(end) == sizes(first)) ++end;
-    Rehearsal::repeat(end - first, [&] { use(Sequence(problem, first)); });
+    backend.repeat(end - first, [&](size_t index) { use(Sequence(problem, first + index)); });
   }
 }
 

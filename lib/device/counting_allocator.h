@@ -1,12 +1,10 @@
 #pragma once
 
-#include <c10/core/DeviceType.h>
-
 #include <atomic>
 #include <cstdint>
 #include <limits>
 
-namespace ckpt::ops {
+namespace ckpt {
 
 struct ByteCounter {
   std::atomic<int64_t> held = 0;
@@ -17,10 +15,8 @@ struct ByteCounter {
   void add(int64_t bytes);
 };
 
-/// LibTorch keeps no statistics of CPU tensors or of a rehearsal's, so they get allocators that do.
-void install_counting_allocators();
+/// LibTorch keeps no statistics of CPU tensors, so they get an allocator that counts them in `cpu_bytes`.
+void install_cpu_allocator();
+ByteCounter& cpu_bytes();
 
-/// For kCPU or kMeta.
-ByteCounter& counter_of(c10::DeviceType device);
-
-}  // namespace ckpt::ops
+}  // namespace ckpt

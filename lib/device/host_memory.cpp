@@ -1,4 +1,4 @@
-#include "ops/host_memory.h"
+#include "device/host_memory.h"
 
 #include <ATen/ATen.h>
 #include <c10/core/DeviceGuard.h>
@@ -7,10 +7,9 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
-#include "ops/gpu/backend.h"
-#include "ops/rehearsal.h"
+#include "device/gpu/runtime.h"
 
-namespace ckpt::ops {
+namespace ckpt {
 namespace {
 
 c10::Stream current_stream_on(c10::Device device) {
@@ -25,13 +24,8 @@ std::shared_ptr<c10::Event> mark(c10::Stream stream) {
 
 }  // namespace
 
-at::Tensor host_zeros(int64_t elements, at::ScalarType type, c10::Device device) {
+at::Tensor mapped_zeros(int64_t elements, at::ScalarType type, c10::Device device) {
   const size_t bytes = elements * c10::elementSize(type);
-  if (device.is_meta()) {
-    const c10::Storage uncounted(c10::Storage::use_byte_size_t(), static_cast<int64_t>(bytes), {nullptr, device},
-                                 c10::GetAllocator(c10::kMeta), /*resizable=*/true);
-    return at::empty({0}, at::TensorOptions(type).device(device)).set_(uncounted, 0, {elements}, {1});
-  }
   if (bytes == 0) return at::empty({0}, type);
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) throw std::bad_alloc();
@@ -54,13 +48,13 @@ at::Tensor host_zeros(int64_t elements, at::ScalarType type, c10::Device device)
   return at::from_blob(pages, {elements}, release, at::TensorOptions(type), c10::Device(c10::kCPU));
 }
 
-CopyStream::CopyStream(c10::Device device, Direction direction) : direction_(direction) {
+CopyStream::CopyStream(c10::Device device, Direction direction) : device_(device), direction_(direction) {
   if (device.is_cuda()) stream_ = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
 }
 
 Pending CopyStream::copy(const at::Tensor& to, const at::Tensor& from) const {
-  Rehearsal::count(direction_ == Direction::kToDevice ? &Work::uploaded_bytes : &Work::downloaded_bytes,
-                   static_cast<double>(to.nbytes()));
+  backend_of(device_).count(direction_ == Direction::kToDevice ? &Work::uploaded_bytes : &Work::downloaded_bytes,
+                            static_cast<double>(to.nbytes()));
   if (!stream_) {
     to.copy_(from);
     return {};
@@ -75,4 +69,4 @@ void CopyStream::then(const std::function<void()>& work) const {
   work();
 }
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

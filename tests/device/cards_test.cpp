@@ -1,4 +1,4 @@
-#include "ops/gpu/cards.h"
+#include "device/gpu/cards.h"
 
 #include <fstream>
 
@@ -6,7 +6,7 @@
 #include "support/catch.h"
 #include "support/scratch_folder.h"
 
-namespace ckpt::ops {
+namespace ckpt {
 namespace {
 
 using Catch::Contains;
@@ -64,4 +64,4 @@ TEST_CASE("only NVIDIA's display devices count as cards on the bus") {
   CHECK(has_card_on_bus(root.path()));
 }
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

@@ -5,7 +5,7 @@
 
 // What can be learnt of NVIDIA's cards without CUDA's runtime, and so also in a build that has none.
 
-namespace ckpt::ops {
+namespace ckpt {
 
 struct Driver {
   int cuda_version;  ///< The newest that it runs: 12040 for 12.4.
@@ -19,4 +19,4 @@ std::optional<Driver> ask_driver();
 /// Whether the PCI bus has an NVIDIA GPU, with a driver or without. `root` is where /sys is.
 bool has_card_on_bus(const std::filesystem::path& root = "/");
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

@@ -6,17 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "ops/device.h"
+#include "device/backend.h"
 
 namespace c10d {
 class Backend;
 class Store;
 }  // namespace c10d
 
-// What ops/device.h and the collectives need of CUDA. A program links one implementation of these functions and of
+// What the CUDA back end and the collectives need of CUDA. A program links one implementation of these functions and of
 // `kernels::launch`: cuda.cpp with nccl.cpp, absent.cpp in a build without CUDA, or the tests' emulated GPU.
 
-namespace ckpt::ops::gpu {
+namespace ckpt::gpu {
 
 struct Card {
   std::string name;
@@ -57,4 +57,4 @@ GpuStream current_stream();
 c10::intrusive_ptr<c10d::Backend> connect_ranks(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
                                                 std::chrono::milliseconds timeout);
 
-}  // namespace ckpt::ops::gpu
+}  // namespace ckpt::gpu

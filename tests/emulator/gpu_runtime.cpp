@@ -1,10 +1,10 @@
-#include "ops/gpu/backend.h"
+#include "device/gpu/runtime.h"
 
 #include "emulator/card.h"
 #include "emulator/device_memory.h"
 #include "emulator/stream.h"
 
-namespace ckpt::ops::gpu {
+namespace ckpt::gpu {
 namespace {
 
 constexpr int64_t kCardBytes = int64_t{16} << 30;
@@ -61,4 +61,4 @@ GpuStream current_stream() {
   return emulator::Stream::current().handle();
 }
 
-}  // namespace ckpt::ops::gpu
+}  // namespace ckpt::gpu

@@ -1,4 +1,4 @@
-#include "ops/cpu/arena.h"
+#include "device/arena.h"
 
 #include <algorithm>
 #include <random>
@@ -6,7 +6,7 @@
 
 #include "support/catch.h"
 
-namespace ckpt::ops {
+namespace ckpt {
 namespace {
 
 TEST_CASE("blocks of any sizes never overlap, and what is mapped stays near the peak") {
@@ -50,4 +50,4 @@ TEST_CASE("freed neighbours are joined and used again") {
 }
 
 }  // namespace
-}  // namespace ckpt::ops
+}  // namespace ckpt

@@ -3,14 +3,13 @@
 #include <ATen/core/Tensor.h>
 #include <c10/core/Stream.h>
 
-#include "ops/pending.h"
+#include "device/pending.h"
 
-namespace ckpt::ops {
+namespace ckpt {
 
-/// Flat zeros in host memory, for state that `device` copies in and out. They have pages of their own, pinned for a
-/// GPU, and so avoid LibTorch's pinned allocator, which rounds sizes up to a power of two. They do not count as the
-/// device's tensor memory even if that is the CPU.
-at::Tensor host_zeros(int64_t elements, at::ScalarType type, c10::Device device);
+/// Flat zeros on pages of their own, which are pinned if `device` is a GPU. LibTorch's pinned allocator would round
+/// their size up to a power of two.
+at::Tensor mapped_zeros(int64_t elements, at::ScalarType type, c10::Device device);
 
 /// One direction of copies between host and device, which run in order beside the computation. A CPU copies at once.
 class CopyStream {
@@ -26,8 +25,9 @@ class CopyStream {
   void then(const std::function<void()>& work) const;
 
  private:
+  c10::Device device_;
   Direction direction_;
   std::optional<c10::Stream> stream_;
 };
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

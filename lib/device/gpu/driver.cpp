@@ -1,11 +1,11 @@
-#include "ops/gpu/driver.h"
+#include "device/gpu/driver.h"
 
 #include <dlfcn.h>
 
 #include <fstream>
 #include <string>
 
-namespace ckpt::ops {
+namespace ckpt {
 namespace {
 
 // CUDA's error codes.
@@ -48,4 +48,4 @@ bool has_card_on_bus(const std::filesystem::path& root) {
   return false;
 }
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

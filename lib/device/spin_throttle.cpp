@@ -1,4 +1,4 @@
-#include "ops/cpu/spin_throttle.h"
+#include "device/spin_throttle.h"
 
 #include <omp.h>
 #include <pthread.h>
@@ -10,7 +10,7 @@
 #include <mutex>
 #include <thread>
 
-namespace ckpt::ops {
+namespace ckpt {
 namespace {
 
 using namespace std::chrono_literals;
@@ -66,4 +66,4 @@ void throttle_spinning_under_contention() {
   static const std::jthread watcher(watch);
 }
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

@@ -4,9 +4,9 @@
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAStream.h>
 
-#include "ops/gpu/backend.h"
+#include "device/gpu/runtime.h"
 
-namespace ckpt::ops::gpu {
+namespace ckpt::gpu {
 namespace {
 
 namespace allocator = c10::cuda::CUDACachingAllocator;
@@ -89,4 +89,4 @@ GpuStream current_stream() {
   return c10::cuda::getCurrentCUDAStream().stream();
 }
 
-}  // namespace ckpt::ops::gpu
+}  // namespace ckpt::gpu

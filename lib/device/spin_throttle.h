@@ -1,6 +1,6 @@
 #pragma once
 
-namespace ckpt::ops {
+namespace ckpt {
 
 /// From now on, OpenMP's threads spin only briefly while anything else competes for their cores.
 ///
@@ -9,4 +9,4 @@ namespace ckpt::ops {
 /// slower than one. This is for a process that has as many OpenMP threads as cores.
 void throttle_spinning_under_contention();
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

@@ -1,10 +1,10 @@
-#include "ops/torch_error.h"
+#include "device/torch_error.h"
 
 #include <c10/util/Exception.h>
 
 #include "base/replace.h"
 
-namespace ckpt::ops {
+namespace ckpt {
 
 std::string plain_message(const std::exception& error) {
   const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
@@ -33,4 +33,4 @@ Error as_error(const std::exception& error) {
   return RunError(message);
 }
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-namespace ckpt::ops {
+namespace ckpt {
 
 /// Memory for large CPU tensors, of which little more is ever mapped than was once in use at one time.
 ///
@@ -45,4 +45,4 @@ class Arena {
   size_t used_ = 0, peak_ = 0, mapped_ = 0;
 };
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

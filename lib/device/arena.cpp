@@ -1,4 +1,4 @@
-#include "ops/cpu/arena.h"
+#include "device/arena.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <new>
 #include <vector>
 
-namespace ckpt::ops {
+namespace ckpt {
 namespace {
 
 /// The kernel aligns a mapping of whole huge pages, and faults each in at a stroke.
@@ -95,4 +95,4 @@ void Arena::remove_free(std::byte* start, size_t bytes) {
   free_by_size_.erase({bytes, start});
 }
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

@@ -1,4 +1,4 @@
-#include "ops/counting_allocator.h"
+#include "device/counting_allocator.h"
 
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/alignment.h>
@@ -6,10 +6,9 @@
 #include <cstdlib>
 
 #include "base/arithmetic.h"
-#include "ops/cpu/arena.h"
-#include "ops/rehearsal.h"
+#include "device/arena.h"
 
-namespace ckpt::ops {
+namespace ckpt {
 namespace {
 
 static_assert(c10::gAlignment == Arena::kAlignment);
@@ -28,7 +27,7 @@ class CpuAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t size) override {
     const auto bytes = static_cast<int64_t>(size);
-    counter_of(c10::kCPU).add(bytes);
+    cpu_bytes().add(bytes);
     const size_t whole = with_header(bytes);
     void* header = whole < kLeastArenaBytes ? std::aligned_alloc(c10::gAlignment, whole) : arena().allocate(whole);
     if (header == nullptr) throw std::bad_alloc();
@@ -47,33 +46,12 @@ class CpuAllocator final : public c10::Allocator {
   static void release(void* data) {
     void* header = static_cast<char*>(data) - c10::gAlignment;
     const int64_t bytes = *static_cast<int64_t*>(header);
-    counter_of(c10::kCPU).held -= bytes;
+    cpu_bytes().held -= bytes;
     if (with_header(bytes) < kLeastArenaBytes) {
       std::free(header);
     } else {
       arena().release(header, with_header(bytes));
     }
-  }
-};
-
-/// Allocates nothing but a note of the size.
-class RehearsalAllocator final : public c10::Allocator {
- public:
-  c10::DataPtr allocate(size_t size) override {
-    constexpr int64_t kGpuUnitBytes = 512;
-    const int64_t bytes = round_up(static_cast<int64_t>(size), Rehearsal::stands_in_for_gpu() ? kGpuUnitBytes : 1);
-    counter_of(c10::kMeta).add(bytes);
-    Rehearsal::count(&Work::tensors, 1);
-    Rehearsal::count(&Work::tensor_bytes, static_cast<double>(bytes));
-    return {nullptr, new int64_t(bytes), release, c10::Device(c10::kMeta)};
-  }
-
-  void copy_data(void* /*to*/, const void* /*from*/, size_t /*size*/) const override {}
-
- private:
-  static void release(void* note) {
-    const std::unique_ptr<int64_t> bytes(static_cast<int64_t*>(note));
-    counter_of(c10::kMeta).held -= *bytes;
   }
 };
 
@@ -89,17 +67,14 @@ void ByteCounter::add(int64_t bytes) {
   while (now > highest && !peak.compare_exchange_weak(highest, now)) continue;
 }
 
-void install_counting_allocators() {
-  static CpuAllocator for_cpu;
-  static RehearsalAllocator for_rehearsals;
-  c10::SetCPUAllocator(&for_cpu, /*priority=*/1);
-  c10::SetAllocator(c10::kMeta, &for_rehearsals, /*priority=*/1);
+void install_cpu_allocator() {
+  static CpuAllocator allocator;
+  c10::SetCPUAllocator(&allocator, /*priority=*/1);
 }
 
-ByteCounter& counter_of(c10::DeviceType device) {
-  static ByteCounter of_cpu;
-  static ByteCounter of_rehearsals;
-  return device == c10::kMeta ? of_rehearsals : of_cpu;
+ByteCounter& cpu_bytes() {
+  static ByteCounter counter;
+  return counter;
 }
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

@@ -1,9 +1,9 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
 #include "base/text.h"
-#include "ops/gpu/backend.h"
+#include "device/gpu/runtime.h"
 
-namespace ckpt::ops::gpu {
+namespace ckpt::gpu {
 
 std::string nccl_version() {
   return concat(NCCL_MAJOR, '.', NCCL_MINOR, '.', NCCL_PATCH);
@@ -18,4 +18,4 @@ c10::intrusive_ptr<c10d::Backend> connect_ranks(const c10::intrusive_ptr<c10d::S
   return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rank, size, options);
 }
 
-}  // namespace ckpt::ops::gpu
+}  // namespace ckpt::gpu

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "ops/gpu/backend.h"
-#include "ops/gpu/driver.h"
+#include "device/gpu/driver.h"
+#include "device/gpu/runtime.h"
 
 // Which of this machine's GPUs can be used, and if none can, why.
 
-namespace ckpt::ops {
+namespace ckpt {
 
 /// The numbers of the visible cards that are new enough. Older ones are left out.
 std::vector<int> usable_gpus();
@@ -48,4 +48,4 @@ std::string cuda_version_text(int version);
 /// "8.6" for 86.
 std::string capability_text(int capability);
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

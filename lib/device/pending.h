@@ -3,7 +3,7 @@
 #include <functional>
 #include <utility>
 
-namespace ckpt::ops {
+namespace ckpt {
 
 /// A copy or an exchange that runs beside the computation. Its tensors must live until it has been waited for.
 class Pending {
@@ -20,4 +20,4 @@ class Pending {
   std::function<void()> finish_;
 };
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

@@ -1,10 +1,10 @@
-#include "ops/gpu/cards.h"
+#include "device/gpu/cards.h"
 
 #include <cstdlib>
 
 #include "base/text.h"
 
-namespace ckpt::ops {
+namespace ckpt {
 namespace {
 
 constexpr int kLeastCapability = 80;
@@ -84,4 +84,4 @@ std::string capability_text(int capability) {
   return concat(capability / 10, '.', capability % 10);
 }
 
-}  // namespace ckpt::ops
+}  // namespace ckpt

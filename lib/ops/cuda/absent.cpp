@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "ops/gpu/backend.h"
+#include "device/gpu/runtime.h"
 #include "ops/kernels/activation.h"
 #include "ops/kernels/adamw.h"
 #include "ops/kernels/attention.h"
@@ -25,7 +25,7 @@ namespace {
 }  // namespace
 
 // clang-format off
-namespace ops::gpu {
+namespace gpu {
 
 const Survey& survey() {
   static const Survey none;
@@ -47,7 +47,7 @@ GpuStream current_stream() { absent(); }
 c10::intrusive_ptr<c10d::Backend> connect_ranks(const c10::intrusive_ptr<c10d::Store>& /*store*/, int /*rank*/,
                                                 int /*size*/, std::chrono::milliseconds /*timeout*/) { absent(); }
 
-}  // namespace ops::gpu
+}  // namespace gpu
 
 namespace kernels {
 
