@@ -125,9 +125,9 @@ OpCase attention_case(const AttentionShape& shape) {
       const at::Tensor buckets = at::arange(-reach, reach + 1, at::kInt).clamp_(-flat, flat).add_(flat);
       bias = ops::bias_by_distance(call.tape, call.weights[0], buckets.to(call.device));
     }
-    return ops::attention(call.tape, call.inputs[0], cross ? call.inputs[1] : ops::Value{}, bias,
-                          {&queries, &keys, AttentionShape::kHeads, shape.key_heads, shape.causal,
-                           1.5 / std::sqrt(shape.head_size), shape.dropout_rate, shape.portable});
+    return ops::attention(call.tape, call.inputs[0], cross ? call.inputs[1] : ops::Value{}, bias, {&queries, &keys},
+                          {AttentionShape::kHeads, shape.key_heads, shape.causal, 1.5 / std::sqrt(shape.head_size),
+                           shape.dropout_rate, shape.portable});
   };
   return op;
 }
@@ -140,8 +140,7 @@ at::Tensor cached_attention_result(int64_t head_size, int64_t key_heads, c10::De
   const at::Tensor bias = draw({kHeads, 41}, 1, 3).to(device, c10::promoteTypes(type, at::kFloat));
   return on_host(ops::cached_attention(draw({3, (kHeads + 2) * head_size}, 1, 1).to(device, type),
                                        draw({kSlots, 2 * key_heads * head_size}, 1, 2).to(device, type), lists,
-                                       key_heads == kHeads ? bias : at::Tensor(),
-                                       {nullptr, nullptr, kHeads, key_heads, true, 0.2, 0}));
+                                       key_heads == kHeads ? bias : at::Tensor(), {kHeads, key_heads, true, 0.2, 0}));
 }
 
 }  // namespace ckpt::kernel_check

@@ -77,7 +77,7 @@ ops::Value AttentionLayer::operator()(const BlockCall& call, const ops::Value& i
   const bool in_decoder = side == &DeviceBatch::decoder;
   const ops::Sequences* queries = &(call.batch.*side).sequences;
   const ops::Sequences* keys = from_encoder ? &call.batch.encoder.sequences : queries;
-  const ops::AttentionSpec spec{queries, keys, heads, key_heads, in_decoder && !from_encoder, scale, dropout_rate};
+  const ops::AttentionSpec spec{heads, key_heads, in_decoder && !from_encoder, scale, dropout_rate};
 
   const GenerationPass* pass = in_decoder && call.batch.generation ? &*call.batch.generation : nullptr;
   at::Tensor* cache = pass != nullptr ? &(*pass->caches)[project.matrices.front()] : nullptr;
@@ -88,7 +88,7 @@ ops::Value AttentionLayer::operator()(const BlockCall& call, const ops::Value& i
   }
   const ops::Value encoded = from_encoder ? (*from_encoder)(call, call.inputs.back()) : ops::Value{};
   if (pass != nullptr && from_encoder) *cache = encoded.data;
-  return out(call, ops::attention(call.tape, projected, encoded, bias, spec));
+  return out(call, ops::attention(call.tape, projected, encoded, bias, {queries, keys}, spec));
 }
 
 ops::Value FeedForwardLayer::hidden(const BlockCall& call, const ops::Value& input) const {

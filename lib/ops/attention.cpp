@@ -40,6 +40,7 @@ struct Projected {
 struct Problem {
   Projected projected;
   at::Tensor bias;
+  AttendedSequences sequences;
   AttentionSpec spec;
   Dropout mask;
 
@@ -52,7 +53,7 @@ struct Problem {
   }
 
   twin::Attention for_twin() const {
-    return {projected.views(), spec.queries->offsets, spec.keys->offsets, bias, spec.causal, spec.scale, mask};
+    return {projected.views(), sequences.queries->offsets, sequences.keys->offsets, bias, spec, mask};
   }
 
   kernels::AttentionForward for_kernel(const Product& result) const {
@@ -61,17 +62,17 @@ struct Problem {
             .value = projected.rows(2),
             .out = {pointer(result.out), extent(result.out, 1)},
             .log_sums = pointer<float>(result.extra),
-            .query_offsets = pointer<int32_t>(spec.queries->device_offsets),
-            .key_offsets = pointer<int32_t>(spec.keys->device_offsets),
+            .query_offsets = pointer<int32_t>(sequences.queries->device_offsets),
+            .key_offsets = pointer<int32_t>(sequences.keys->device_offsets),
             .bias = pointer<float>(bias),
             .bias_reach = reach(),
-            .sequences = static_cast<int>(spec.queries->offsets.size()) - 1,
+            .sequences = static_cast<int>(sequences.queries->offsets.size()) - 1,
             .heads = static_cast<int>(spec.heads),
             .heads_per_key = static_cast<int>(spec.heads / spec.key_heads),
             .head_size = head_size(),
             .query_tokens = extent(result.out, 0),
-            .longest_query = spec.queries->longest,
-            .longest_key = spec.keys->longest,
+            .longest_query = sequences.queries->longest,
+            .longest_key = sequences.keys->longest,
             .causal = spec.causal,
             .scale = static_cast<float>(spec.scale),
             .dropout = mask,
@@ -80,7 +81,7 @@ struct Problem {
 
   /// `products` is how many matrix products of a score tile's size the pass takes.
   void count_flops(int products) const {
-    const double pairs = static_cast<double>(projected.own.size(0)) * spec.keys->longest / (spec.causal ? 2 : 1);
+    const double pairs = static_cast<double>(projected.own.size(0)) * sequences.keys->longest / (spec.causal ? 2 : 1);
     constexpr double kSlowerThanPlainProducts = 2;
     backend_of(projected.own.device())
         .count(&Work::flops, 2 * products * pairs * static_cast<double>(projected.inner()) * kSlowerThanPlainProducts);
@@ -126,9 +127,10 @@ struct Problem {
 }  // namespace
 
 Value attention(Tape& tape, const Value& projected, const Value& other_projected, const Value& bias,
-                const AttentionSpec& spec) {
+                AttendedSequences sequences, const AttentionSpec& spec) {
   const Problem problem{{projected.data, other_projected.data, spec.heads, spec.key_heads},
                         bias.data,
+                        sequences,
                         spec,
                         tape.dropout(spec.dropout_rate)};
   const Product result = tape.product([&] { return problem.forward(); });
@@ -150,7 +152,7 @@ at::Tensor cached_attention(const at::Tensor& projected, const at::Tensor& cache
   const auto head_size = static_cast<int>(operands.head_size());
   const bool on_gpu_kernel = fused_on_gpu(cache) && head_size % 2 == 0 && head_size <= kernels::kWidestCachedHead;
   if (!on_gpu_kernel && (on_gpu(cache) || cache.scalar_type() != at::kFloat)) {
-    return twin::cached_attention(operands.views(), lists.slots, lists.lengths, bias, spec.scale);
+    return twin::cached_attention(operands.views(), lists.slots, lists.lengths, bias, spec);
   }
   at::Tensor out = cache.new_empty({projected.size(0), operands.inner()});
   const auto for_kernel = [&]<typename Element>(Element /*type*/) {

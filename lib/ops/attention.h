@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ops/attention_spec.h"
 #include "ops/tape.h"
 
 namespace ckpt::ops {
@@ -13,15 +14,10 @@ struct Sequences {
   int longest = 0;
 };
 
-struct AttentionSpec {
-  const Sequences* queries;  ///< Both must outlive the backward pass.
+/// Both must outlive the backward pass. In self-attention they are the same.
+struct AttendedSequences {
+  const Sequences* queries;
   const Sequences* keys;
-  int64_t heads;
-  int64_t key_heads;  ///< A divisor of `heads`.
-  bool causal;
-  double scale;
-  double dropout_rate;
-  bool portable = false;  ///< See kernels::AttentionForward.
 };
 
 /// Attention within each packed sequence; the result is [query tokens, heads * head size].
@@ -30,7 +26,7 @@ struct AttentionSpec {
 /// to another sequence, the queries there and the other two in `other_projected`. `bias` is empty or comes from
 /// `bias_by_distance`.
 Value attention(Tape& tape, const Value& projected, const Value& other_projected, const Value& bias,
-                const AttentionSpec& spec);
+                AttendedSequences sequences, const AttentionSpec& spec);
 
 /// For each row being generated, the slots of the keys that it sees, oldest first.
 struct KeyLists {

@@ -50,8 +50,8 @@ class Sequence {
     }
     const at::Tensor score_gradient = at::_softmax_backward_data(weight_gradient, weights, 2, weights.scalar_type());
     write_shared(key_side(gradients.value), kept.mT().bmm(gradient));
-    query_side(gradients.query).copy_(score_gradient.bmm(key_).mul_(problem_.scale));
-    write_shared(key_side(gradients.key), score_gradient.mT().bmm(query_).mul_(problem_.scale));
+    query_side(gradients.query).copy_(score_gradient.bmm(key_).mul_(problem_.spec.scale));
+    write_shared(key_side(gradients.key), score_gradient.mT().bmm(query_).mul_(problem_.spec.scale));
     if (!bias_gradient.defined()) return;
     const at::Tensor skewed = score_gradient.new_zeros({score_gradient.size(0), queries_, diagonals()});
     skewed.as_strided(score_gradient.sizes(), {skewed.stride(0), diagonals() - 1, 1}, queries_ - 1)
@@ -73,9 +73,9 @@ class Sequence {
 
   at::Tensor softmax() const {
     const at::Tensor scores = query_.bmm(key_.mT());
-    if (problem_.scale != 1) scores.mul_(problem_.scale);
+    if (problem_.spec.scale != 1) scores.mul_(problem_.spec.scale);
     if (problem_.bias.defined()) scores.add_(problem_.bias.index_select(1, bias_columns()).unfold(1, keys_, 1).flip(1));
-    if (problem_.causal) scores.add_(scores.new_full({queries_, keys_}, -INFINITY).triu_(1));
+    if (problem_.spec.causal) scores.add_(scores.new_full({queries_, keys_}, -INFINITY).triu_(1));
     return scores.softmax(2);
   }
 
@@ -116,13 +116,13 @@ void attention_backward(const Attention& problem, const at::Tensor& out_gradient
 }
 
 at::Tensor cached_attention(const Heads& heads, const at::Tensor& slots, const at::Tensor& lengths,
-                            const at::Tensor& bias, double scale) {
+                            const at::Tensor& bias, const AttentionSpec& spec) {
   // [rows, key heads, listed keys, head size]
   const auto listed = [&](const at::Tensor& cached) {
     return widened(cached.index_select(0, slots.flatten())).unflatten(0, slots.sizes()).transpose(1, 2);
   };
   const at::Tensor queries = widened(heads.query).unflatten(1, {heads.key.size(1), -1});
-  const at::Tensor scores = queries.matmul(listed(heads.key).mT()).mul_(scale);
+  const at::Tensor scores = queries.matmul(listed(heads.key).mT()).mul_(spec.scale);
   const at::Tensor distances = at::arange(1, slots.size(1) + 1, slots.options()) - lengths.unsqueeze(1);
   if (bias.defined()) {
     const int64_t reach = bias.size(1) / 2;

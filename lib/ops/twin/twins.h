@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "ops/attention_spec.h"
 #include "ops/kernels/activation.h"
 #include "ops/kernels/dropout.h"
 
@@ -54,8 +55,7 @@ struct Attention {
   Heads heads;
   std::span<const int32_t> query_offsets, key_offsets;
   at::Tensor bias;  ///< Optional [heads, distances]
-  bool causal;
-  double scale;
+  AttentionSpec spec;
   kernels::Dropout dropout;
 };
 
@@ -68,7 +68,7 @@ void attention_backward(const Attention& problem, const at::Tensor& out_gradient
 
 /// As kernels::CachedAttention. `heads` has one query a row, and the keys and values of all slots.
 at::Tensor cached_attention(const Heads& heads, const at::Tensor& slots, const at::Tensor& lengths,
-                            const at::Tensor& bias, double scale);
+                            const at::Tensor& bias, const AttentionSpec& spec);
 
 /// Adds row i of `rows` to row `indices[i]` of `table`, in the same order on every run.
 void scatter_add(const at::Tensor& table, const at::Tensor& indices, const at::Tensor& rows);
