@@ -65,7 +65,7 @@ class Check {
                  inputs_.base.initial_weights(inputs_.model), reading_threads());
     // At a rate of 0 the weights stay as they are, so the second run, which is timed, does the same.
     const auto once = [&] {
-      trial.loss = trial.with_gradients ? trainer.step(batch_, {}, 0).loss : trainer.losses(batch_)[0];
+      trial.loss = trial.with_gradients ? trainer.step(batch_, {}, 0).loss : trainer.losses(batch_)[0].loss;
     };
     trial.phases = record_phases(trainer, once);
     const Stopwatch watch;

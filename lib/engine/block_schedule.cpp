@@ -6,10 +6,13 @@ namespace {
 std::vector<BlockFacts> find_facts(const Model& model, const std::vector<bool>& trainable,
                                    const RecomputePolicy& policy) {
   std::vector<bool> differentiable(model.blocks.size());
-  for (ParameterId id = 0; id < trainable.size(); ++id) {
-    if (trainable[id]) differentiable[model.parameters[id].owner] = true;
-  }
   std::vector<BlockFacts> facts(model.blocks.size());
+  for (ParameterId id = 0; id < trainable.size(); ++id) {
+    if (!trainable[id]) continue;
+    const Parameter& parameter = model.parameters[id];
+    differentiable[parameter.owner] = true;
+    if (parameter.role != Role::kTable) facts[parameter.owner].overwritten.push_back(id);
+  }
   for (BlockId block = 0; block < facts.size(); ++block) {
     for (const ParameterId id : model.blocks[block].borrowed)
       differentiable[block] = differentiable[block] || trainable[id];

@@ -21,6 +21,7 @@ struct BlockFacts {
   Kept kept = Kept::kNothing;
   int readers = 0;
   BlockId last_reader = 0;
+  std::vector<ParameterId> overwritten = {};  ///< Its trainable parameters but for tables, whose gradients are sums.
 
   bool differentiable() const { return kept != Kept::kNothing; }
 };

@@ -27,12 +27,14 @@ struct BlockRun {
 /// One batch's way through the blocks.
 class Executor::Walk {
  public:
-  Walk(const Executor& executor, const DeviceBatch& batch, RandomKey key, bool training)
-      : blocks_(executor.model_.blocks),
+  Walk(const Executor& executor, const DeviceBatch& batch, const Readout& readout, RandomKey key, bool training)
+      : model_(executor.model_),
+        blocks_(executor.model_.blocks),
         facts_(executor.schedule_.facts),
         weights_(executor.parameters_.weights()),
         offload_(executor.offload_),
         batch_(batch),
+        readout_(readout),
         key_(key),
         training_(training),
         runs_(blocks_.size()),
@@ -52,7 +54,7 @@ class Executor::Walk {
     phase == Phase::kRebuild ? rebuild(block) : backward(block);
   }
 
-  at::Tensor loss() const { return outputs_.back(); }
+  at::Tensor result() const { return outputs_.back(); }
 
  private:
   void forward(BlockId block) {
@@ -73,7 +75,7 @@ class Executor::Walk {
     } else if (offload_ != nullptr && !inputs.empty() && facts_[inputs[0]].readers == 1) {
       offload_->put(block, std::move(run.inputs[0]));
     }
-    if (training_ && block + 1 == runs_.size()) run.output_gradient = loss().new_full({}, batch_.labels.weight);
+    if (training_ && block + 1 == runs_.size()) run.output_gradient = result().new_ones({});
   }
 
   void rebuild(BlockId block) {
@@ -86,13 +88,16 @@ class Executor::Walk {
     if (!run.tape) run_block(block, ops::Pass::kReplay);
     ops::Tape& tape = run.tape.value();
     run.inputs.clear();
-    tape.add_gradient(run.output_node, std::exchange(run.output_gradient, {}).to(run.output_type));
+    if (run.output_gradient.defined()) {
+      tape.add_gradient(run.output_node, std::exchange(run.output_gradient, {}).to(run.output_type));
+    }
     tape.backward();
+    for (const ParameterId id : facts_[block].overwritten) tape.sink().zero_if_unused(weights_[id]);
 
     for (size_t index = 0; index < run.input_nodes.size(); ++index) {
-      if (!run.input_nodes[index]) continue;
       const BlockId input = blocks_[block].inputs[index];
       const at::Tensor gradient = tape.take_gradient(run.input_nodes[index]);
+      if (!gradient.defined()) continue;
       at::Tensor& sum = runs_[input].output_gradient;
       if (sum.defined()) {
         sum.add_(gradient);
@@ -116,16 +121,20 @@ class Executor::Walk {
       inputs.push_back(tape.make_value(run.inputs[index], facts_[blocks_[block].inputs[index]].differentiable()));
       run.input_nodes.push_back(inputs.back().node);
     }
-    ops::Value output = blocks_[block].forward({tape, inputs, weights_, batch_});
+    const BlockCall call(model_, block, tape, batch_, inputs, weights_);
+    ops::Value output = blocks_[block].forward(call);
+    if (block + 1 == blocks_.size()) output = readout_(call, output);
     run.output_node = output.node;
     return std::move(output.data);
   }
 
+  const Model& model_;
   const std::vector<Block>& blocks_;
   const std::vector<BlockFacts>& facts_;
   std::span<const ops::Weight> weights_;
   ActivationOffload* offload_;
   const DeviceBatch& batch_;
+  const Readout& readout_;
   RandomKey key_;
   bool training_;
   std::vector<BlockRun> runs_;
@@ -139,9 +148,9 @@ Executor::Executor(const Model& model, BlockParameters& parameters, const Recomp
       offload_(offload),
       schedule_(model, trainable_of(parameters.weights()), policy) {}
 
-at::Tensor Executor::walk(const DeviceBatch* batch, RandomKey key, bool training) {
+at::Tensor Executor::walk(const DeviceBatch* batch, const Readout& readout, RandomKey key, bool training) {
   std::optional<Walk> walk;
-  if (batch != nullptr) walk.emplace(*this, *batch, key, training);
+  if (batch != nullptr) walk.emplace(*this, *batch, readout, key, training);
   for (std::span<const Visit> upcoming = schedule_.visits(training); !upcoming.empty();
        upcoming = upcoming.subspan(1)) {
     const Visit& visit = upcoming.front();
@@ -151,7 +160,7 @@ at::Tensor Executor::walk(const DeviceBatch* batch, RandomKey key, bool training
     if (visit.phase == Phase::kBackward) parameters_.end_backward(visit.block);
     if (observer_) observer_(visit);
   }
-  return walk ? walk->loss() : at::Tensor();
+  return walk ? walk->result() : at::Tensor();
 }
 
 }  // namespace ckpt

@@ -5,9 +5,13 @@
 #include "base/random.h"
 #include "engine/activation_offload.h"
 #include "engine/block_parameters.h"
-#include "models/device_batch.h"
+#include "models/block_call.h"
 
 namespace ckpt {
+
+/// Turns the model's final hidden states into a batch's result, such as its loss. It runs as part of the last block,
+/// whose call also gives it the head, and its backward step needs no gradient from outside.
+using Readout = std::function<ops::Value(const BlockCall&, const ops::Value& hidden)>;
 
 /// Runs a BlockSchedule. It knows nothing of what the blocks compute, and never waits for the device.
 class Executor {
@@ -19,19 +23,21 @@ class Executor {
   /// Called after each visit.
   void observe(std::function<void(const Visit&)> observer) { observer_ = std::move(observer); }
 
-  /// The summed loss, without dropout, as a scalar on the device.
-  at::Tensor evaluate(const DeviceBatch& batch) { return walk(&batch, {}, false); }
+  /// The readout's result, without dropout, on the device.
+  at::Tensor evaluate(const DeviceBatch& batch, const Readout& readout) { return walk(&batch, readout, {}, false); }
 
   /// One micro-batch forward and backward.
-  at::Tensor train(const DeviceBatch& batch, RandomKey key) { return walk(&batch, key, true); }
+  at::Tensor train(const DeviceBatch& batch, const Readout& readout, RandomKey key) {
+    return walk(&batch, readout, key, true);
+  }
 
   /// For a rank with no batch in this round: it computes nothing, but takes its part in every exchange.
-  void stand_by(bool training) { walk(nullptr, {}, training); }
+  void stand_by(bool training) { walk(nullptr, {}, {}, training); }
 
  private:
   class Walk;
 
-  at::Tensor walk(const DeviceBatch* batch, RandomKey key, bool training);
+  at::Tensor walk(const DeviceBatch* batch, const Readout& readout, RandomKey key, bool training);
 
   const Model& model_;
   BlockParameters& parameters_;

@@ -24,12 +24,11 @@ DeviceTokens upload(const PackedSequences& packed, c10::Device device) {
 
 }  // namespace
 
-DeviceBatch upload(const PackedBatch& batch, double label_weight, double label_smoothing, c10::Device device) {
+DeviceBatch upload(const PackedBatch& batch, c10::Device device) {
   DeviceBatch uploaded;
   uploaded.encoder = upload(batch.encoder, device);
   uploaded.decoder = upload(batch.decoder, device);
-  uploaded.labels = {upload(batch.label_positions, device), upload(batch.label_ids, device), label_weight,
-                     label_smoothing};
+  uploaded.labels = {upload(batch.label_positions, device), upload(batch.label_ids, device)};
   return uploaded;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
 #include <optional>
+#include <span>
 
 #include "data/packing.h"
 #include "device/transfer.h"
@@ -19,22 +19,23 @@ struct DeviceTokens {
 
 /// One pass of generation. The first takes whole prompts, and each later one a token a row.
 struct GenerationPass {
-  /// Each attention layer's [slots, key and value], by its first matrix. The first pass makes them.
-  std::map<size_t, at::Tensor>* caches;
-  int64_t capacity;                                ///< In slots, for self-attention.
-  int64_t first_slot;                              ///< Where this pass's tokens go.
+  std::span<const at::Tensor> states;              ///< By DecodingStateId. A block's are there from its first pass on.
+  int64_t first_slot;                              ///< Where this pass's decoder tokens go.
   ops::KeyLists own_keys = {}, encoder_keys = {};  ///< After the first pass.
 
   bool is_first() const { return first_slot == 0; }
 };
 
+enum class Side : uint8_t { kEncoder, kDecoder };
+
 struct DeviceBatch {
   DeviceTokens encoder, decoder;
   ops::Labels labels;  ///< In generation, only the positions whose logits are wanted.
   std::optional<GenerationPass> generation = std::nullopt;
+
+  const DeviceTokens& tokens(Side side) const { return side == Side::kEncoder ? encoder : decoder; }
 };
 
-/// `label_weight` is one over the label count of the whole step.
-DeviceBatch upload(const PackedBatch& batch, double label_weight, double label_smoothing, c10::Device device);
+DeviceBatch upload(const PackedBatch& batch, c10::Device device);
 
 }  // namespace ckpt

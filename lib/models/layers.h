@@ -3,8 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "models/device_batch.h"
-#include "models/model.h"
+#include "models/block_call.h"
 #include "ops/activation.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
@@ -55,67 +54,43 @@ struct Normalization {
                                double dropout_rate = 0) const;
 };
 
-/// Which of the batch's sequences a layer works on.
-using Side = DeviceTokens DeviceBatch::*;
-
-/// What a self-attention layer's block has as its second input.
-enum class Positions : uint8_t { kNothing, kBias, kRope };
-
-struct AttentionLayer {
+/// A branch off the residual stream: a token mixer or a feed-forward part, with its norm and its last projection.
+struct Sublayer {
   Normalization norm;
-  Linear project;  ///< To queries, keys and values; to queries alone if the next is set.
-  std::optional<Linear> from_encoder = std::nullopt;  ///< From the block's last input to keys and values.
-  std::optional<std::pair<Normalization, Normalization>> head_norms = std::nullopt;  ///< Of queries and of keys.
+  std::function<ops::Value(const BlockCall&, const ops::Value& input)> body;  ///< Gives what `out` takes.
   Linear out;
-  Side side = &DeviceBatch::decoder;
-  Positions positions = Positions::kNothing;
-  int64_t heads = 0, key_heads = 0, head_size = 0;
-  double scale = 1;
-  double dropout_rate = 0;
-
-  /// All but the norm. A decoder's self-attention is causal.
-  ops::Value operator()(const BlockCall& call, const ops::Value& input) const;
+  std::vector<BlockId> reads = {};  ///< The blocks whose outputs the body asks for.
 };
 
-struct FeedForwardLayer {
+/// It is gated if `up` has two matrices.
+struct FeedForward {
   Normalization norm;
-  Linear up;  ///< Gated if it has two matrices.
+  Linear up;
   Linear down;
   ops::Activation activation = ops::Activation::kRelu;
   double dropout_rate = 0;
-
-  /// What `down` takes.
-  ops::Value hidden(const BlockCall& call, const ops::Value& input) const;
 };
 
-/// Its first input is the residual stream.
-struct TransformerLayer {
-  AttentionLayer self_attention;
-  std::optional<AttentionLayer> cross_attention;
-  FeedForwardLayer feed_forward;
-  double residual_dropout_rate;
-  bool norms_come_last = false;  ///< As in BERT, where each normalises the stream itself.
+Sublayer feed_forward(const FeedForward& parts);
 
-  ops::Value operator()(const BlockCall& call) const;
-};
+/// The block that takes the residual `stream` through sublayers that each read a normalised copy of it, as in T5 and
+/// GPT. `dropout_rate` is that of each branch.
+Block pre_norm_layer(BlockId stream, std::vector<Sublayer> sublayers, double dropout_rate);
 
-/// From hidden states to the loss, or in generation to the logits.
-struct HeadLayer {
+/// The same as in BERT, where each sublayer's norm comes last and normalises the stream itself.
+Block post_norm_layer(BlockId stream, std::vector<Sublayer> sublayers, double dropout_rate);
+
+/// The block that ends a stack of pre-norm layers.
+Block final_norm(BlockId stream, const Normalization& norm, double dropout_rate);
+
+/// The projection from hidden states to the vocabulary. An objective or generation decides what becomes of it.
+struct Head {
   Embedding table;
   int64_t vocab_size;
   double input_scale = 1;
   std::optional<ParameterId> bias = std::nullopt;
 
-  ops::Value operator()(const BlockCall& call, const ops::Value& hidden) const;
-};
-
-/// The last block of a model whose norms come first.
-struct LossLayer {
-  Normalization norm;
-  double dropout_rate;
-  HeadLayer head;
-
-  ops::Value operator()(const BlockCall& call) const;
+  ops::Head operator()(const BlockCall& call) const;
 };
 
 }  // namespace ckpt

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -11,18 +10,18 @@
 namespace ckpt {
 
 namespace ops {
-class Tape;
+struct Head;
 struct Value;
-struct Weight;
 }  // namespace ops
-struct DeviceBatch;
+class BlockCall;
 
-/// Positions in Model::parameters and Model::blocks.
+/// Positions in Model::parameters, Model::blocks and Model::decoding_states.
 using ParameterId = size_t;
 using BlockId = size_t;
+using DecodingStateId = size_t;
 
 enum class Role : uint8_t {
-  kMatrix,  ///< Used once, in its own block.
+  kMatrix,  ///< Used in its own block only.
   kVector,  ///< The same without weight decay: biases, norms and position-bias tables.
   kTable,   ///< An embedding or a head, which any block from its owner on may use.
 };
@@ -51,19 +50,24 @@ struct Parameter {
   bool inert = false;  ///< Transformers' class has it, and so must an export, but the loss does not depend on it.
 };
 
-/// What a block computes from.
-struct BlockCall {
-  ops::Tape& tape;
-  std::span<const ops::Value> inputs;    ///< In the order of Block::inputs.
-  std::span<const ops::Weight> weights;  ///< By ParameterId.
-  const DeviceBatch& batch;
-};
-
 /// A pure function of weights, inputs and the tape's random key, with one output.
 struct Block {
   std::vector<BlockId> inputs;  ///< Earlier blocks, whose outputs it reads.
   std::function<ops::Value(const BlockCall&)> forward;
   std::vector<ParameterId> borrowed = {};  ///< Tables that it uses and an earlier block owns.
+};
+
+/// What a token mixer keeps from one pass of generation to the next, as [slots, width].
+struct DecodingState {
+  /// What has a slot, which also says how beam search reorders it. Neither kind is ever copied.
+  enum class Slots : uint8_t {
+    kDecoderTokens,  ///< A beam lists the slots of its tokens, and a new beam takes over its parent's list.
+    kEncoderTokens,  ///< The first pass fills them, and all beams of a prompt share them.
+  };
+
+  Slots slots;
+  int64_t width;
+  BlockId owner;
 };
 
 /// A LoRA pair and the matrix that it adapts.
@@ -90,7 +94,9 @@ struct Model {
   std::string config_json;  ///< Its Hugging Face config, which says whether the head is tied.
   ModelInputs inputs;
   std::vector<Parameter> parameters;
-  std::vector<Block> blocks;        ///< The last one gives the summed loss, or in generation the logits.
+  std::vector<Block> blocks;                        ///< The last one gives the final hidden states.
+  std::function<ops::Head(const BlockCall&)> head;  ///< Its tensors, which belong to the last block.
+  std::vector<DecodingState> decoding_states;
   BlockId first_decoder_block = 0;  ///< Those before it work on the encoder's tokens.
   int64_t width = 0;                ///< Any other block that has inputs gives [its tokens, width].
   std::vector<Adapter> adapters;    ///< With any, nothing else trains but the next.

@@ -90,6 +90,17 @@ Normalization ModelBuilder::layer_norm(const std::string& module, int64_t width,
   return norm;
 }
 
+DecodingStateId ModelBuilder::decoding_state(DecodingState::Slots slots, int64_t width) {
+  model_.decoding_states.push_back({slots, width, model_.blocks.size()});
+  return model_.decoding_states.size() - 1;
+}
+
+void ModelBuilder::last_block(Block block, const Head& head) {
+  std::ranges::copy(head.table.parameters(), std::back_inserter(block.borrowed));
+  model_.blocks.push_back(std::move(block));
+  model_.head = head;
+}
+
 BlockId ModelBuilder::block(Block block) {
   model_.blocks.push_back(std::move(block));
   return model_.blocks.size() - 1;

@@ -45,7 +45,12 @@ class ModelBuilder {
   Normalization rms_norm(const std::string& module, int64_t width, double epsilon, double gain = 1);
   Normalization layer_norm(const std::string& module, int64_t width, double epsilon);
 
+  DecodingStateId decoding_state(DecodingState::Slots slots, int64_t width);
+
   BlockId block(Block block);
+
+  /// Adds the last block, which gives the hidden states that the head reads.
+  void last_block(Block block, const Head& head);
 
   Model& model() { return model_; }
 

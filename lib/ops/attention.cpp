@@ -181,10 +181,10 @@ int64_t bias_reach(int64_t flat_distance) {
 
 Value bias_by_distance(Tape& tape, const Weight& table, const at::Tensor& buckets) {
   const at::Tensor bias = twin::widened(table.value.index_select(0, buckets)).t().contiguous();
-  return tape.record(bias, table.trainable(), [table, buckets](Tape& /*backward*/, const at::Tensor& gradient) {
+  return tape.record(bias, table.trainable(), [table, buckets](Tape& backward, const at::Tensor& gradient) {
     // A product with a one-hot matrix adds each bucket's distances in a fixed order.
     const at::Tensor one_hot = at::arange(table.value.size(0), buckets.options()).unsqueeze(1).eq(buckets);
-    table.gradient.copy_(one_hot.to(gradient.scalar_type()).mm(gradient.t()));
+    backward.sink().claim(table).gradient.copy_(one_hot.to(gradient.scalar_type()).mm(gradient.t()));
   });
 }
 

@@ -106,7 +106,7 @@ Value head_and_loss(Tape& tape, const Value& hidden, const Head& head, const Lab
 
   auto step = [scored, bias_gradient, head, positions = labels.positions, node = hidden.node,
                tokens = hidden.data.size(0)](Tape& backward, const at::Tensor& /*gradient*/) {
-    if (bias_gradient.defined()) head.bias.gradient.copy_(bias_gradient);
+    if (bias_gradient.defined()) backward.sink().claim(head.bias).gradient.copy_(bias_gradient);
     if (!node) return;
     if (head.input_scale != 1) scored.mul_(head.input_scale);
     backward.add_gradient(node,

@@ -86,6 +86,16 @@ void write_bias_gradients(const std::vector<Weight>& biases, const at::Tensor& g
   }
 }
 
+Projection with_claimed_gradients(Projection projection, GradientSink& sink) {
+  for (Weight& matrix : projection.matrices) matrix = sink.claim(matrix);
+  for (Weight& bias : projection.biases) bias = sink.claim(bias);
+  for (LowRank& adapter : projection.adapters) {
+    adapter.down = sink.claim(adapter.down);
+    adapter.up = sink.claim(adapter.up);
+  }
+  return projection;
+}
+
 }  // namespace
 
 Value linear(Tape& tape, const Value& input, Projection projection) {
@@ -99,10 +109,11 @@ Value linear(Tape& tape, const Value& input, Projection projection) {
   const bool trains_adapter = std::ranges::any_of(projection.adapters, &LowRank::trainable);
   const at::Tensor saved = trains_matrix || !projection.adapters.empty() ? input.data : at::Tensor();
   auto step = [=, projection = std::move(projection), node = input.node](Tape& backward, const at::Tensor& gradient) {
-    if (trains_bias) write_bias_gradients(projection.biases, gradient);
-    if (trains_matrix) write_matrix_gradients(projection, saved, gradient);
+    const Projection claimed = with_claimed_gradients(projection, backward.sink());
+    if (trains_bias) write_bias_gradients(claimed.biases, gradient);
+    if (trains_matrix) write_matrix_gradients(claimed, saved, gradient);
     const at::Tensor input_gradient = node ? matrix_product(gradient, whole_matrix(projection)) : at::Tensor();
-    for (const LowRank& adapter : projection.adapters) adapter.backward(gradient, saved, input_gradient);
+    for (const LowRank& adapter : claimed.adapters) adapter.backward(gradient, saved, input_gradient);
     backward.add_gradient(node, input_gradient);
   };
   return tape.record(product.out, input.node || trains_matrix || trains_bias || trains_adapter, std::move(step));

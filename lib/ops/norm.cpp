@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "ops/dispatch.h"
+#include "ops/dropout.h"
 #include "ops/kernels/column_sum.h"
 #include "ops/kernels/norm.h"
 #include "ops/twin/twins.h"
@@ -30,8 +31,9 @@ struct Backward {
 
   void operator()(Tape& tape, const at::Tensor& gradient) const {
     const at::Tensor later_gradient = tape.take_gradient(later_stream);
+    const Norm claimed{tape.sink().claim(norm.gain), tape.sink().claim(norm.shift), norm.epsilon};
     const auto [stream_gradient, branch_gradient] =
-        fused(sum) ? with_kernel(gradient, later_gradient) : with_twin(gradient, later_gradient);
+        fused(sum) ? with_kernel(claimed, gradient, later_gradient) : with_twin(claimed, gradient, later_gradient);
     tape.add_gradient(stream, stream_gradient);
     tape.add_gradient(branch, branch_gradient.defined() ? branch_gradient : stream_gradient);
   }
@@ -41,7 +43,8 @@ struct Backward {
   /// Without dropout the branch shares the stream's gradient.
   bool branch_differs() const { return branch && mask.active(); }
 
-  std::pair<at::Tensor, at::Tensor> with_kernel(const at::Tensor& gradient, const at::Tensor& later_gradient) const {
+  std::pair<at::Tensor, at::Tensor> with_kernel(const Norm& claimed, const at::Tensor& gradient,
+                                                const at::Tensor& later_gradient) const {
     const int width = extent(sum, 1);
     const int parts = backward_parts(extent(sum, 0), width);
     const at::Tensor stream_gradient = at::empty_like(sum);
@@ -51,15 +54,16 @@ struct Backward {
                                  mask, centred(), pointer(sum), pointer(norm.gain.value), pointer<float>(statistics),
                                  pointer(gradient), pointer(later_gradient), pointer(stream_gradient),
                                  pointer(branch_gradient), pointer<float>(partial_sums), extent(sum, 0), width, parts});
-    run_on_gpu(sum.device(), kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(norm.gain.gradient),
-                                                       pointer(norm.shift.gradient), width, parts});
+    run_on_gpu(sum.device(), kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(claimed.gain.gradient),
+                                                       pointer(claimed.shift.gradient), width, parts});
     return {stream_gradient, branch_gradient};
   }
 
-  std::pair<at::Tensor, at::Tensor> with_twin(const at::Tensor& gradient, const at::Tensor& later_gradient) const {
+  std::pair<at::Tensor, at::Tensor> with_twin(const Norm& claimed, const at::Tensor& gradient,
+                                              const at::Tensor& later_gradient) const {
     const twin::NormGradients wide = twin::norm_backward(gradient, sum, norm.gain.value, statistics, centred());
-    if (norm.gain.trainable()) norm.gain.gradient.copy_(wide.gain);
-    if (norm.shift.trainable()) norm.shift.gradient.copy_(wide.shift);
+    if (norm.gain.trainable()) claimed.gain.gradient.copy_(wide.gain);
+    if (norm.shift.trainable()) claimed.shift.gradient.copy_(wide.shift);
     if (later_gradient.defined()) wide.input.add_(twin::widened(later_gradient));
     return {wide.input.to(sum.scalar_type()),
             branch_differs() ? twin::dropped(wide.input, mask).to(sum.scalar_type()) : at::Tensor()};
@@ -83,7 +87,13 @@ NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, 
     if (branch.data.defined()) sum = twin::dropout_add(branch.data, stream.data, mask);
     result = twin::norm(sum, norm.gain.value, norm.shift.value, norm.epsilon);
   }
-  const Value later_stream = tape.make_value(sum, stream.node || branch.node);
+  // The norm's backward step takes this value's gradient too, so this one runs only if the normed value goes unused.
+  const Value later_stream = tape.record(
+      sum, stream.node || branch.node,
+      [mask, stream_node = stream.node, branch_node = branch.node](Tape& backward, const at::Tensor& gradient) {
+        backward.add_gradient(stream_node, gradient);
+        if (branch_node) backward.add_gradient(branch_node, masked_sum(gradient, {}, mask));
+      });
   const bool differentiable = later_stream.node || norm.gain.trainable() || norm.shift.trainable();
   return {later_stream,
           tape.record(result.normed, differentiable,

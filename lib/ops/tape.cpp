@@ -32,7 +32,10 @@ at::Tensor Tape::take_gradient(Node node) {
 }
 
 void Tape::backward() {
-  for (; !steps_.empty(); steps_.pop_back()) steps_.back()(*this);
+  for (; !steps_.empty(); steps_.pop_back()) {
+    steps_.back()(*this);
+    sink_.add_later_uses();
+  }
 }
 
 }  // namespace ckpt::ops

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/random.h"
+#include "ops/gradient_sink.h"
 #include "ops/kernels/dropout.h"
 
 namespace ckpt::ops {
@@ -25,16 +26,6 @@ struct Node {
 struct Value {
   at::Tensor data;
   Node node;
-};
-
-/// A parameter as ops see it. Left empty, it stands for an optional parameter that is absent.
-struct Weight {
-  at::Tensor value;
-  /// A view of the flat buffer that the backward pass writes; undefined if frozen. A table's is fp32 and is added
-  /// to, since several blocks may use it. Any other has the value's type and is overwritten by its one use.
-  at::Tensor gradient;
-
-  bool trainable() const { return gradient.defined(); }
 };
 
 /// The result of an expensive op, which selective recomputation keeps.
@@ -75,8 +66,7 @@ class Tape {
     if (result.node) {
       steps_.emplace_back([node = result.node, step = std::move(step)](Tape& tape) {
         const at::Tensor gradient = tape.take_gradient(node);
-        TORCH_INTERNAL_ASSERT(gradient.defined(), "a block computed a value and did not use it");
-        step(tape, gradient);
+        if (gradient.defined()) step(tape, gradient);  // Otherwise the output does not depend on this value.
       });
     }
     return result;
@@ -97,6 +87,9 @@ class Tape {
   /// Undefined if nothing was added.
   at::Tensor take_gradient(Node node);
 
+  /// Backward steps claim the gradients of their weights here.
+  GradientSink& sink() { return sink_; }
+
   /// Runs the recorded steps in reverse, freeing what each one saved as it goes.
   void backward();
 
@@ -106,6 +99,7 @@ class Tape {
   std::deque<Product>* products_;
   uint64_t dropouts_ = 0;
   bool forming_output_ = false;
+  GradientSink sink_;
   std::vector<at::Tensor> gradients_;
   std::vector<std::function<void(Tape&)>> steps_;
 };

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "engine/parameter_store.h"
-#include "models/device_batch.h"
+#include "models/block_call.h"
 #include "step/stages.h"
 
 namespace ckpt {
@@ -86,6 +86,7 @@ struct Generator::Parts {
     std::vector<at::Tensor> outputs(model.blocks.size());
     for (BlockId block = batch.generation->is_first() ? 0 : model.first_decoder_block; block < outputs.size();
          ++block) {
+      if (stage.runs[block] && batch.generation->is_first()) allocate_states(block, batch, options);
       if (stage.runs[block]) outputs[block] = run_block(block, batch, outputs);
       for (const BlockId input : model.blocks[block].inputs) {
         if (schedule.facts[input].last_reader == block) outputs[input].reset();
@@ -105,11 +106,23 @@ struct Generator::Parts {
     return to_candidates(summary, count);
   }
 
+  void allocate_states(BlockId block, const DeviceBatch& batch, const at::TensorOptions& options) {
+    for (DecodingStateId id = 0; id < states.size(); ++id) {
+      const auto [slots, width, owner] = model.decoding_states[id];
+      if (owner != block) continue;
+      const bool of_decoder = slots == DecodingState::Slots::kDecoderTokens;
+      states[id] = at::empty({of_decoder ? capacity : batch.encoder.ids.size(0), width}, options);
+    }
+  }
+
+  /// The last block gives the logits.
   at::Tensor run_block(BlockId block, const DeviceBatch& batch, const std::vector<at::Tensor>& outputs) const {
     ops::Tape tape(ops::Pass::kEvaluate, {});
     std::vector<ops::Value> inputs;
     for (const BlockId input : model.blocks[block].inputs) inputs.push_back({outputs[input], {}});
-    return model.blocks[block].forward({tape, inputs, weights, batch}).data;
+    const BlockCall call(model, block, tape, batch, inputs, weights);
+    at::Tensor output = model.blocks[block].forward(call).data;
+    return block + 1 == outputs.size() ? ops::logits_at(output, model.head(call), batch.labels.positions) : output;
   }
 
   const Model& model;
@@ -122,7 +135,7 @@ struct Generator::Parts {
   std::optional<ParameterStore> store;
   std::span<const ops::Weight> weights;
 
-  std::map<size_t, at::Tensor> caches;
+  std::vector<at::Tensor> states;  ///< By DecodingStateId.
   std::vector<Row> rows;
   int64_t most_rows = 0, most_new_tokens = 0, capacity = 0;
   int32_t used_slots = 0;
@@ -174,7 +187,7 @@ Candidates Generator::start(std::span<const std::vector<int32_t>> prompts, int64
     to.ids.insert(to.ids.end(), ids.begin(), ids.end());
     to.offsets.push_back(static_cast<int32_t>(to.ids.size()));
   };
-  parts.caches.clear();
+  parts.states.assign(parts.model.decoding_states.size(), {});
   parts.rows.clear();
   for (const std::vector<int32_t>& prompt : prompts) {
     const std::vector<int32_t> decoded = inputs.encoder_decoder ? std::vector{inputs.decoder_start_id} : prompt;
@@ -186,15 +199,15 @@ Candidates Generator::start(std::span<const std::vector<int32_t>> prompts, int64
   }
   parts.used_slots = packed.decoder.offsets.back();
   parts.capacity = parts.used_slots + parts.most_rows * parts.most_new_tokens;
-  DeviceBatch batch = upload(packed, 0, 0, parts.ranks.device());
-  batch.generation = {&parts.caches, parts.capacity, 0};
+  DeviceBatch batch = upload(packed, parts.ranks.device());
+  batch.generation = {parts.states, 0};
   return parts.run(batch, count);
 }
 
 Candidates Generator::extend(std::span<const Continuation> rows, int64_t count) {
   Parts& parts = *parts_;
   const c10::Device device = parts.ranks.device();
-  GenerationPass pass{&parts.caches, parts.capacity, parts.used_slots};
+  GenerationPass pass{parts.states, parts.used_slots};
   std::vector<Row> extended;
   std::vector<int32_t> ids;
   std::vector<int32_t> positions;

@@ -2,10 +2,9 @@
 
 #include <ATen/ATen.h>
 
-#include <numeric>
-
 #include "engine/executor.h"
 #include "engine/float_pieces.h"
+#include "objectives/objective.h"
 #include "optim/adamw.h"
 
 namespace ckpt {
@@ -44,6 +43,7 @@ struct Trainer::Parts {
         settings(std::move(resolved)),
         policy(chosen),
         ranks(job),
+        objective(make_objective(settings.train)),
         store(model, ranks, store_options(trainable, settings, policy)),
         offload(policy.offload == Offload::kAll
                     ? std::make_unique<ActivationOffload>(ranks.device(), policy.offloaded_activation_bytes)
@@ -54,39 +54,66 @@ struct Trainer::Parts {
     return at::zeros({count}, at::TensorOptions(type).device(ranks.device()));
   }
 
-  DeviceBatch upload(const PackedBatch& batch, double label_weight) const {
-    return ckpt::upload(batch, label_weight, settings.train.label_smoothing, ranks.device());
+  /// [batches, the loss and each metric]. Each rank fills the rows of its own batches.
+  at::Tensor zero_figures(std::span<const PackedBatch> batches) const {
+    const int64_t columns = 1 + std::ssize(objective->metric_names());
+    return zeros(std::ssize(batches) * columns).view({std::ssize(batches), columns});
   }
 
-  /// Sums the micro-batches' gradients in the store. `finish` gets each one's loss, and returns the gradients' norm.
+  /// From the elements of such a tensor.
+  std::vector<LossSums> sums_of(std::span<const PackedBatch> batches, std::span<const float> figures) const {
+    const std::vector<std::string> names = objective->metric_names();
+    std::vector<LossSums> sums;
+    auto figure = figures.begin();
+    for (const PackedBatch& batch : batches) {
+      sums.push_back({*figure++, {}, objective->count(batch)});
+      for (const std::string& name : names) sums.back().metrics.push_back({name, *figure++});
+    }
+    return sums;
+  }
+
+  /// It refers to the batch.
+  Readout loss_of(const PackedBatch& batch, double weight) const {
+    return [this, &batch, weight](const BlockCall& call, const ops::Value& hidden) {
+      return objective->loss({call.tape, hidden, model.head(call), call.batch.labels, batch, weight});
+    };
+  }
+
+  /// Sums the micro-batches' gradients in the store. `finish` gets their figures, and returns the gradients' norm.
   StepResult run_step(std::span<const PackedBatch> micro_batches, int64_t step,
                       const std::function<at::Tensor(const at::Tensor&)>& finish) {
     const c10::InferenceMode no_autograd;
     StepResult result;
+    int64_t counted = 0;
     for (const PackedBatch& batch : micro_batches) {
       result.tokens += batch.tokens();
       result.label_tokens += std::ssize(batch.label_ids);
+      counted += objective->count(batch);
     }
-    const double label_weight = 1 / static_cast<double>(result.label_tokens);
+    const double weight = 1 / static_cast<double>(counted);
     const RandomKey key = RandomKey::root(settings.train.seed, RandomPurpose::kDropout).child(step);
     const auto count = static_cast<int>(micro_batches.size());
 
-    const at::Tensor losses = zeros(count);
+    const at::Tensor figures = zero_figures(micro_batches);
     for (int first = 0; first < count; first += ranks.size()) {
       store.begin_round({std::min(ranks.size(), count - first), first == 0, first + ranks.size() >= count});
       if (const int own = first + ranks.rank(); own < count) {
-        losses[own].copy_(executor.train(upload(micro_batches[own], label_weight), key.child(own)));
+        const PackedBatch& batch = micro_batches[own];
+        figures[own].copy_(executor.train(upload(batch, ranks.device()), loss_of(batch, weight), key.child(own)));
       } else {
         executor.stand_by(/*training=*/true);
       }
       store.end_round();
     }
-    ranks.all_sum(losses).wait();
-    const at::Tensor norm = finish(losses);
+    ranks.all_sum(figures).wait();
+    const at::Tensor norm = finish(figures);
 
-    const std::vector<float> figures = read_back<float>(at::cat({losses, norm.view(1)}));
-    result.loss = std::accumulate(figures.begin(), figures.end() - 1, 0.0) * label_weight;
-    result.grad_norm = figures.back();
+    const std::vector<float> on_host = read_back<float>(at::cat({figures.flatten(), norm.view(1)}));
+    LossSums total;
+    for (const LossSums& sums : sums_of(micro_batches, on_host)) total.add(sums);
+    result.loss = total.loss * weight;
+    result.metrics = total.mean_metrics();
+    result.grad_norm = on_host.back();
     return result;
   }
 
@@ -94,6 +121,7 @@ struct Trainer::Parts {
   Settings settings;
   Policy policy;
   Collectives& ranks;
+  std::unique_ptr<Objective> objective;
   ParameterStore store;
   std::unique_ptr<ActivationOffload> offload;
   Executor executor;
@@ -110,10 +138,10 @@ Trainer::~Trainer() = default;
 
 StepResult Trainer::step(std::span<const PackedBatch> micro_batches, StepNumber number, double learning_rate,
                          const std::function<void()>& before_update) {
-  return parts_->run_step(micro_batches, number.step, [&](const at::Tensor& losses) {
+  return parts_->run_step(micro_batches, number.step, [&](const at::Tensor& figures) {
     if (before_update) before_update();
     // A loss can overflow while its gradient does not. Times zero it is then NaN, which holds the update back.
-    at::Tensor norm = parts_->store.gradient_norm().add_(losses.mul(0).sum());
+    at::Tensor norm = parts_->store.gradient_norm().add_(figures.mul(0).sum());
     adamw_step(parts_->store, norm, parts_->settings, number.update, learning_rate);
     return norm;
   });
@@ -121,20 +149,19 @@ StepResult Trainer::step(std::span<const PackedBatch> micro_batches, StepNumber 
 
 StepResult Trainer::try_step(std::span<const PackedBatch> micro_batches, int64_t step) {
   return parts_->run_step(micro_batches, step,
-                          [&](const at::Tensor& /*losses*/) { return parts_->store.gradient_norm(); });
+                          [&](const at::Tensor& /*figures*/) { return parts_->store.gradient_norm(); });
 }
 
-std::vector<double> Trainer::losses(std::span<const PackedBatch> batches) {
+std::vector<LossSums> Trainer::losses(std::span<const PackedBatch> batches) {
   const c10::InferenceMode no_autograd;
-  const at::Tensor losses = parts_->zeros(std::ssize(batches));
+  const at::Tensor figures = parts_->zero_figures(batches);
   if (const int own = parts_->ranks.rank(); own < std::ssize(batches)) {
-    losses[own].copy_(parts_->executor.evaluate(parts_->upload(batches[own], 0)));
+    figures[own].copy_(parts_->executor.evaluate(upload(batches[own], device()), parts_->loss_of(batches[own], 0)));
   } else {
     parts_->executor.stand_by(/*training=*/false);
   }
-  parts_->ranks.all_sum(losses).wait();
-  const std::vector<float> figures = read_back<float>(losses);
-  return {figures.begin(), figures.end()};
+  parts_->ranks.all_sum(figures).wait();
+  return parts_->sums_of(batches, read_back<float>(figures));
 }
 
 std::vector<std::vector<double>> Trainer::share(const std::vector<double>& figures) {

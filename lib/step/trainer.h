@@ -9,14 +9,16 @@
 #include "engine/block_schedule.h"
 #include "engine/state_part.h"
 #include "step/generator.h"
+#include "step/loss_sums.h"
 
 namespace ckpt {
 
 struct StepResult {
-  double loss = 0;       ///< The mean over the step's label tokens.
+  double loss = 0;       ///< The mean over the step's label tokens, or whatever else the objective counts.
   double grad_norm = 0;  ///< Before clipping.
   int64_t tokens = 0;
   int64_t label_tokens = 0;
+  std::vector<NamedFigure> metrics = {};  ///< The objective's, as means.
 
   /// Otherwise the step changed nothing.
   bool is_finite() const { return std::isfinite(loss) && std::isfinite(grad_norm); }
@@ -49,7 +51,7 @@ class Trainer {
   StepResult try_step(std::span<const PackedBatch> micro_batches, int64_t step);
 
   /// The summed loss of each batch, without dropout. There is at most one for each rank.
-  std::vector<double> losses(std::span<const PackedBatch> batches);
+  std::vector<LossSums> losses(std::span<const PackedBatch> batches);
 
   /// Every rank's `figures`, by rank.
   std::vector<std::vector<double>> share(const std::vector<double>& figures);

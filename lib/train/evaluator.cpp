@@ -26,6 +26,7 @@ double Evaluation::value_of(BestMetric metric) const {
 
 Json Evaluation::figures() const {
   Json line{{"eval_loss", loss}, {"eval_label_tokens", label_tokens}};
+  for (const auto& [name, value] : metrics) line["eval_" + name] = value;
   for (const auto& [metric, value] : scores) line[concat("eval_", name_of(metric))] = value;
   return line;
 }
@@ -86,6 +87,7 @@ std::optional<Evaluation> Evaluator::run(Trainer& trainer, int64_t batch_size, C
 bool Evaluator::find_loss(Trainer& trainer, int64_t batch_size, Channel& ranks,
                           const std::function<bool()>& interrupted, Evaluation& result) const {
   log::ProgressBar bar("evaluating");
+  LossSums total;
   for (int64_t first = 0; first < data_.size();) {
     bar.update(static_cast<double>(first) / static_cast<double>(data_.size()),
                concat(first, '/', data_.size(), " rows"));
@@ -98,15 +100,16 @@ bool Evaluator::find_loss(Trainer& trainer, int64_t batch_size, Channel& ranks,
         result.label_tokens += std::ssize(round.emplace_back(pack(data_, rows, model_)).label_ids);
       }
     });
-    for (const double loss : trainer.losses(round)) {
-      if (!std::isfinite(loss))
-        refuse_non_finite(trainer, batch_start, std::min(batch_size, data_.size() - batch_start), loss);
-      result.loss += loss;
+    for (const LossSums& sums : trainer.losses(round)) {
+      if (!std::isfinite(sums.loss))
+        refuse_non_finite(trainer, batch_start, std::min(batch_size, data_.size() - batch_start), sums.loss);
+      total.add(sums);
       batch_start += batch_size;
     }
     if (std::ranges::max(trainer.share({interrupted() ? 1.0 : 0.0}))[0] > 0) return false;
   }
-  result.loss /= static_cast<double>(result.label_tokens);
+  result.loss = total.loss / static_cast<double>(total.count);
+  result.metrics = total.mean_metrics();
   return true;
 }
 
@@ -116,7 +119,7 @@ void Evaluator::refuse_non_finite(Trainer& trainer, int64_t first, int64_t rows,
   std::iota(guilty.begin(), guilty.end(), first);
   const auto alone = std::ranges::find_if(guilty, [&](int64_t row) {
     const PackedBatch batch = pack(data_, std::span(&row, 1), model_);
-    return !std::isfinite(trainer.losses(std::span(&batch, 1)).front());
+    return !std::isfinite(trainer.losses(std::span(&batch, 1)).front().loss);
   });
   throw NonFiniteEvaluation(concat("the evaluation loss is ", std::isnan(loss) ? "NaN" : "infinite", " at ",
                                    alone != guilty.end() ? data_.origin(*alone) : data_.origins(guilty)));

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/json_file.h"
+#include "step/loss_sums.h"
 #include "train/generation.h"
 #include "train/model_source.h"
 #include "train/text_scorer.h"
@@ -11,8 +12,9 @@ namespace ckpt {
 struct Evaluation {
   double loss = 0;
   int64_t label_tokens = 0;
-  Scores scores;            ///< Of generated text.
-  std::string predictions;  ///< As JSON lines; empty if nothing was generated.
+  std::vector<NamedFigure> metrics;  ///< The objective's, as means.
+  Scores scores;                     ///< Of generated text.
+  std::string predictions;           ///< As JSON lines; empty if nothing was generated.
 
   double value_of(BestMetric metric) const;
 

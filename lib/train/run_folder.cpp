@@ -75,6 +75,7 @@ void RunFolder::record(const StepMetrics& metrics) {
             {"step_seconds", metrics.seconds},
             {"peak_device_bytes", metrics.peak_device_bytes},
             {"peak_host_bytes", metrics.peak_host_bytes}};
+  for (const auto& [name, value] : metrics.result.metrics) line[name] = value;
   if (!metrics.result.is_finite()) line.update({{"skipped", true}, {"rows", metrics.faulty_rows}});
   append(line);
 }

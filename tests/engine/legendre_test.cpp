@@ -35,9 +35,9 @@ class Parameters final : public BlockParameters {
 
 /// A state holds the last polynomial, the next one and the sums so far side by side: [points, curves, 2 + dimensions].
 ops::Value add_degree(const BlockCall& call, int64_t degree) {
-  const ops::Value& state = call.inputs[0];
-  const ops::Value& points = call.inputs[1];
-  const ops::Weight& coefficients = call.weights[degree + 1];
+  const ops::Value& state = call.stream();
+  const ops::Value& points = call.output_of(0);
+  const ops::Weight& coefficients = call.weight(degree + 1);
   const std::vector<at::Tensor> parts = state.data.split_with_sizes({1, 1, kDimensions}, 2);
   const auto order = static_cast<double>(degree);
   const double rise = (2 * order + 1) / (order + 1);
@@ -46,7 +46,7 @@ ops::Value add_degree(const BlockCall& call, int64_t degree) {
       at::cat({parts[1], rise * points.data * parts[1] - fall * parts[0], parts[2] + parts[1] * coefficients.value}, 2);
   return call.tape.record(next, true, [=](ops::Tape& tape, const at::Tensor& gradient) {
     const std::vector<at::Tensor> pulls = gradient.split_with_sizes({1, 1, kDimensions}, 2);
-    coefficients.gradient.copy_((pulls[2] * parts[1]).sum(0));
+    tape.sink().claim(coefficients).gradient.copy_((pulls[2] * parts[1]).sum(0));
     tape.add_gradient(points.node, rise * pulls[1] * parts[1]);
     const at::Tensor on_current =
         pulls[0] + rise * points.data * pulls[1] + (pulls[2] * coefficients.value).sum(2, true);
@@ -63,9 +63,10 @@ Model legendre_model(at::Tensor& curves) {
   };
   add({{},
        [](const BlockCall& call) {
-         const ops::Weight& points = call.weights[0];
-         return call.tape.record(points.value, true,
-                                 [points](ops::Tape&, const at::Tensor& gradient) { points.gradient.copy_(gradient); });
+         const ops::Weight& points = call.weight(0);
+         return call.tape.record(points.value, true, [points](ops::Tape& tape, const at::Tensor& gradient) {
+           tape.sink().claim(points).gradient.copy_(gradient);
+         });
        }},
       true);
   add({{},
@@ -80,9 +81,9 @@ Model legendre_model(at::Tensor& curves) {
   }
   add({{model.blocks.size() - 1},
        [&curves](const BlockCall& call) {
-         curves = call.inputs[0].data.slice(2, 2).clone();
+         curves = call.stream().data.slice(2, 2).clone();
          return call.tape.record(curves.square().sum() / 2, true,
-                                 [&curves, node = call.inputs[0].node](ops::Tape& tape, const at::Tensor&) {
+                                 [&curves, node = call.stream().node](ops::Tape& tape, const at::Tensor&) {
                                    tape.add_gradient(node, at::constant_pad_nd(curves, {2, 0}));
                                  });
        }},
@@ -99,7 +100,7 @@ struct Outcome {
     const Model model = legendre_model(curves);
     backend_of(at::kCPU).reset_peak_bytes();
     const int64_t before = backend_of(at::kCPU).tensor_bytes().held;
-    Executor(model, parameters, policy).train({}, {});
+    Executor(model, parameters, policy).train({}, [](const BlockCall&, const ops::Value& loss) { return loss; }, {});
     peak_bytes = backend_of(at::kCPU).tensor_bytes().peak - before;
   }
 };

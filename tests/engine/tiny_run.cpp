@@ -2,6 +2,7 @@
 
 #include "models/family.h"
 #include "models/initial_weights.h"
+#include "objectives/objective.h"
 #include "optim/adamw.h"
 
 namespace ckpt::testing {
@@ -38,9 +39,12 @@ at::Tensor TinyRun::step(int64_t number) {
   PackedBatch batch{{}, {{0, 9, 4, 9, 0, 52, 7}, {0, 4, 7}}, {0, 1, 2, 5}, {9, 4, 9, 7}};
   if (model_.inputs.encoder_decoder) batch.encoder = {{3, 1, 4, 1, 5, 9, 2, 6}, {0, 3, 8}};
   const RandomKey key = RandomKey::root(0, RandomPurpose::kDropout).child(number);
+  const Readout loss = [&](const BlockCall& call, const ops::Value& hidden) {
+    return make_objective({})->loss({call.tape, hidden, model_.head(call), call.batch.labels, batch, 1.0 / 8});
+  };
   for (const int index : {0, 1}) {
     store_.begin_round({1, index == 0, index == 1});
-    executor_.train(upload(batch, 1.0 / 8, 0, store_.device()), key.child(index));
+    executor_.train(upload(batch, store_.device()), loss, key.child(index));
     store_.end_round();
   }
   at::Tensor norm = store_.gradient_norm();

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "models/model_builder.h"
+#include "models/attention_layers.h"
 #include "models/size_limits.h"
 #include "ops/dropout.h"
 
@@ -73,15 +73,12 @@ class T5Builder {
     model.parameters[shared.table].aliases = aliases;
 
     const BlockId encoder = add_stack("encoder", layers, shared, std::nullopt);
-    const BlockId encoded = builder_.block(
-        {{encoder}, [final_norm = norm("encoder.final_layer_norm"), rate = dropout_](const BlockCall& call) {
-           return ops::dropout(call.tape, final_norm(call, call.inputs[0]).normed, rate);
-         }});
+    const BlockId encoded = builder_.block(final_norm(encoder, norm("encoder.final_layer_norm"), dropout_));
     const BlockId decoder = add_stack("decoder", decoder_layers, shared, encoded);
-    const Normalization final_norm = norm("decoder.final_layer_norm");
-    const HeadLayer head{tied ? shared : table(kHeadModule, {{}, {pad_id}}), vocab_size_,
-                         scaled ? 1 / std::sqrt(width_) : 1};
-    builder_.block({{decoder}, LossLayer{final_norm, dropout_, head}, head.table.parameters()});
+    const Normalization last_norm = norm("decoder.final_layer_norm");
+    const Head head{tied ? shared : table(kHeadModule, {{}, {pad_id}}), vocab_size_,
+                    scaled ? 1 / std::sqrt(width_) : 1};
+    builder_.last_block(final_norm(decoder, last_norm, dropout_), head);
 
     model.inputs = {true, vocab_size_, std::nullopt, config_.token_id("decoder_start_token_id", pad_id, vocab_size_),
                     pad_id};
@@ -96,18 +93,18 @@ class T5Builder {
  private:
   /// An encoder, or given its output, a decoder. Returns the last layer.
   BlockId add_stack(const std::string& name, int64_t layers, const Embedding& shared, std::optional<BlockId> encoded) {
-    const Side side = encoded ? &DeviceBatch::decoder : &DeviceBatch::encoder;
+    const Side side = encoded ? Side::kDecoder : Side::kEncoder;
     const auto embed = [side, shared, rate = dropout_](const BlockCall& call) {
-      return ops::dropout(call.tape, shared(call, (call.batch.*side).ids), rate);
+      return ops::dropout(call.tape, shared(call, call.batch.tokens(side).ids), rate);
     };
     BlockId stream = builder_.block({{}, embed, shared.parameters()});
     const BlockId bias = add_position_bias(name, !encoded);
     for (int64_t index = 0; index < layers; ++index) {
       const std::string prefix = concat(name, ".block.", index, ".layer.");
-      const TransformerLayer layer{attention(prefix + "0.", side, false),
-                                   encoded ? std::optional(attention(prefix + "1.", side, true)) : std::nullopt,
-                                   feed_forward(prefix + (encoded ? "2." : "1.")), dropout_};
-      stream = builder_.block({encoded ? std::vector{stream, bias, *encoded} : std::vector{stream, bias}, layer});
+      std::vector sublayers{attention_within(prefix + "0.", side, bias)};
+      if (encoded) sublayers.push_back(attention_to_encoder(prefix + "1.", *encoded));
+      sublayers.push_back(dense_layers(prefix + (encoded ? "2." : "1.")));
+      stream = builder_.block(pre_norm_layer(stream, std::move(sublayers), dropout_));
     }
     return stream;
   }
@@ -124,35 +121,56 @@ class T5Builder {
                                               {count, heads_}, Role::kVector, {for_inputs(width_)});
     return builder_.block(
         {{}, [id, buckets = position_buckets(count, max_distance, bidirectional)](const BlockCall& call) {
-           return ops::bias_by_distance(call.tape, call.weights[id], upload(buckets, call.weights[id].value.device()));
+           return ops::bias_by_distance(call.tape, call.weight(id), upload(buckets, call.weight(id).value.device()));
          }});
   }
 
-  AttentionLayer attention(const std::string& prefix, Side side, bool cross) {
-    const std::string module = prefix + (cross ? "EncDecAttention." : "SelfAttention.");
-    const int64_t inner = heads_ * head_size_;
-    // T5 does not scale its scores; the queries start smaller instead.
-    const ModelBuilder::Module query{module + "q", inner, for_inputs(width_ * head_size_)};
-    const ModelBuilder::Module key{module + "k", inner, for_inputs(width_)};
-    const ModelBuilder::Module value{module + "v", inner, for_inputs(width_)};
-    return {.norm = norm(prefix + "layer_norm"),
-            .project = linear(cross ? std::vector{query} : std::vector{query, key, value}, width_),
-            .from_encoder = cross ? std::optional(linear({key, value}, width_)) : std::nullopt,
-            .out = linear({{module + "o", width_, for_inputs(inner)}}, inner),
-            .side = side,
-            .positions = cross ? Positions::kNothing : Positions::kBias,
-            .heads = heads_,
-            .key_heads = heads_,
-            .head_size = head_size_,
-            .dropout_rate = dropout_};
+  Sublayer attention_within(const std::string& prefix, Side side, BlockId bias) {
+    const std::string module = prefix + "SelfAttention.";
+    return self_attention(
+        builder_, {.norm = norm(prefix + "layer_norm"),
+                   .query_key_value = linear({query(module), to_heads(module + "k"), to_heads(module + "v")}, width_),
+                   .out = from_heads(module),
+                   .spec = attention_spec(/*causal=*/side == Side::kDecoder),
+                   .head_size = head_size_,
+                   .side = side,
+                   .bias = bias});
   }
 
-  FeedForwardLayer feed_forward(const std::string& prefix) {
+  Sublayer attention_to_encoder(const std::string& prefix, BlockId encoded) {
+    const std::string module = prefix + "EncDecAttention.";
+    return cross_attention(builder_, {.norm = norm(prefix + "layer_norm"),
+                                      .query = linear({query(module)}, width_),
+                                      .key_value = linear({to_heads(module + "k"), to_heads(module + "v")}, width_),
+                                      .out = from_heads(module),
+                                      .spec = attention_spec(/*causal=*/false),
+                                      .head_size = head_size_,
+                                      .encoder = encoded});
+  }
+
+  /// T5 does not scale its scores; the queries start smaller instead.
+  ops::AttentionSpec attention_spec(bool causal) const {
+    return {.heads = heads_, .key_heads = heads_, .causal = causal, .scale = 1, .dropout_rate = dropout_};
+  }
+
+  ModelBuilder::Module query(const std::string& module) const {
+    return {module + "q", heads_ * head_size_, for_inputs(width_ * head_size_)};
+  }
+
+  ModelBuilder::Module to_heads(const std::string& name) const {
+    return {name, heads_ * head_size_, for_inputs(width_)};
+  }
+
+  Linear from_heads(const std::string& module) {
+    return linear({{module + "o", width_, for_inputs(heads_ * head_size_)}}, heads_ * head_size_);
+  }
+
+  Sublayer dense_layers(const std::string& prefix) {
     const std::string module = prefix + "DenseReluDense.";
     std::vector<ModelBuilder::Module> up{{module + (gated_ ? "wi_0" : "wi"), hidden_, for_inputs(width_)}};
     if (gated_) up.push_back({module + "wi_1", hidden_, for_inputs(width_)});
-    return {norm(prefix + "layer_norm"), linear(up, width_),
-            linear({{module + "wo", width_, for_inputs(hidden_)}}, hidden_), activation_, dropout_};
+    return feed_forward({norm(prefix + "layer_norm"), linear(up, width_),
+                         linear({{module + "wo", width_, for_inputs(hidden_)}}, hidden_), activation_, dropout_});
   }
 
   double for_inputs(int64_t inputs) const { return initial_factor_ / std::sqrt(inputs); }

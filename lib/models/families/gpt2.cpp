@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "models/model_builder.h"
+#include "models/attention_layers.h"
 #include "models/size_limits.h"
 #include "ops/dropout.h"
 #include "ops/embedding.h"
@@ -56,16 +56,13 @@ class Gpt2Builder {
     BlockId stream = builder_.block(
         {{}, [=](const BlockCall& call) {
            const ops::Value what = tokens(call, call.batch.decoder.ids);
-           const ops::Value where = ops::embedding(call.tape, call.weights[positions], call.batch.decoder.positions);
+           const ops::Value where = ops::embedding(call.tape, call.weight(positions), call.batch.decoder.positions);
            return ops::dropout(call.tape, ops::dropout_add(call.tape, what, where, 0), embedding_dropout);
          }});
-    for (int64_t index = 0; index < layers_; ++index) {
-      const TransformerLayer next = layer(index);
-      stream = builder_.block({{stream}, next});
-    }
-    const Normalization final_norm = norm("transformer.ln_f");
-    const HeadLayer head{tied ? tokens : table(kHeadModule), vocab_size};
-    builder_.block({{stream}, LossLayer{final_norm, 0, head}, head.table.parameters()});
+    for (int64_t index = 0; index < layers_; ++index) stream = builder_.block(layer(stream, index));
+    const Normalization last_norm = norm("transformer.ln_f");
+    const Head head{tied ? tokens : table(kHeadModule), vocab_size};
+    builder_.last_block(final_norm(stream, last_norm, 0), head);
 
     model.inputs = {false, vocab_size, position_limit};
     model.width = width_;
@@ -75,26 +72,26 @@ class Gpt2Builder {
   }
 
  private:
-  TransformerLayer layer(int64_t index) {
+  Block layer(BlockId stream, int64_t index) {
     const std::string prefix = concat(kPrefix, "h.", index, '.');
     double scale = config_.flag("scale_attn_weights", true) ? 1 / std::sqrt(width_ / heads_) : 1;
     if (config_.flag("scale_attn_by_inverse_layer_idx", false)) scale /= static_cast<double>(index + 1);
     // Projections into the residual stream start smaller, so that its variance does not grow with depth.
     const double into_stream = deviation_ / std::sqrt(2 * layers_);
-    return {.self_attention = {.norm = norm(prefix + "ln_1"),
-                               .project = linear(prefix + "attn.c_attn", width_, 3 * width_, deviation_),
-                               .out = linear(prefix + "attn.c_proj", width_, width_, into_stream),
-                               .heads = heads_,
-                               .key_heads = heads_,
-                               .head_size = width_ / heads_,
-                               .scale = scale,
-                               .dropout_rate = attention_dropout_},
-            .cross_attention = std::nullopt,
-            .feed_forward = {.norm = norm(prefix + "ln_2"),
-                             .up = linear(prefix + "mlp.c_fc", width_, hidden_, deviation_),
-                             .down = linear(prefix + "mlp.c_proj", hidden_, width_, into_stream),
-                             .activation = activation_},
-            .residual_dropout_rate = residual_dropout_};
+    const SelfAttention attention{.norm = norm(prefix + "ln_1"),
+                                  .query_key_value = linear(prefix + "attn.c_attn", width_, 3 * width_, deviation_),
+                                  .out = linear(prefix + "attn.c_proj", width_, width_, into_stream),
+                                  .spec = {.heads = heads_,
+                                           .key_heads = heads_,
+                                           .causal = true,
+                                           .scale = scale,
+                                           .dropout_rate = attention_dropout_},
+                                  .head_size = width_ / heads_};
+    const FeedForward mlp{.norm = norm(prefix + "ln_2"),
+                          .up = linear(prefix + "mlp.c_fc", width_, hidden_, deviation_),
+                          .down = linear(prefix + "mlp.c_proj", hidden_, width_, into_stream),
+                          .activation = activation_};
+    return pre_norm_layer(stream, {self_attention(builder_, attention), feed_forward(mlp)}, residual_dropout_);
   }
 
   Linear linear(const std::string& module, int64_t inputs, int64_t outputs, double deviation) {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "models/model_builder.h"
+#include "models/attention_layers.h"
 #include "models/size_limits.h"
 #include "ops/dropout.h"
 #include "ops/embedding.h"
@@ -61,6 +61,14 @@ struct Bert {
     request.config.set_section(key, config);
   }
 
+  ops::AttentionSpec attention_spec(bool causal) const {
+    return {.heads = heads,
+            .key_heads = heads,
+            .causal = causal,
+            .scale = 1 / std::sqrt(width / heads),
+            .dropout_rate = attention_dropout};
+  }
+
   int64_t vocab_size, width, hidden, heads, layers, positions, token_types;
   int32_t padding_id;
   double deviation, epsilon, dropout, attention_dropout;
@@ -106,7 +114,7 @@ class Bert2BertBuilder {
  private:
   /// An encoder, or given its output, a decoder. Returns the last layer and the word table.
   std::pair<BlockId, Embedding> add_stack(const Bert& bert, const std::string& prefix, std::optional<BlockId> encoded) {
-    const Side side = encoded ? &DeviceBatch::decoder : &DeviceBatch::encoder;
+    const Side side = encoded ? Side::kDecoder : Side::kEncoder;
     const auto table = [&](const char* kind, int64_t rows) {
       return builder_.parameter(concat(prefix, "embeddings.", kind, "_embeddings.weight"), {rows, bert.width},
                                 Role::kTable, {bert.deviation});
@@ -122,50 +130,55 @@ class Bert2BertBuilder {
     if (!encoded) add_pooler();
     BlockId stream = builder_.block(
         {{}, [=](const BlockCall& call) {
-           const DeviceTokens& tokens = call.batch.*side;
+           const DeviceTokens& tokens = call.batch.tokens(side);
            const ops::Value what = words(call, tokens.ids, bert.padding_id);
-           const ops::Value type = ops::embedding(call.tape, call.weights[types], at::zeros_like(tokens.ids));
-           const ops::Value where = ops::embedding(call.tape, call.weights[positions], tokens.positions);
+           const ops::Value type = ops::embedding(call.tape, call.weight(types), at::zeros_like(tokens.ids));
+           const ops::Value where = ops::embedding(call.tape, call.weight(positions), tokens.positions);
            return ops::dropout(call.tape, first_norm(call, ops::dropout_add(call.tape, what, type, 0), where).normed,
                                bert.dropout);
          }});
 
     for (int64_t index = 0; index < bert.layers; ++index) {
       const std::string name = concat(prefix, "encoder.layer.", index, '.');
-      const TransformerLayer layer{
-          attention(bert, name + "attention.", side, false),
-          encoded ? std::optional(attention(bert, name + "crossattention.", side, true)) : std::nullopt,
+      std::vector sublayers{attention_within(bert, name + "attention.", side)};
+      if (encoded) sublayers.push_back(attention_to_encoder(bert, name + "crossattention.", *encoded));
+      sublayers.push_back(feed_forward(
           {norm(bert, name + "output.LayerNorm"),
            builder_.linear({{name + "intermediate.dense", bert.hidden, bert.deviation}}, bert.width, Form::kBiased),
            builder_.linear({{name + "output.dense", bert.width, bert.deviation}}, bert.hidden, Form::kBiased),
-           bert.activation},
-          bert.dropout,
-          /*norms_come_last=*/true};
-      stream = builder_.block({encoded ? std::vector{stream, *encoded} : std::vector{stream}, layer});
+           bert.activation}));
+      stream = builder_.block(post_norm_layer(stream, std::move(sublayers), bert.dropout));
     }
     return {stream, words};
   }
 
-  AttentionLayer attention(const Bert& bert, const std::string& prefix, Side side, bool cross) {
-    const auto linear = [&](const std::vector<std::string>& names) {
-      std::vector<ModelBuilder::Module> modules;
-      modules.reserve(names.size());
-      for (const std::string& name : names) modules.push_back({prefix + name, bert.width, bert.deviation});
-      return builder_.linear(modules, bert.width, Form::kBiased);
-    };
+  Sublayer attention_within(const Bert& bert, const std::string& prefix, Side side) {
+    return self_attention(builder_,
+                          {.norm = norm(bert, prefix + "output.LayerNorm"),
+                           .query_key_value = square_linear(bert, prefix, {"self.query", "self.key", "self.value"}),
+                           .out = square_linear(bert, prefix, {"output.dense"}),
+                           .spec = bert.attention_spec(/*causal=*/side == Side::kDecoder),
+                           .head_size = bert.width / bert.heads,
+                           .side = side});
+  }
+
+  Sublayer attention_to_encoder(const Bert& bert, const std::string& prefix, BlockId encoded) {
     const ParameterId first = builder_.model().parameters.size();
-    AttentionLayer layer{.norm = norm(bert, prefix + "output.LayerNorm"),
-                         .project = cross ? linear({"self.query"}) : linear({"self.query", "self.key", "self.value"}),
-                         .from_encoder = cross ? std::optional(linear({"self.key", "self.value"})) : std::nullopt,
-                         .out = linear({"output.dense"}),
-                         .side = side,
-                         .heads = bert.heads,
-                         .key_heads = bert.heads,
-                         .head_size = bert.width / bert.heads,
-                         .scale = 1 / std::sqrt(bert.width / bert.heads),
-                         .dropout_rate = bert.attention_dropout};
-    if (cross && request_.from_two_berts) may_be_missing_from(first);
-    return layer;
+    const CrossAttention parts{.norm = norm(bert, prefix + "output.LayerNorm"),
+                               .query = square_linear(bert, prefix, {"self.query"}),
+                               .key_value = square_linear(bert, prefix, {"self.key", "self.value"}),
+                               .out = square_linear(bert, prefix, {"output.dense"}),
+                               .spec = bert.attention_spec(/*causal=*/false),
+                               .head_size = bert.width / bert.heads,
+                               .encoder = encoded};
+    if (request_.from_two_berts) may_be_missing_from(first);
+    return cross_attention(builder_, parts);
+  }
+
+  Linear square_linear(const Bert& bert, const std::string& prefix, std::initializer_list<const char*> names) {
+    std::vector<ModelBuilder::Module> modules;
+    for (const char* name : names) modules.push_back({prefix + name, bert.width, bert.deviation});
+    return builder_.linear(modules, bert.width, Form::kBiased);
   }
 
   void add_pooler() {
@@ -189,14 +202,10 @@ class Bert2BertBuilder {
     if (request_.from_two_berts) may_be_missing_from(first);
     parameters[words.table].aliases.push_back(prefix + "decoder.weight");
     parameters[bias].aliases.push_back(prefix + "decoder.bias");
-    const HeadLayer head{words, decoder_.vocab_size, 1, bias};
-    builder_.block({{decoded},
-                    [=, kind = decoder_.activation](const BlockCall& call) {
-                      const ops::Value hidden =
-                          ops::activation(call.tape, transform(call, call.inputs[0]), kind, false, 0);
-                      return head(call, last_norm(call, hidden).normed);
-                    },
-                    words.parameters()});
+    const auto transformed = [=, kind = decoder_.activation](const BlockCall& call) {
+      return last_norm(call, ops::activation(call.tape, transform(call, call.stream()), kind, false, 0)).normed;
+    };
+    builder_.last_block({{decoded}, transformed}, {words, decoder_.vocab_size, 1, bias});
   }
 
   void may_be_missing_from(ParameterId first) {

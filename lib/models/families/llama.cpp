@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "models/model_builder.h"
+#include "models/attention_layers.h"
 #include "models/rotary_frequencies.h"
 #include "models/size_limits.h"
 #include "ops/rotary.h"
@@ -69,12 +69,11 @@ class LlamaBuilder {
          }});
     for (int64_t index = 0; index < layers; ++index) {
       const std::string prefix = concat("model.layers.", index, '.');
-      const TransformerLayer layer{attention(prefix), std::nullopt, feed_forward(prefix), 0};
-      stream = builder_.block({{stream, rope}, layer});
+      stream = builder_.block(pre_norm_layer(stream, {attention(prefix, rope), mlp(prefix)}, 0));
     }
-    const Normalization final_norm = builder_.rms_norm("model.norm", width_, epsilon_);
-    const HeadLayer head{tied ? tokens : table(kHeadModule), vocab_size};
-    builder_.block({{stream}, LossLayer{final_norm, 0, head}, head.table.parameters()});
+    const Normalization last_norm = builder_.rms_norm("model.norm", width_, epsilon_);
+    const Head head{tied ? tokens : table(kHeadModule), vocab_size};
+    builder_.last_block(final_norm(stream, last_norm, 0), head);
 
     model.inputs = {false, vocab_size, position_limit};
     model.width = width_;
@@ -84,35 +83,38 @@ class LlamaBuilder {
   }
 
  private:
-  AttentionLayer attention(const std::string& prefix) {
+  Sublayer attention(const std::string& prefix, BlockId rope) {
     const std::string module = prefix + "self_attn.";
     const std::vector<ModelBuilder::Module> projections{{module + "q_proj", heads_ * head_size_, deviation_},
                                                         {module + "k_proj", key_heads_ * head_size_, deviation_},
                                                         {module + "v_proj", key_heads_ * head_size_, deviation_}};
-    AttentionLayer layer{.norm = builder_.rms_norm(prefix + "input_layernorm", width_, epsilon_),
-                         .project = builder_.linear(projections, width_, form_of(attention_bias_ || type_ == "qwen2")),
-                         .out = builder_.linear({{module + "o_proj", width_, deviation_}}, heads_ * head_size_,
-                                                form_of(attention_bias_)),
-                         .positions = Positions::kRope,
-                         .heads = heads_,
-                         .key_heads = key_heads_,
-                         .head_size = head_size_,
-                         .scale = 1 / std::sqrt(head_size_),
-                         .dropout_rate = attention_dropout_};
+    SelfAttention layer{
+        .norm = builder_.rms_norm(prefix + "input_layernorm", width_, epsilon_),
+        .query_key_value = builder_.linear(projections, width_, form_of(attention_bias_ || type_ == "qwen2")),
+        .out =
+            builder_.linear({{module + "o_proj", width_, deviation_}}, heads_ * head_size_, form_of(attention_bias_)),
+        .spec = {.heads = heads_,
+                 .key_heads = key_heads_,
+                 .causal = true,
+                 .scale = 1 / std::sqrt(head_size_),
+                 .dropout_rate = attention_dropout_},
+        .head_size = head_size_,
+        .rope = rope};
     if (type_ == "qwen3") {
       layer.head_norms = {builder_.rms_norm(module + "q_norm", head_size_, epsilon_),
                           builder_.rms_norm(module + "k_norm", head_size_, epsilon_)};
     }
-    return layer;
+    return self_attention(builder_, layer);
   }
 
-  FeedForwardLayer feed_forward(const std::string& prefix) {
+  Sublayer mlp(const std::string& prefix) {
     const std::string module = prefix + "mlp.";
     const Form form = form_of(feed_forward_bias_);
-    return {builder_.rms_norm(prefix + "post_attention_layernorm", width_, epsilon_),
-            builder_.linear({{module + "gate_proj", hidden_, deviation_}, {module + "up_proj", hidden_, deviation_}},
-                            width_, form),
-            builder_.linear({{module + "down_proj", width_, deviation_}}, hidden_, form), activation_};
+    return feed_forward(
+        {builder_.rms_norm(prefix + "post_attention_layernorm", width_, epsilon_),
+         builder_.linear({{module + "gate_proj", hidden_, deviation_}, {module + "up_proj", hidden_, deviation_}},
+                         width_, form),
+         builder_.linear({{module + "down_proj", width_, deviation_}}, hidden_, form), activation_});
   }
 
   ModelRequest& request_;
