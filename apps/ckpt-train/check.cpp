@@ -6,6 +6,7 @@
 #include "base/stopwatch.h"
 #include "commands.h"
 #include "data/order.h"
+#include "device/threads.h"
 #include "plan/plan_text.h"
 #include "report/table.h"
 #include "train/auto_settings.h"
@@ -61,8 +62,8 @@ class Check {
     const Estimate plan = estimate(job, policy_);
     trial.planned = plan.device.total();
     Trainer trainer(inputs_.model, job.trainable, settings_, plan.policy, hardware_.collectives);
-    load_weights(trainer, inputs_.model, std::vector(job.trainable.size(), true),
-                 inputs_.base.initial_weights(inputs_.model), reading_threads());
+    load_weights(trainer, std::vector(job.trainable.size(), true), inputs_.base.initial_weights(inputs_.model),
+                 reading_threads(available_threads(1, 1)));
     // At a rate of 0 the weights stay as they are, so the second run, which is timed, does the same.
     const auto once = [&] {
       trial.loss = trial.with_gradients ? trainer.step(batch_, {}, 0).loss : trainer.losses(batch_)[0].loss;
@@ -94,7 +95,7 @@ class Check {
     for (ParameterId id = 0; id < gradients_.size(); ++id) {
       if (!job_.trainable[id]) continue;
       std::vector<float> values(inputs_.model.parameters[id].tensor.elements());
-      trainer.read(StateCopy::kLive, id, StatePart::kGradient, 0, values);
+      trainer.read(StateCopy::kLive, id, StatePart::gradient(), 0, values);
       if (gradients_[id].empty()) gradients_[id] = values;
       for (size_t index = 0; index < values.size(); ++index) {
         const double difference = std::abs(values[index] - gradients_[id][index]);

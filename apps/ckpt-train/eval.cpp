@@ -25,8 +25,7 @@ void eval_command(Settings settings, const EvalRequest& request, Ranks& ranks) {
   const Hardware hardware = take_hardware(settings, ranks);
   const Policy policy = choose_plan(inputs.job(settings, ranks.size()), hardware.budgets).policy;
   Trainer trainer(inputs.model, inputs.trainable, settings, policy, hardware.collectives);
-  load_weights(trainer, inputs.model, std::vector(inputs.trainable.size(), true), weights,
-               reading_threads(ranks.cores()));
+  load_weights(trainer, std::vector(inputs.trainable.size(), true), weights, reading_threads(ranks.cores()));
   ranks.channel().all_gather("");
   loading.reset();
 

@@ -59,7 +59,7 @@ void init_command(const Settings& settings, const std::vector<std::string>& over
                     .config_file = file,
                     .model = model.inputs,
                     .tokenizer = source.tokenizer(),
-                    .parameters = count_elements(model, std::vector(model.parameters.size(), true)),
+                    .parameters = model.elements(std::vector(model.parameters.size(), true)),
                     .model_type = Json::parse(model.config_json)["model_type"],
                     .uses_gpu = hardware.device == DeviceChoice::kCuda,
                     .fits = [&](const Settings& full) { return fits_without_offload(full, model, hardware, ranks); }});

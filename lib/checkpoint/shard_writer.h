@@ -3,18 +3,12 @@
 #include <filesystem>
 #include <vector>
 
+#include "weights/piece_reader.h"
 #include "weights/safetensors_writer.h"
 
 namespace ckpt {
 
 struct Manifest;
-
-/// Consecutive elements of tensor number `tensor` in a list of TensorSpec.
-struct TensorRange {
-  size_t tensor = 0;
-  int64_t first = 0;
-  int64_t elements = 0;
-};
 
 /// Writes one safetensors file of a checkpoint durably, and adds it and its slices to `manifest`. A shard needs
 /// nothing from any other: the checkpoint is complete once their ranges cover every tensor.

@@ -7,17 +7,9 @@
 namespace ckpt {
 namespace {
 
-using ops::FlatState;
-
 at::Tensor view_of(const at::Tensor& flat, int64_t offset, const Parameter& parameter) {
   const std::vector<int64_t> shape = allocated_shape(parameter);
   return flat.narrow(0, offset, c10::multiply_integers(shape)).view(shape);
-}
-
-ops::FlatBuffer buffer_of(StatePart part) {
-  constexpr std::array kBuffers{&FlatState::values, &FlatState::first_moments, &FlatState::second_moments,
-                                &FlatState::gradients};
-  return kBuffers[static_cast<size_t>(part)];
 }
 
 }  // namespace
@@ -34,32 +26,44 @@ ParameterStore::ParameterStore(const Model& model, Collectives& ranks, StoreOpti
       reducer_(layout_, ranks, memory_, options_.compute_type, options_.accumulates, options_.offload == Offload::kAll),
       weights_(model.parameters.size()),
       tables_(model.blocks.size()) {
-  for (size_t group = 0; group < layout_.groups.size(); ++group) shards_.push_back(allocate_shard(group));
+  for (const int64_t elements : place_replicated()) shards_.push_back(allocate_shard(shards_.size(), elements));
   for (ParameterId id = 0; id < weights_.size(); ++id) {
     if (layout_.placements[id]) bind(id);
   }
 }
 
-Shard ParameterStore::allocate_shard(size_t group) {
+std::vector<int64_t> ParameterStore::place_replicated() {
+  std::vector<int64_t> elements(layout_.groups.size());
+  replicated_.resize(model_.parameters.size());
+  for (ParameterId id = 0; id < replicated_.size(); ++id) {
+    if (!options_.trainable[id]) continue;
+    int64_t& end = elements[layout_.placements[id].value().group];
+    for (const OptimizerState::Replicated& state : options_.optimizer.replicated) {
+      replicated_[id].push_back({end, c10::multiply_integers(state.shape(model_.parameters[id].tensor))});
+      end += replicated_[id].back().count;
+    }
+  }
+  return elements;
+}
+
+Shard ParameterStore::allocate_shard(size_t group, int64_t replicated_elements) {
   const FlatGroup& flat = layout_.groups[group];
   const ElementRange range = flat.owned_by(ranks_.rank());
-  Shard shard{flat.block, {}, {}};
-  shard.state.values = gatherer_.shard(group).narrow(0, 0, range.count);
-  shard.state.decaying_elements = flat.decaying;
-  shard.state.first_element = range.first;
-  if (gatherer_.shard_is_on_host(group)) shard.on_host.push_back(&FlatState::values);
+  Shard shard{.group = group, .first_element = range.first};
+  shard.values = {gatherer_.shard(group).narrow(0, 0, range.count), gatherer_.shard_is_on_host(group)};
   if (!flat.trainable) return shard;
 
-  shard.state.gradients = reducer_.shard(group);
-  if (options_.offload == Offload::kAll) shard.on_host.push_back(&FlatState::gradients);
-  const auto allocate = [&](ops::FlatBuffer buffer, at::ScalarType type) {
+  shard.gradients = {reducer_.shard(group), options_.offload == Offload::kAll};
+  const auto allocate = [&](at::ScalarType type) {
     const bool offloaded = options_.offload != Offload::kNone;
-    shard.state.*buffer = memory_.zeros(&StateBytes::optimizer, range.count, type, offloaded);
-    if (offloaded) shard.on_host.push_back(buffer);
+    return StateBuffer{memory_.zeros(&StateBytes::optimizer, range.count, type, offloaded), offloaded};
   };
-  if (options_.compute_type == at::kBFloat16) allocate(&FlatState::remainders, at::kShort);
-  allocate(&FlatState::first_moments, options_.moment_type);
-  allocate(&FlatState::second_moments, options_.moment_type);
+  if (options_.compute_type == at::kBFloat16) shard.remainders = allocate(at::kShort);
+  for (const OptimizerState::Sharded& state : options_.optimizer.sharded) {
+    shard.sharded.push_back(allocate(state.type == StoredType::kBf16 ? at::kBFloat16 : at::kFloat));
+  }
+  if (replicated_elements > 0)
+    shard.replicated = memory_.zeros(&StateBytes::optimizer, replicated_elements, at::kFloat);
   return shard;
 }
 
@@ -99,24 +103,36 @@ void ParameterStore::end_backward(BlockId block) {
   if (const std::optional<size_t> group = trainable_group(block)) reducer_.after_writing(*group);
 }
 
-at::Tensor ParameterStore::piece_of(const std::vector<Shard>& shards, ops::FlatBuffer buffer, ParameterId id,
-                                    int64_t first, size_t count) const {
-  const auto [group, offset] = layout_.placements[id].value();
-  const FlatState& state = shards[group].state;
-  if (!(state.*buffer).defined()) return {};
-  TORCH_INTERNAL_ASSERT(offset + first >= state.first_element, "elements of another rank");
-  return (state.*buffer).narrow(0, offset + first - state.first_element, static_cast<int64_t>(count));
+at::Tensor ParameterStore::replicated(const std::vector<Shard>& in, ParameterId id, size_t index) const {
+  const auto [first, count] = replicated_[id].at(index);
+  return in[layout_.placements[id].value().group].replicated.narrow(0, first, count);
+}
+
+ParameterStore::Piece ParameterStore::piece_of(const std::vector<Shard>& shards, ParameterId id, StatePart part,
+                                               int64_t first, size_t count) const {
+  using enum StatePart::Kind;
+  const auto length = static_cast<int64_t>(count);
+  if (part.kind == kReplicated) return {replicated(shards, id, part.index).narrow(0, first, length), {}};
+  const FlatLayout::Placement placement = layout_.placements[id].value();
+  const Shard& shard = shards[placement.group];
+  const int64_t start = placement.offset + first - shard.first_element;
+  TORCH_INTERNAL_ASSERT(start >= 0, "elements of another rank");
+  const auto of = [&](const StateBuffer& buffer) {
+    return buffer.data.defined() ? buffer.data.narrow(0, start, length) : at::Tensor();
+  };
+  if (part.kind == kWeights) return {of(shard.values), of(shard.remainders)};
+  return {of(part.kind == kGradient ? shard.gradients : shard.sharded.at(part.index)), {}};
 }
 
 void ParameterStore::write(ParameterId id, StatePart part, int64_t first, std::span<const float> piece) {
-  const auto of = [&](ops::FlatBuffer buffer) { return piece_of(shards_, buffer, id, first, piece.size()); };
-  store_floats(piece, of(buffer_of(part)), part == StatePart::kWeights ? of(&FlatState::remainders) : at::Tensor());
+  const auto [values, remainders] = piece_of(shards_, id, part, first, piece.size());
+  store_floats(piece, values, remainders);
 }
 
 void ParameterStore::read(const std::vector<Shard>& from, ParameterId id, StatePart part, int64_t first,
                           std::span<float> piece) const {
-  const auto of = [&](ops::FlatBuffer buffer) { return piece_of(from, buffer, id, first, piece.size()); };
-  load_floats(of(buffer_of(part)), part == StatePart::kWeights ? of(&FlatState::remainders) : at::Tensor(), piece);
+  const auto [values, remainders] = piece_of(from, id, part, first, piece.size());
+  load_floats(values, remainders, piece);
 }
 
 }  // namespace ckpt

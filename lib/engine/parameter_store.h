@@ -2,8 +2,9 @@
 
 #include "engine/block_parameters.h"
 #include "engine/gradient_reducer.h"
+#include "engine/optimizer_state.h"
+#include "engine/shard.h"
 #include "engine/weight_gatherer.h"
-#include "ops/adamw.h"
 
 namespace ckpt {
 
@@ -11,29 +12,25 @@ struct StoreOptions {
   at::ScalarType compute_type;
   std::vector<bool> trainable;  ///< By ParameterId, as is the next.
   std::vector<bool> held = {};  ///< Empty for all.
-  at::ScalarType moment_type = at::kFloat;
+  OptimizerState optimizer = {};
   bool accumulates = false;  ///< Whether a step may have several micro-batches.
   Offload offload = Offload::kNone;
   bool keep_gathered = true;
 };
 
-/// This rank's part of one flat group. A frozen group has only values.
-struct Shard {
-  BlockId block;
-  ops::FlatState state;
-  std::vector<ops::FlatBuffer> on_host;
-};
-
-/// Owns this rank's share of every weight, gradient and moment. All of it is allocated up front, in the same way for
-/// a fresh run and a resumed one, and then filled in place.
+/// Owns this rank's share of the weights, gradients and optimizer state. All of it is allocated up front, in the same
+/// way for a fresh run and a resumed one, and then filled in place.
 ///
-/// In bf16, a trainable parameter takes 14 bytes: value 2, master remainder 2, gradient 2, moments 8. When
-/// micro-batches accumulate, the gradient takes 4. A frozen parameter takes its value alone.
+/// In bf16, a trainable parameter takes 6 bytes besides its optimizer's state: value 2, master remainder 2, gradient 2.
+/// When micro-batches accumulate, the gradient takes 4. A frozen parameter takes its value alone.
 class ParameterStore final : public BlockParameters {
  public:
   /// The model and the ranks must outlive it.
   ParameterStore(const Model& model, Collectives& ranks, StoreOptions options);
 
+  const Model& model() const { return model_; }
+  const FlatLayout& layout() const { return layout_; }
+  Collectives& ranks() const { return ranks_; }
   c10::Device device() const { return memory_.device; }
   const StateMemory& memory() const { return memory_; }
   at::ScalarType compute_type() const { return options_.compute_type; }
@@ -54,13 +51,17 @@ class ParameterStore final : public BlockParameters {
   /// By group.
   const std::vector<Shard>& shards() const { return shards_; }
 
-  /// Call when the optimizer has changed them.
+  /// A flat view of a trainable parameter's replicated state number `index`, in `shards()` or a copy of them.
+  at::Tensor replicated(const std::vector<Shard>& in, ParameterId id, size_t index) const;
+
+  /// Call when the trainable weights have changed.
   void note_update() { gatherer_.expire(); }
 
-  /// The elements of a parameter that `write` and `read` can reach on this rank.
+  /// The elements of a parameter that `write` and `read` can reach on this rank. They reach all of
+  /// its replicated state.
   ElementRange owned(ParameterId id) const { return layout_.owned_by(ranks_.rank(), id, model_.parameters[id]); }
 
-  /// Before the first fetch. Several threads may write at once.
+  /// Before the first fetch, or followed by `note_update`. Several threads may write at once.
   void write(ParameterId id, StatePart part, int64_t first, std::span<const float> piece);
 
   /// From `shards()`, or from a copy of them. Trainable weights are the exact fp32 masters. Nothing is allocated on
@@ -74,11 +75,17 @@ class ParameterStore final : public BlockParameters {
     at::Tensor rounded;  ///< Its place in the flat gradients; the same tensor if that is fp32 and its own.
   };
 
-  Shard allocate_shard(size_t group);
+  /// Places each parameter's replicated state, and returns its elements by group.
+  std::vector<int64_t> place_replicated();
+  Shard allocate_shard(size_t group, int64_t replicated_elements);
   void bind(ParameterId id);
   std::optional<size_t> trainable_group(BlockId block) const;
-  at::Tensor piece_of(const std::vector<Shard>& shards, ops::FlatBuffer buffer, ParameterId id, int64_t first,
-                      size_t count) const;
+
+  /// What `store_floats` and `load_floats` take.
+  struct Piece {
+    at::Tensor values, remainders;
+  };
+  Piece piece_of(const std::vector<Shard>& shards, ParameterId id, StatePart part, int64_t first, size_t count) const;
 
   const Model& model_;
   Collectives& ranks_;
@@ -87,6 +94,7 @@ class ParameterStore final : public BlockParameters {
   StateMemory memory_;
   WeightGatherer gatherer_;
   GradientReducer reducer_;
+  std::vector<std::vector<ElementRange>> replicated_;  ///< By ParameterId and index: its place in Shard::replicated.
   std::vector<Shard> shards_;
   std::vector<ops::Weight> weights_;
   std::vector<std::vector<TableGradient>> tables_;  ///< By block.

@@ -103,6 +103,13 @@ struct Model {
   std::vector<TrainedTokens> trained_tokens;
   double adapter_scale = 0;
   std::vector<std::string> leftovers;  ///< Globs of tensors that weight files may hold and the model does not use.
+
+  /// Of the `chosen` parameters, by ParameterId.
+  int64_t elements(const std::vector<bool>& chosen) const {
+    int64_t sum = 0;
+    for (ParameterId id = 0; id < chosen.size(); ++id) sum += chosen[id] ? parameters[id].tensor.elements() : 0;
+    return sum;
+  }
 };
 
 }  // namespace ckpt

@@ -2,8 +2,6 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <array>
-
 #include "ops/kernels/adamw.h"
 
 namespace ckpt::ops {
@@ -17,12 +15,6 @@ struct FlatState {
   int64_t decaying_elements = 0;             ///< Of the block: the parameters with weight decay come first.
   int64_t first_element = 0;                 ///< Where these buffers start in the block.
 };
-
-using FlatBuffer = at::Tensor FlatState::*;
-
-inline constexpr std::array<FlatBuffer, 5> kFlatBuffers{&FlatState::values, &FlatState::remainders,
-                                                        &FlatState::gradients, &FlatState::first_moments,
-                                                        &FlatState::second_moments};
 
 /// Writes each chunk's sum of squares to fp32 `sums`.
 void sum_chunk_squares(const at::Tensor& gradients, const at::Tensor& sums);

@@ -1,10 +1,11 @@
-#include "optim/adamw.h"
+// AdamW, in one fused pass over each shard. It never waits for the device.
 
-#include <ATen/ATen.h>
+#include "ops/adamw.h"
 
 #include <cmath>
-#include <deque>
-#include "base/arithmetic.h"
+
+#include "engine/shard_updates.h"
+#include "optim/optimizer.h"
 
 namespace ckpt {
 namespace {
@@ -23,97 +24,40 @@ kernels::AdamWRule make_rule(const OptimizerSettings& settings, int64_t step, do
   };
 }
 
-/// Keeps three pieces of offloaded state on the device: one arriving, one being updated and one leaving.
-class PieceStream {
+class AdamW final : public Optimizer {
  public:
-  using Update = std::function<void(const ops::FlatState&, BlockId)>;
+  explicit AdamW(const Settings& settings) : settings_(settings.optimizer), seed_(settings.train.seed) {}
 
-  PieceStream(c10::Device device, Update update)
-      : device_(device),
-        update_(std::move(update)),
-        up_(device, CopyStream::Direction::kToDevice),
-        down_(device, CopyStream::Direction::kToHost) {}
-
-  void add(const Shard& shard) {
-    constexpr int64_t kMostElements = int64_t{8} << 20;
-    const int64_t elements = shard.state.values.size(0);
-    // At least two pieces, so that the three never outweigh two blocks' state.
-    const int64_t size = std::min(kMostElements, round_up(elements / 2, kernels::kChunkElements));
-    for (int64_t first = 0; first < elements; first += size) {
-      if (pieces_.size() == 3) retire_oldest();
-      upload(shard, first, std::min(size, elements - first));
-      if (pieces_.size() > 1) update(pieces_[pieces_.size() - 2]);
-    }
+  OptimizerState state() const override {
+    const StoredType type = settings_.state_precision == StatePrecision::kBf16 ? StoredType::kBf16 : StoredType::kFp32;
+    return {.sharded = {{"first_moment", type}, {"second_moment", type}}};
   }
 
-  void finish() {
-    if (!pieces_.empty()) update(pieces_.back());
-    while (!pieces_.empty()) retire_oldest();
+  void update(ParameterStore& store, const at::Tensor& norm, int64_t step, double learning_rate) const override {
+    const kernels::AdamWRule rule = make_rule(settings_, step, learning_rate);
+    const RandomKey rounding = RandomKey::root(seed_, RandomPurpose::kMomentRounding).child(step);
+    update_shards(store, [&](const Shard& shard) {
+      const FlatGroup& group = store.layout().groups[shard.group];
+      const ops::FlatState flat{.values = shard.values.data,
+                                .remainders = shard.remainders.data,
+                                .gradients = shard.gradients.data,
+                                .first_moments = shard.sharded[0].data,
+                                .second_moments = shard.sharded[1].data,
+                                .decaying_elements = group.decaying,
+                                .first_element = shard.first_element};
+      ops::adamw_update(flat, rule, norm, rounding.child(group.block));
+    });
   }
 
  private:
-  struct Piece {
-    const Shard* shard = nullptr;
-    ops::FlatState at_home, on_device;
-    Pending last_copy;  ///< A stream keeps its order, so the last copy stands for all.
-  };
-
-  void upload(const Shard& shard, int64_t first, int64_t count) {
-    Piece& piece = pieces_.emplace_back();
-    piece.shard = &shard;
-    piece.at_home = shard.state;
-    piece.at_home.first_element += first;
-    for (const ops::FlatBuffer buffer : ops::kFlatBuffers) {
-      if ((shard.state.*buffer).defined()) piece.at_home.*buffer = (shard.state.*buffer).narrow(0, first, count);
-    }
-    piece.on_device = piece.at_home;
-    for (const ops::FlatBuffer buffer : shard.on_host) {
-      piece.on_device.*buffer = at::empty_like(piece.at_home.*buffer, device_);
-      piece.last_copy = up_.copy(piece.on_device.*buffer, piece.at_home.*buffer);
-    }
-  }
-
-  void update(Piece& piece) {
-    piece.last_copy.wait();
-    update_(piece.on_device, piece.shard->block);
-    for (const ops::FlatBuffer buffer : piece.shard->on_host) {
-      if (buffer != &ops::FlatState::gradients)
-        piece.last_copy = down_.copy(piece.at_home.*buffer, piece.on_device.*buffer);
-    }
-  }
-
-  void retire_oldest() {
-    pieces_.front().last_copy.wait();
-    pieces_.pop_front();
-  }
-
-  c10::Device device_;
-  Update update_;
-  CopyStream up_, down_;
-  std::deque<Piece> pieces_;
+  OptimizerSettings settings_;
+  int64_t seed_;
 };
 
 }  // namespace
 
-void adamw_step(ParameterStore& store, const at::Tensor& norm, const Settings& settings, int64_t step,
-                double learning_rate) {
-  const kernels::AdamWRule rule = make_rule(settings.optimizer, step, learning_rate);
-  const RandomKey rounding = RandomKey::root(settings.train.seed, RandomPurpose::kMomentRounding).child(step);
-  const auto update = [&](const ops::FlatState& state, BlockId block) {
-    ops::adamw_update(state, rule, norm, rounding.child(block));
-  };
-  std::optional<PieceStream> stream;
-  for (const Shard& shard : store.shards()) {
-    if (!shard.state.gradients.defined() || shard.state.gradients.numel() == 0) continue;
-    if (shard.on_host.empty()) {
-      update(shard.state, shard.block);
-      continue;
-    }
-    if (!stream) stream.emplace(store.device(), update);
-    stream->add(shard);
-  }
-  if (stream) stream->finish();
-  store.note_update();
+std::unique_ptr<Optimizer> make_adamw(const Settings& settings) {
+  return std::make_unique<AdamW>(settings);
 }
 
 }  // namespace ckpt

@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/host_resources.h"
+#include "optim/optimizer.h"
 #include "plan/secant_search.h"
 
 namespace ckpt {
@@ -193,9 +194,10 @@ class Search {
     const Settings& settings = job_.settings;
     const bool has_large_state = job_.training && !settings.model.lora;
     if (!has_large_state) return "more ranks or shorter rows";
-    return settings.optimizer.state_precision == StatePrecision::kBf16
-               ? "more ranks, shorter rows or model.lora"
-               : "more ranks, shorter rows, model.lora or optimizer.state_precision=bf16";
+    const auto is_fp32 = [](const OptimizerState::Sharded& state) { return state.type == StoredType::kFp32; };
+    return std::ranges::any_of(make_optimizer(settings)->state().sharded, is_fp32)
+               ? "more ranks, shorter rows, model.lora or optimizer.state_precision=bf16"
+               : "more ranks, shorter rows or model.lora";
   }
 
   const Job& job_;

@@ -171,7 +171,7 @@ bool Generator::holds(ParameterId id) const {
 }
 
 void Generator::write(ParameterId id, int64_t first, std::span<const float> piece) {
-  parts_->store.value().write(id, StatePart::kWeights, first, piece);
+  parts_->store.value().write(id, StatePart::weights(), first, piece);
 }
 
 void Generator::reserve(int64_t rows, int64_t new_tokens) {

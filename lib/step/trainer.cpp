@@ -4,34 +4,32 @@
 
 #include "engine/executor.h"
 #include "engine/float_pieces.h"
+#include "engine/parameter_store.h"
 #include "objectives/objective.h"
-#include "optim/adamw.h"
+#include "optim/optimizer.h"
 
 namespace ckpt {
 namespace {
 
-using ops::FlatState;
-
-constexpr std::array kSavedBuffers{&FlatState::values, &FlatState::remainders, &FlatState::first_moments,
-                                   &FlatState::second_moments};
-
-StoreOptions store_options(const std::vector<bool>& trainable, const Settings& settings, const Policy& policy) {
+StoreOptions store_options(const std::vector<bool>& trainable, const Optimizer& optimizer, const Settings& settings,
+                           const Policy& policy) {
   return {.compute_type = settings.train.precision == Precision::kBf16 ? at::kBFloat16 : at::kFloat,
           .trainable = trainable,
-          .moment_type = settings.optimizer.state_precision == StatePrecision::kBf16 ? at::kBFloat16 : at::kFloat,
+          .optimizer = optimizer.state(),
           .accumulates = policy.micro_batch_size < settings.train.batch_size,
           .offload = policy.offload,
           .keep_gathered = policy.keep_gathered};
 }
 
-/// Calls `use(shard number, buffer)` for all that a checkpoint holds.
-void for_each_saved(const std::vector<Shard>& shards, const std::function<void(size_t, ops::FlatBuffer)>& use) {
-  for (size_t index = 0; index < shards.size(); ++index) {
-    const FlatState& state = shards[index].state;
-    for (const ops::FlatBuffer buffer : kSavedBuffers) {
-      if (state.gradients.defined() && (state.*buffer).defined()) use(index, buffer);
-    }
+/// The tensors that a checkpoint is read from.
+std::vector<at::Tensor*> saved_buffers(std::vector<Shard>& shards) {
+  std::vector<at::Tensor*> buffers;
+  for (Shard& shard : shards) {
+    if (!shard.trainable()) continue;
+    for (StateBuffer* buffer : shard.updated_buffers()) buffers.push_back(&buffer->data);
+    if (shard.replicated.defined()) buffers.push_back(&shard.replicated);
   }
+  return buffers;
 }
 
 }  // namespace
@@ -44,7 +42,9 @@ struct Trainer::Parts {
         policy(chosen),
         ranks(job),
         objective(make_objective(settings.train)),
-        store(model, ranks, store_options(trainable, settings, policy)),
+        optimizer(make_optimizer(settings)),
+        saved(ckpt::saved_tensors(model, trainable, optimizer->state())),
+        store(model, ranks, store_options(trainable, *optimizer, settings, policy)),
         offload(policy.offload == Offload::kAll
                     ? std::make_unique<ActivationOffload>(ranks.device(), policy.offloaded_activation_bytes)
                     : nullptr),
@@ -122,6 +122,8 @@ struct Trainer::Parts {
   Policy policy;
   Collectives& ranks;
   std::unique_ptr<Objective> objective;
+  std::unique_ptr<Optimizer> optimizer;
+  std::vector<SavedTensor> saved;
   ParameterStore store;
   std::unique_ptr<ActivationOffload> offload;
   Executor executor;
@@ -142,7 +144,7 @@ StepResult Trainer::step(std::span<const PackedBatch> micro_batches, StepNumber 
     if (before_update) before_update();
     // A loss can overflow while its gradient does not. Times zero it is then NaN, which holds the update back.
     at::Tensor norm = parts_->store.gradient_norm().add_(figures.mul(0).sum());
-    adamw_step(parts_->store, norm, parts_->settings, number.update, learning_rate);
+    parts_->optimizer->update(parts_->store, norm, number.update, learning_rate);
     return norm;
   });
 }
@@ -182,8 +184,21 @@ std::unique_ptr<Generator> Trainer::generator() {
   return std::make_unique<Generator>(parts_->model, parts_->store, parts_->policy.splits_generation, parts_->ranks);
 }
 
+const std::vector<SavedTensor>& Trainer::saved_tensors() const {
+  return parts_->saved;
+}
+
 ElementRange Trainer::owned(ParameterId id) const {
   return parts_->store.owned(id);
+}
+
+ElementRange Trainer::held(const SavedTensor& tensor) const {
+  const bool is_replicated = tensor.part.kind == StatePart::Kind::kReplicated;
+  return is_replicated ? ElementRange{0, tensor.spec.elements()} : owned(tensor.parameter);
+}
+
+ElementRange Trainer::to_save(const SavedTensor& tensor) const {
+  return tensor.part.kind == StatePart::Kind::kReplicated && parts_->ranks.rank() > 0 ? ElementRange{} : held(tensor);
 }
 
 void Trainer::write(ParameterId id, StatePart part, int64_t first, std::span<const float> piece) {
@@ -196,28 +211,27 @@ void Trainer::read(StateCopy copy, ParameterId id, StatePart part, int64_t first
 
 void Trainer::reserve_snapshot() {
   std::vector<Shard> snapshot = parts_->store.shards();
-  for_each_saved(snapshot, [&](size_t index, ops::FlatBuffer buffer) {
-    at::Tensor& tensor = snapshot[index].state.*buffer;
+  for (at::Tensor* tensor : saved_buffers(snapshot)) {
     // A copy from host to host gains nothing from pinning.
-    tensor = backend_of(tensor.device()).host_zeros(tensor.numel(), tensor.scalar_type());
-  });
+    *tensor = backend_of(tensor->device()).host_zeros(tensor->numel(), tensor->scalar_type());
+  }
   parts_->snapshot = std::move(snapshot);
 }
 
 void Trainer::take_snapshot() {
-  const std::vector<Shard>& live = parts_->store.shards();
+  std::vector<Shard> live = parts_->store.shards();
+  const std::vector<at::Tensor*> from = saved_buffers(live);
+  const std::vector<at::Tensor*> to = saved_buffers(parts_->snapshot);
   // In a stream of its own, so that it does not queue behind the next step's kernels.
   CopyStream(device(), CopyStream::Direction::kToHost).then([&] {
-    for_each_saved(live, [&](size_t index, ops::FlatBuffer buffer) {
-      copy_bytes(parts_->snapshot[index].state.*buffer, live[index].state.*buffer);
-    });
+    for (size_t index = 0; index < from.size(); ++index) copy_bytes(*to[index], *from[index]);
   });
 }
 
 int64_t Trainer::snapshot_bytes() const {
-  const std::vector<Shard>& live = parts_->store.shards();
+  std::vector<Shard> live = parts_->store.shards();
   size_t bytes = 0;
-  for_each_saved(live, [&](size_t index, ops::FlatBuffer buffer) { bytes += (live[index].state.*buffer).nbytes(); });
+  for (const at::Tensor* tensor : saved_buffers(live)) bytes += tensor->nbytes();
   return static_cast<int64_t>(bytes);
 }
 

@@ -7,7 +7,7 @@
 #include "data/packing.h"
 #include "device/backend.h"
 #include "engine/block_schedule.h"
-#include "engine/state_part.h"
+#include "engine/optimizer_state.h"
 #include "step/generator.h"
 #include "step/loss_sums.h"
 
@@ -42,7 +42,7 @@ class Trainer {
           Collectives& ranks);
   ~Trainer();
 
-  /// One optimizer step. The host waits for the device once, at the end. Weights and moments do not change before
+  /// One optimizer step. The host waits for the device once, at the end. No lasting state changes before
   /// `before_update` returns.
   StepResult step(std::span<const PackedBatch> micro_batches, StepNumber number, double learning_rate,
                   const std::function<void()>& before_update = {});
@@ -61,12 +61,19 @@ class Trainer {
 
   // The rest concerns this rank alone.
 
+  /// What a checkpoint holds of the model and its optimizer.
+  const std::vector<SavedTensor>& saved_tensors() const;
+
+  /// The elements of such a tensor that this rank must load, and those that it must write.
+  ElementRange held(const SavedTensor& tensor) const;
+  ElementRange to_save(const SavedTensor& tensor) const;
+
   /// As in ParameterStore.
   ElementRange owned(ParameterId id) const;
   void write(ParameterId id, StatePart part, int64_t first, std::span<const float> piece);
   void read(StateCopy copy, ParameterId id, StatePart part, int64_t first, std::span<float> piece) const;
 
-  /// A snapshot is a copy of weights and moments in host memory. Another thread may reserve it at any time, and then
+  /// A snapshot is a copy of the saved tensors in host memory. Another thread may reserve it at any time, and then
   /// take it while they do not change.
   void reserve_snapshot();
   void take_snapshot();

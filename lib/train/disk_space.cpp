@@ -31,7 +31,7 @@ void remove_leftovers(const std::filesystem::path& output_dir) {
 void require_disk_space(const Settings& settings, const RunInputs& inputs, int ranks) {
   const Model& model = inputs.model;
   const auto fp32_bytes = [&](const std::vector<bool>& chosen) {
-    return count_elements(model, chosen) * int64_t{sizeof(float)};
+    return model.elements(chosen) * int64_t{sizeof(float)};
   };
   const std::vector all(model.parameters.size(), true);
   const int64_t exported = fp32_bytes(model.adapters.empty() ? all : inputs.trainable);

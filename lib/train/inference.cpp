@@ -49,11 +49,11 @@ Inference::Loaded Inference::load(const GenerationBounds& bounds, int64_t most_p
             format_bytes(plan.device_bytes),
             plan.split ? concat(" a rank, with the model split over ", ranks.size()) : "");
   auto generator = std::make_unique<Generator>(model_, settings_.train.precision, plan.split, hardware.collectives);
-  const auto held = [&](ParameterId id) {
-    return ElementRange{0, generator->holds(id) ? model_.parameters[id].tensor.elements() : 0};
-  };
-  for_each_piece(model_, held, weights, std::bind_front(&Generator::write, generator.get()),
-                 reading_threads(ranks.cores()));
+  std::vector<TensorRange> held;
+  for (ParameterId id = 0; id < model_.parameters.size(); ++id) {
+    if (generator->holds(id)) held.push_back({id, 0, model_.parameters[id].tensor.elements()});
+  }
+  for_each_piece(held, weights, std::bind_front(&Generator::write, generator.get()), reading_threads(ranks.cores()));
   ranks.channel().all_gather("");
   return {std::move(generator), plan.prompts};
 }

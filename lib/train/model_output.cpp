@@ -4,12 +4,14 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "checkpoint/run_weights.h"
 #include "data/prompt_settings.h"
+#include "device/threads.h"
 #include "models/initial_weights.h"
 #include "tokenizer/saved_files.h"
 #include "train/adapter_config.h"
 #include "train/export_companions.h"
-#include "train/saved_state.h"
+#include "weights/piece_reader.h"
 
 namespace ckpt {
 namespace {
@@ -71,9 +73,9 @@ ModelExport describe_export(const Checkpoint& checkpoint, const Settings& settin
   if (std::ranges::any_of(selection.ids, [&](ParameterId id) { return !trainable[id]; })) {
     Channel alone;
     frozen = base.initial_weights(model);
-    frozen_fingerprint(model, trainable, frozen, &checkpoint.record(), alone, reading_threads());
+    frozen_fingerprint(model, trainable, frozen, &checkpoint.record(), alone, reading_threads(available_threads(1, 1)));
   }
-  const FloatSource weights = [trainable, frozen, trained = stored_part(checkpoint, model, StatePart::kWeights)](
+  const FloatSource weights = [trainable, frozen, trained = stored_weights(checkpoint, model)](
                                   ParameterId id, int64_t first, std::span<float> out) {
     (trainable[id] ? trained : frozen)(id, first, out);
   };

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/log.h"
+#include "checkpoint/run_weights.h"
 #include "config/load.h"
 #include "data/chat/chat_writer.h"
 #include "device/backend.h"
@@ -114,7 +115,7 @@ class TrainingRun {
     train.micro_batch_size = plan.policy.micro_batch_size;
 
     const auto millions = [&](const std::vector<bool>& chosen) {
-      return format_fixed(static_cast<double>(count_elements(inputs_.model, chosen)) / 1e6, 1) + 'M';
+      return format_fixed(static_cast<double>(inputs_.model.elements(chosen)) / 1e6, 1) + 'M';
     };
     log::info("training ", millions(inputs_.trainable), " of ", millions(std::vector(inputs_.trainable.size(), true)),
               " parameters on ", ranks_.size() > 1 ? concat(ranks_.size(), " ranks of ") : "",
@@ -147,10 +148,10 @@ class TrainingRun {
     if (!start_.checkpoint) record_.base_fingerprint = base_fingerprint(model, inputs_.base);
 
     auto trainer = std::make_unique<Trainer>(model, inputs_.trainable, settings_, policy, hardware.collectives);
-    load_weights(*trainer, model, from_base, base, threads);
+    load_weights(*trainer, from_base, base, threads);
     if (start_.checkpoint) {
       log::info("resuming from ", start_.checkpoint->folder());
-      read_checkpoint([&] { load_checkpoint(*trainer, model, inputs_.trainable, *start_.checkpoint, threads); });
+      read_checkpoint([&] { load_checkpoint(*trainer, *start_.checkpoint, threads); });
     }
     return trainer;
   }

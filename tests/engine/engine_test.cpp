@@ -1,6 +1,7 @@
 #include "engine/float_pieces.h"
 #include "engine/tiny_run.h"
 #include "models/initial_weights.h"
+#include "optim/optimizer.h"
 #include "support/tensor_catch.h"
 
 namespace ckpt::testing {
@@ -14,7 +15,7 @@ std::vector<at::Tensor> weights_of(const TinyRun& run) {
   std::vector<at::Tensor> weights;
   for (const Parameter& parameter : run.model().parameters) {
     const at::Tensor values = at::empty(parameter.tensor.shape);
-    run.store().read(run.store().shards(), weights.size(), StatePart::kWeights, 0, floats_of(values));
+    run.store().read(run.store().shards(), weights.size(), StatePart::weights(), 0, floats_of(values));
     weights.push_back(values);
   }
   return weights;
@@ -68,17 +69,18 @@ TEST_CASE("a bf16 store gives back the exact fp32 masters, and takes 14 bytes a 
     std::vector<float> expected(model.parameters[id].tensor.elements() - 3);
     std::vector<float> stored(expected.size());
     source(id, 3, expected);
-    run.store().read(run.store().shards(), id, StatePart::kWeights, 3, stored);
+    run.store().read(run.store().shards(), id, StatePart::weights(), 3, stored);
     CHECK(stored == expected);
   }
 
   Activity activity;
   Collectives alone({}, nullptr, at::kCPU, activity);
-  const ParameterStore store(model, alone, {at::kBFloat16, trainable_parameters(model, {})});
-  for (const Shard& shard : store.shards()) {
-    size_t bytes = 0;
-    for (const ops::FlatBuffer buffer : ops::kFlatBuffers) bytes += (shard.state.*buffer).nbytes();
-    CHECK(bytes == 14 * static_cast<size_t>(shard.state.values.numel()));
+  const ParameterStore store(model, alone,
+                             {at::kBFloat16, trainable_parameters(model, {}), {}, make_optimizer({})->state()});
+  for (Shard shard : store.shards()) {
+    size_t bytes = shard.gradients.data.nbytes();
+    for (const StateBuffer* buffer : shard.updated_buffers()) bytes += buffer->data.nbytes();
+    CHECK(bytes == 14 * static_cast<size_t>(shard.elements()));
   }
 }
 

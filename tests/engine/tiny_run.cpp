@@ -3,7 +3,7 @@
 #include "models/family.h"
 #include "models/initial_weights.h"
 #include "objectives/objective.h"
-#include "optim/adamw.h"
+#include "optim/optimizer.h"
 
 namespace ckpt::testing {
 namespace {
@@ -22,6 +22,7 @@ TinyRun::TinyRun(const char* architecture, c10::Device device, at::ScalarType ty
       store_(model_, alone_,
              {.compute_type = type,
               .trainable = trainable_parameters(model_, frozen),
+              .optimizer = make_optimizer({})->state(),
               .accumulates = true,
               .offload = policy.offload,
               .keep_gathered = policy.offload != Offload::kAll}),
@@ -31,7 +32,7 @@ TinyRun::TinyRun(const char* architecture, c10::Device device, at::ScalarType ty
   for (ParameterId id = 0; id < model_.parameters.size(); ++id) {
     std::vector<float> values(model_.parameters[id].tensor.elements());
     source(id, 0, values);
-    store_.write(id, StatePart::kWeights, 0, values);
+    store_.write(id, StatePart::weights(), 0, values);
   }
 }
 
@@ -48,7 +49,7 @@ at::Tensor TinyRun::step(int64_t number) {
     store_.end_round();
   }
   at::Tensor norm = store_.gradient_norm();
-  adamw_step(store_, norm, {}, number, 1e-2);
+  make_optimizer({})->update(store_, norm, number, 1e-2);
   return norm;
 }
 
