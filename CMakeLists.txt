@@ -42,8 +42,8 @@ find_package(nlohmann_json 3.10 REQUIRED)
 
 # A folder may include only the folders before it.
 set(CKPT_FOLDERS
-  base jinja config hub tokenizer data init weights device ops kernel_check models objectives comm engine optim metrics generate step plan
-  checkpoint report train)
+  base jinja config hub tokenizer data init weights device ops kernel_check models objectives comm engine optim metrics
+  generate step plan checkpoint report export source eval load train)
 foreach(folder IN LISTS CKPT_FOLDERS)
   add_subdirectory(lib/${folder})
 endforeach()

@@ -7,10 +7,10 @@
 #include "commands.h"
 #include "data/order.h"
 #include "device/threads.h"
+#include "load/hardware.h"
+#include "load/run_inputs.h"
 #include "plan/plan_text.h"
 #include "report/table.h"
-#include "train/auto_settings.h"
-#include "train/run_inputs.h"
 #include "train/saved_state.h"
 
 namespace ckpt {

@@ -2,8 +2,9 @@
 
 #include "comm/ranks.h"
 #include "config/settings.h"
-#include "train/inference.h"
-#include "train/model_output.h"
+#include "export/run_export.h"
+#include "load/inference.h"
+#include "source/model_source.h"
 
 // The commands besides training. Results go to standard output.
 

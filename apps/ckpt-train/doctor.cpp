@@ -14,8 +14,8 @@
 #include "device/threads.h"
 #include "hub/environment.h"
 #include "kernel_check/kernel_check.h"
+#include "load/hardware.h"
 #include "report/table.h"
-#include "train/auto_settings.h"
 
 // The findings are gathered as the JSON that --json prints, and the text is made from that.
 

@@ -4,9 +4,9 @@
 #include "base/durable_file.h"
 #include "base/log.h"
 #include "commands.h"
+#include "load/hardware.h"
+#include "load/run_inputs.h"
 #include "plan/planner.h"
-#include "train/auto_settings.h"
-#include "train/run_inputs.h"
 #include "train/saved_state.h"
 
 namespace ckpt {

@@ -1,6 +1,6 @@
+#include "checkpoint/checkpoint_folder.h"
 #include "commands.h"
 #include "config/load.h"
-#include "train/run_start.h"
 
 namespace ckpt {
 

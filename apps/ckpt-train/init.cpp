@@ -11,11 +11,11 @@
 #include "device/backend.h"
 #include "device/gpu/cards.h"
 #include "init/draft_config.h"
+#include "load/batch_limits.h"
+#include "load/hardware.h"
+#include "load/run_inputs.h"
 #include "models/initial_weights.h"
 #include "plan/planner.h"
-#include "train/auto_settings.h"
-#include "train/batch_limits.h"
-#include "train/run_inputs.h"
 #include "train/saved_state.h"
 
 namespace ckpt {

@@ -6,10 +6,10 @@
 #include "commands.h"
 #include "device/backend.h"
 #include "device/gpu/cards.h"
+#include "load/batch_limits.h"
+#include "load/hardware.h"
+#include "load/run_inputs.h"
 #include "plan/plan_text.h"
-#include "train/auto_settings.h"
-#include "train/batch_limits.h"
-#include "train/run_inputs.h"
 #include "train/saved_state.h"
 #include "train/training_loop.h"
 

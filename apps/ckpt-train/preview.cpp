@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "commands.h"
 #include "data/data_report.h"
-#include "train/model_source.h"
+#include "source/model_source.h"
 
 namespace ckpt {
 namespace {

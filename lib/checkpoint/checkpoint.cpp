@@ -5,6 +5,7 @@
 #include "base/durable_file.h"
 #include "base/hash.h"
 #include "checkpoint/manifest.h"
+#include "config/load.h"
 #include "weights/float_codec.h"
 #include "weights/safetensors_format.h"
 
@@ -135,6 +136,12 @@ void Checkpoint::verify() const {
   for (const auto& [name, tensor] : contents_->manifest.tensors) {
     contents_->for_each_chunk(tensor, 0, tensor.spec.elements(), {}, [](int64_t, std::span<const std::byte>) {});
   }
+}
+
+Settings recorded_settings(const Checkpoint& checkpoint, const std::vector<std::string>& overrides) {
+  Settings settings = parse_settings(checkpoint.record().settings_json, concat(checkpoint.folder()), overrides);
+  settings.data.context = checkpoint.record().row_context;
+  return settings;
 }
 
 }  // namespace ckpt

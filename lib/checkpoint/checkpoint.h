@@ -78,4 +78,7 @@ class Checkpoint {
   std::shared_ptr<const Contents> contents_;
 };
 
+/// The settings that a checkpoint was made with, and those of --set on top.
+Settings recorded_settings(const Checkpoint& checkpoint, const std::vector<std::string>& overrides);
+
 }  // namespace ckpt

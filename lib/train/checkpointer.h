@@ -4,8 +4,8 @@
 #include <future>
 
 #include "comm/ranks.h"
+#include "load/run_inputs.h"
 #include "train/run_folder.h"
-#include "train/run_inputs.h"
 
 namespace ckpt {
 

@@ -7,8 +7,8 @@
 #include "base/log.h"
 #include "base/staged_folder.h"
 #include "checkpoint/checkpoint_folder.h"
+#include "source/start_copy.h"
 #include "train/saved_state.h"
-#include "train/start_copy.h"
 
 namespace ckpt {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/run_inputs.h"
+#include "load/run_inputs.h"
 
 /// What the leader sees to before step 1, so that no save and no export fails for a reason that was there all along.
 namespace ckpt {

@@ -2,8 +2,8 @@
 
 #include "base/folder_lock.h"
 #include "config/settings.h"
+#include "eval/evaluator.h"
 #include "report/event_file.h"
-#include "train/evaluator.h"
 
 namespace ckpt {
 

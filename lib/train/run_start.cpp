@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "config/load.h"
-#include "train/auto_settings.h"
-#include "train/base_check.h"
+#include "load/hardware.h"
+#include "source/base_check.h"
 #include "train/run_folder.h"
 
 namespace ckpt {
@@ -108,12 +108,6 @@ bool RunRequest::allows_other_rows() const {
   return std::ranges::any_of(allowed_changes, [](const std::string& key) {
     return key.starts_with("data.") && key != "data.shuffle" && key != "data.eval" && key != "data.max_eval_rows";
   });
-}
-
-Settings recorded_settings(const Checkpoint& checkpoint, const std::vector<std::string>& overrides) {
-  Settings settings = parse_settings(checkpoint.record().settings_json, concat(checkpoint.folder()), overrides);
-  settings.data.context = checkpoint.record().row_context;
-  return settings;
 }
 
 void refuse_unused_changes(const Checkpoint& checkpoint, const Settings& settings,

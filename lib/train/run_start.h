@@ -48,7 +48,4 @@ void refuse_unused_changes(const Checkpoint& checkpoint, const Settings& setting
 /// settings are faulty, which `find_start` reports, or come from a pipe, which can be read only once.
 TrainSettings peek_at_training(const RunRequest& request);
 
-/// The settings that a checkpoint was made with.
-Settings recorded_settings(const Checkpoint& checkpoint, const std::vector<std::string>& overrides);
-
 }  // namespace ckpt

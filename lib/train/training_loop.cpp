@@ -7,9 +7,9 @@
 #include "base/arithmetic.h"
 #include "base/host_resources.h"
 #include "device/backend.h"
+#include "eval/joint_read.h"
 #include "optim/schedule.h"
 #include "train/divergence.h"
-#include "train/joint_read.h"
 #include "train/stop_signal.h"
 
 namespace ckpt {

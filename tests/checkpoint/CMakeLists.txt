@@ -4,5 +4,5 @@ target_link_libraries(ckpt_file_faults PUBLIC ckpt_test_support)
 target_link_options(ckpt_file_faults INTERFACE
   "LINKER:--wrap=open,--wrap=write,--wrap=fsync,--wrap=close,--wrap=rename,--wrap=mkdir")
 
-ckpt_test(checkpoint SOURCES commit_test.cpp export_test.cpp format_test.cpp LINK ckpt_checkpoint ckpt_file_faults)
+ckpt_test(checkpoint SOURCES commit_test.cpp export_test.cpp format_test.cpp LINK ckpt_export ckpt_file_faults)
 target_compile_definitions(test_checkpoint PRIVATE CKPT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

@@ -1,6 +1,6 @@
 #include "checkpoint/file_faults.h"
 #include "checkpoint/fixtures.h"
-#include "checkpoint/model_export.h"
+#include "export/export_folder.h"
 #include "support/catch.h"
 #include "weights/weight_files.h"
 
