@@ -6,12 +6,9 @@
 #include "base/stopwatch.h"
 #include "commands.h"
 #include "data/order.h"
-#include "device/threads.h"
-#include "load/hardware.h"
-#include "load/run_inputs.h"
+#include "load/model_loader.h"
 #include "plan/plan_text.h"
 #include "report/table.h"
-#include "train/saved_state.h"
 
 namespace ckpt {
 namespace {
@@ -30,6 +27,7 @@ class Check {
  public:
   Check(Settings settings, Ranks& ranks)
       : settings_(std::move(settings)),
+        ranks_(ranks),
         inputs_(settings_, ModelSource(settings_), RunInputs::Purpose::kTraining),
         hardware_(take_hardware(settings_, ranks)),
         job_(inputs_.job(settings_, 1)) {
@@ -61,9 +59,8 @@ class Check {
     policy_.recompute = trial.recompute;
     const Estimate plan = estimate(job, policy_);
     trial.planned = plan.device.total();
-    Trainer trainer(inputs_.model, job.trainable, settings_, plan.policy, hardware_.collectives);
-    load_weights(trainer, std::vector(job.trainable.size(), true), inputs_.base.initial_weights(inputs_.model),
-                 reading_threads(available_threads(1, 1)));
+    const auto loaded = load_trainer(job, plan.policy, inputs_.base.initial_weights(inputs_.model), ranks_);
+    Trainer& trainer = *loaded;
     // At a rate of 0 the weights stay as they are, so the second run, which is timed, does the same.
     const auto once = [&] {
       trial.loss = trial.with_gradients ? trainer.step(batch_, {}, 0).loss : trainer.losses(batch_)[0].loss;
@@ -105,6 +102,7 @@ class Check {
   }
 
   Settings settings_;
+  Ranks& ranks_;
   RunInputs inputs_;
   Hardware hardware_;
   Job job_;

@@ -4,10 +4,7 @@
 #include "base/durable_file.h"
 #include "base/log.h"
 #include "commands.h"
-#include "load/hardware.h"
-#include "load/run_inputs.h"
-#include "plan/planner.h"
-#include "train/saved_state.h"
+#include "load/model_loader.h"
 
 namespace ckpt {
 
@@ -20,17 +17,12 @@ void eval_command(Settings settings, const EvalRequest& request, Ranks& ranks) {
   }
   settings.data.chat_format = source.trained_chat_format(settings.data.chat_format);
   RunInputs inputs(settings, std::move(source), RunInputs::Purpose::kEvaluation);
-  inputs.open_weights();
-  const FloatSource weights = inputs.base.initial_weights(inputs.model);
-  const Hardware hardware = take_hardware(settings, ranks);
-  const Policy policy = choose_plan(inputs.job(settings, ranks.size()), hardware.budgets).policy;
-  Trainer trainer(inputs.model, inputs.trainable, settings, policy, hardware.collectives);
-  load_weights(trainer, std::vector(inputs.trainable.size(), true), weights, reading_threads(ranks.cores()));
-  ranks.channel().all_gather("");
+  const std::unique_ptr<Trainer> trainer = ModelLoader(inputs, settings, ranks).load();
   loading.reset();
 
   const Evaluation evaluation =
-      inputs.evaluator->run(trainer, policy.micro_batch_size, ranks.channel(), [] { return false; }).value();
+      inputs.evaluator->run(*trainer, settings.train.micro_batch_size.value(), ranks.channel(), [] { return false; })
+          .value();
   if (!ranks.leads()) return;
   std::cout << evaluation.figures() << '\n';
   std::filesystem::path predictions = request.predictions;

@@ -16,7 +16,6 @@
 #include "load/run_inputs.h"
 #include "models/initial_weights.h"
 #include "plan/planner.h"
-#include "train/saved_state.h"
 
 namespace ckpt {
 namespace {

@@ -1,11 +1,6 @@
 #include "load/inference.h"
 
-#include "base/log.h"
 #include "config/load.h"
-#include "device/backend.h"
-#include "load/hardware.h"
-#include "plan/planner.h"
-#include "train/saved_state.h"
 
 namespace ckpt {
 
@@ -39,23 +34,8 @@ GenerationSettings Inference::search_for(PromptForm form) const {
   return search;
 }
 
-Inference::Loaded Inference::load(const GenerationBounds& bounds, int64_t most_prompts, Ranks& ranks) {
-  const FloatSource weights = source_.initial_weights(model_);
-  const Hardware hardware = take_hardware(settings_, ranks);
-  Job job{&model_, {}, settings_, ranks.size()};
-  job.generation = bounds;
-  const GenerationPlan plan = choose_generation_plan(job, most_prompts, hardware.budgets);
-  log::info("generating on ", backend_of(hardware.device).name(), " in batches of ", plan.prompts, ", within ",
-            format_bytes(plan.device_bytes),
-            plan.split ? concat(" a rank, with the model split over ", ranks.size()) : "");
-  auto generator = std::make_unique<Generator>(model_, settings_.train.precision, plan.split, hardware.collectives);
-  std::vector<TensorRange> held;
-  for (ParameterId id = 0; id < model_.parameters.size(); ++id) {
-    if (generator->holds(id)) held.push_back({id, 0, model_.parameters[id].tensor.elements()});
-  }
-  for_each_piece(held, weights, std::bind_front(&Generator::write, generator.get()), reading_threads(ranks.cores()));
-  ranks.channel().all_gather("");
-  return {std::move(generator), plan.prompts};
+LoadedGenerator Inference::load(const GenerationBounds& bounds, int64_t most_prompts, Ranks& ranks) {
+  return load_generator(model_, source_.initial_weights(model_), settings_, bounds, most_prompts, ranks);
 }
 
 std::optional<PromptSettings> remembered_prompts(const ModelSource& source, const std::vector<std::string>& overrides) {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "comm/ranks.h"
 #include "data/prompt_file.h"
 #include "data/prompt_settings.h"
 #include "eval/generation.h"
+#include "load/model_loader.h"
 #include "source/model_source.h"
 
 namespace ckpt {
@@ -34,13 +34,8 @@ class Inference {
   /// With the tokens that end an answer in that form.
   GenerationSettings search_for(PromptForm form) const;
 
-  struct Loaded {
-    std::unique_ptr<Generator> generator;  ///< It refers to this object and to the ranks.
-    int64_t batch_size;
-  };
-
   /// All ranks call it together. MemoryError if not even one prompt fits.
-  Loaded load(const GenerationBounds& bounds, int64_t most_prompts, Ranks& ranks);
+  LoadedGenerator load(const GenerationBounds& bounds, int64_t most_prompts, Ranks& ranks);
 
  private:
   Settings settings_;

@@ -21,7 +21,7 @@ void require_sound_kernels(const std::set<std::string>& kernels, const Hardware&
   const std::string card = backend_of(hardware.device).name();
   if (!wrong.empty()) {
     throw RunError("these kernels fail their check on the ", card, ": ", wrong,
-                   ". Nothing was trained. `ckpt-train doctor` has the figures; train.precision fp32 does without "
+                   ". Nothing was computed. `ckpt-train doctor` has the figures; train.precision fp32 does without "
                    "most kernels, and train.check_kernels false skips this check");
   }
   backend_of(hardware.device).limit_tensor_bytes(hardware.budgets.device);

@@ -6,17 +6,6 @@
 
 namespace ckpt {
 
-void load_weights(Trainer& trainer, const std::vector<bool>& chosen, const FloatSource& source, int threads) {
-  std::vector<TensorRange> ranges;
-  for (ParameterId id = 0; id < chosen.size(); ++id) {
-    if (chosen[id]) ranges.push_back({id, trainer.owned(id).first, trainer.owned(id).count});
-  }
-  const auto write = [&](ParameterId id, int64_t first, std::span<const float> piece) {
-    trainer.write(id, StatePart::weights(), first, piece);
-  };
-  for_each_piece(ranges, source, write, threads);
-}
-
 void load_checkpoint(Trainer& trainer, const Checkpoint& checkpoint, int threads) {
   const std::vector<SavedTensor>& tensors = trainer.saved_tensors();
   std::vector<TensorRange> ranges;

@@ -7,9 +7,6 @@
 
 namespace ckpt {
 
-/// Fills this rank's part of the weights of the `chosen` parameters from a source indexed by ParameterId.
-void load_weights(Trainer& trainer, const std::vector<bool>& chosen, const FloatSource& source, int threads);
-
 /// Fills this rank's part of the trainable weights and their optimizer's state. Only what is read is verified.
 void load_checkpoint(Trainer& trainer, const Checkpoint& checkpoint, int threads);
 

@@ -13,10 +13,8 @@
 #include "export/export_companions.h"
 #include "export/run_export.h"
 #include "load/batch_limits.h"
-#include "load/hardware.h"
 #include "load/inference.h"
-#include "load/kernel_guard.h"
-#include "ops/kernel_log.h"
+#include "load/model_loader.h"
 #include "plan/plan_text.h"
 #include "report/loss_curve.h"
 #include "report/run_summary.h"
@@ -72,29 +70,20 @@ class TrainingRun {
       return ExitCode::kDone;
     }
     if (start_.is_kept_on_cpu) warn_of_unused_gpu();
-    const Hardware hardware = take_hardware(settings_, ranks_);
-    // What cannot fit is refused before the weights are fetched, which may be a long download.
-    std::set<std::string> kernels;
-    const auto make_plan = [&] {
-      const ops::KernelLog rehearsed;
-      Estimate chosen = choose_plan(inputs_.job(settings_, ranks_.size()), hardware.budgets);
-      kernels = rehearsed.names();
-      return chosen;
-    };
-    Estimate plan = make_plan();
-    require_room_for_step(inputs_.job(settings_, ranks_.size()), plan.policy.micro_batch_size, hardware.budgets);
+    ModelLoader loader(inputs_, settings_, ranks_);
+    require_room_for_step(loader.job(), loader.plan().policy.micro_batch_size, loader.hardware().budgets);
     if (ranks_.leads()) require_disk_space(settings_, inputs_, ranks_.size());
-    if (inputs_.open_weights()) plan = make_plan();
-    adopt(plan, hardware);
-    if (hardware.device.is_cuda() && settings_.train.check_kernels) require_sound_kernels(kernels, hardware);
-    const std::unique_ptr<Trainer> trainer = load_trainer(plan.policy, hardware);
+    const bool size_is_recorded = start_.checkpoint && settings_.train.micro_batch_size;
+    loader.open_weights();
+    log_plan(loader.plan(), loader.hardware(), size_is_recorded);
+    const std::unique_ptr<Trainer> trainer = load_state(loader);
     describe_in_record();
     open_folder();
     catch_stop_signals(ranks_.leads());
     exemption_.reset();
 
     RunFolder* folder = folder_ ? &*folder_ : nullptr;
-    Checkpointer checkpointer(*trainer, inputs_, settings_, ranks_, folder, plan.host.snapshot > 0);
+    Checkpointer checkpointer(*trainer, inputs_, settings_, ranks_, folder, loader.plan().host.snapshot > 0);
     const fs::path resumed_from = start_.checkpoint ? start_.checkpoint->folder() : fs::path();
     const TrainingLoop::Ending ending =
         TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder, resumed_from}, record_, total_steps_)
@@ -109,11 +98,9 @@ class TrainingRun {
   }
 
  private:
-  void adopt(const Estimate& plan, const Hardware& hardware) {
-    const bool size_is_recorded = start_.checkpoint && settings_.train.micro_batch_size;
-    TrainSettings& train = settings_.train;
-    train.micro_batch_size = plan.policy.micro_batch_size;
-
+  /// `size_is_recorded`: whether train.micro_batch_size comes from the checkpoint.
+  void log_plan(const Estimate& plan, const Hardware& hardware, bool size_is_recorded) const {
+    const TrainSettings& train = settings_.train;
     const auto millions = [&](const std::vector<bool>& chosen) {
       return format_fixed(static_cast<double>(inputs_.model.elements(chosen)) / 1e6, 1) + 'M';
     };
@@ -136,19 +123,20 @@ class TrainingRun {
     }
   }
 
-  std::unique_ptr<Trainer> load_trainer(const Policy& policy, const Hardware& hardware) {
+  std::unique_ptr<Trainer> load_state(const ModelLoader& loader) {
     const Model& model = inputs_.model;
     const int threads = reading_threads(ranks_.cores());
-    std::vector<bool> from_base(model.parameters.size(), true);
-    if (start_.checkpoint) (from_base = inputs_.trainable).flip();
+    // A checkpoint holds the trainable weights only.
+    std::vector<bool> from_base;
+    for (const bool trains : inputs_.trainable) from_base.push_back(!trains || !start_.checkpoint);
     const FloatSource base =
         std::ranges::count(from_base, true) > 0 ? inputs_.base.initial_weights(model) : FloatSource();
     record_.frozen_fingerprint =
         frozen_fingerprint(model, inputs_.trainable, base, start_.record(), ranks_.channel(), threads);
     if (!start_.checkpoint) record_.base_fingerprint = base_fingerprint(model, inputs_.base);
 
-    auto trainer = std::make_unique<Trainer>(model, inputs_.trainable, settings_, policy, hardware.collectives);
-    load_weights(*trainer, from_base, base, threads);
+    std::unique_ptr<Trainer> trainer = loader.allocate();
+    load_weights(*trainer, from_base, base, ranks_);
     if (start_.checkpoint) {
       log::info("resuming from ", start_.checkpoint->folder());
       read_checkpoint([&] { load_checkpoint(*trainer, *start_.checkpoint, threads); });

@@ -1,0 +1,77 @@
+#include "load/model_loader.h"
+
+#include "base/log.h"
+#include "load/kernel_guard.h"
+#include "ops/kernel_log.h"
+#include "plan/planner.h"
+#include "weights/piece_reader.h"
+
+namespace ckpt {
+
+void load_weights(Trainer& trainer, const std::vector<bool>& chosen, const FloatSource& source, Ranks& ranks) {
+  std::vector<TensorRange> ranges;
+  for (ParameterId id = 0; id < chosen.size(); ++id) {
+    if (chosen[id]) ranges.push_back({id, trainer.owned(id).first, trainer.owned(id).count});
+  }
+  const auto write = [&](ParameterId id, int64_t first, std::span<const float> piece) {
+    trainer.write(id, StatePart::weights(), first, piece);
+  };
+  for_each_piece(ranges, source, write, reading_threads(ranks.cores()));
+}
+
+std::unique_ptr<Trainer> load_trainer(const Job& job, const Policy& policy, const FloatSource& weights, Ranks& ranks) {
+  auto trainer = std::make_unique<Trainer>(*job.model, job.trainable, job.settings, policy, ranks.collectives());
+  load_weights(*trainer, std::vector(job.trainable.size(), true), weights, ranks);
+  return trainer;
+}
+
+LoadedGenerator load_generator(const Model& model, const FloatSource& weights, Settings& settings,
+                               const GenerationBounds& bounds, int64_t most_prompts, Ranks& ranks) {
+  const Hardware hardware = take_hardware(settings, ranks);
+  Job job{&model, {}, settings, ranks.size()};
+  job.generation = bounds;
+  const GenerationPlan plan = choose_generation_plan(job, most_prompts, hardware.budgets);
+  log::info("generating on ", backend_of(hardware.device).name(), " in batches of ", plan.prompts, ", within ",
+            format_bytes(plan.device_bytes),
+            plan.split ? concat(" a rank, with the model split over ", ranks.size()) : "");
+  auto generator = std::make_unique<Generator>(model, settings.train.precision, plan.split, hardware.collectives);
+  std::vector<TensorRange> held;
+  for (ParameterId id = 0; id < model.parameters.size(); ++id) {
+    if (generator->holds(id)) held.push_back({id, 0, model.parameters[id].tensor.elements()});
+  }
+  for_each_piece(held, weights, std::bind_front(&Generator::write, generator.get()), reading_threads(ranks.cores()));
+  ranks.channel().all_gather("");
+  return {std::move(generator), plan.prompts};
+}
+
+ModelLoader::ModelLoader(RunInputs& inputs, Settings& settings, Ranks& ranks)
+    : inputs_(inputs), settings_(settings), ranks_(ranks), hardware_(take_hardware(settings, ranks)) {
+  make_plan();
+}
+
+void ModelLoader::make_plan() {
+  const ops::KernelLog rehearsed;
+  plan_ = choose_plan(job(), hardware_.budgets);
+  kernels_ = rehearsed.names();
+}
+
+void ModelLoader::open_weights() {
+  if (inputs_.open_weights()) make_plan();
+  settings_.train.micro_batch_size = plan_.policy.micro_batch_size;
+}
+
+std::unique_ptr<Trainer> ModelLoader::allocate() const {
+  if (hardware_.device.is_cuda() && settings_.train.check_kernels) require_sound_kernels(kernels_, hardware_);
+  return std::make_unique<Trainer>(inputs_.model, inputs_.trainable, settings_, plan_.policy, hardware_.collectives);
+}
+
+std::unique_ptr<Trainer> ModelLoader::load() {
+  open_weights();
+  const FloatSource weights = inputs_.base.initial_weights(inputs_.model);
+  std::unique_ptr<Trainer> trainer = allocate();
+  load_weights(*trainer, std::vector(inputs_.trainable.size(), true), weights, ranks_);
+  ranks_.channel().all_gather("");
+  return trainer;
+}
+
+}  // namespace ckpt
