@@ -40,13 +40,14 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
-# A folder may include only the folders before it.
+# From the lowest layer up.
 set(CKPT_FOLDERS
   base jinja config hub tokenizer data init weights device ops kernel_check models objectives comm engine optim metrics
   generate step plan checkpoint report export source eval load train)
 foreach(folder IN LISTS CKPT_FOLDERS)
   add_subdirectory(lib/${folder})
 endforeach()
+ckpt_enforce_layers(${CKPT_FOLDERS})
 
 add_subdirectory(apps/ckpt-train)
 include(cmake/Install.cmake)

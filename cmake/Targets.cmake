@@ -10,11 +10,50 @@ add_library(ckpt_options INTERFACE)
 target_include_directories(ckpt_options INTERFACE ${PROJECT_SOURCE_DIR}/lib)
 target_compile_options(ckpt_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-restrict>")
 
-# ckpt_library(FOLDER SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes the static library ckpt_FOLDER.
-function(ckpt_library folder)
+# The folders of lib whose headers those targets give to whatever links them.
+function(ckpt_visible_folders result)
+  set(folders)
+  foreach(target IN LISTS ARGN)
+    get_property(of_target GLOBAL PROPERTY CKPT_VISIBLE_THROUGH_${target})
+    list(APPEND folders ${of_target})
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  set(${result} ${folders} PARENT_SCOPE)
+endfunction()
+
+# ckpt_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes the static library ckpt_NAME. Its folder may include
+# the headers of the libraries that it links, which must have been made before it.
+function(ckpt_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
-  add_library(ckpt_${folder} STATIC ${ARG_SOURCES})
-  target_link_libraries(ckpt_${folder} PUBLIC ckpt_options ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  add_library(ckpt_${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(ckpt_${name} PUBLIC ckpt_options ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/lib ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "/.*" "" folder ${folder})
+  ckpt_visible_folders(public ${ARG_PUBLIC})
+  ckpt_visible_folders(private ${ARG_PRIVATE})
+  set_property(GLOBAL PROPERTY CKPT_VISIBLE_THROUGH_ckpt_${name} ${folder} ${public})
+  set_property(GLOBAL APPEND PROPERTY CKPT_ALLOWED_IN_${folder} ${folder} ${public} ${private})
+endfunction()
+
+# Makes the build fail if one of those folders includes more than that. All share one include path, so the compiler
+# would not notice.
+function(ckpt_enforce_layers)
+  set(layers "set(folders ${ARGN})\n")
+  foreach(folder IN LISTS ARGN)
+    get_property(allowed GLOBAL PROPERTY CKPT_ALLOWED_IN_${folder})
+    string(APPEND layers "set(allowed_${folder} ${allowed})\n")
+  endforeach()
+  file(CONFIGURE OUTPUT layers.cmake CONTENT "${layers}")
+  file(GLOB_RECURSE files lib/*.h lib/*.cpp lib/*.cuh lib/*.cu)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake)
+  add_custom_command(OUTPUT layers.checked
+    COMMAND ${CMAKE_COMMAND} -DLIB=${PROJECT_SOURCE_DIR}/lib -DLAYERS=${PROJECT_BINARY_DIR}/layers.cmake -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch layers.checked
+    DEPENDS ${files} ${script} ${PROJECT_BINARY_DIR}/layers.cmake
+    COMMENT "Checking the layers")
+  add_custom_target(ckpt_layers DEPENDS layers.checked)
+  add_dependencies(ckpt_base ckpt_layers)
 endfunction()
 
 # ckpt_test(NAME SOURCES ... LINK ...) makes the Catch2 program test_NAME and the CTest entry NAME.
