@@ -216,6 +216,23 @@ void check_row_templates(const DataSettings& data, const std::string& origin) {
   }
 }
 
+/// InputError for any of those keys that is not at its default, since `choice` would ignore it. A config that a run
+/// wrote names every key.
+void refuse_unused_keys(std::initializer_list<std::string_view> names, const char* choice, const Settings& settings,
+                        const GivenValues& given) {
+  for (const Key& key : keys()) {
+    if (std::ranges::count(names, key.name) == 0 || key.write(settings) == key.write({})) continue;
+    throw InputError(given.at(key.name).place.origin, ": ", key.name, " has no meaning with ", choice,
+                     "; remove it, or set it to its default of ", key.write({}).dump());
+  }
+}
+
+void check_optimizer(const Settings& settings, const GivenValues& given) {
+  if (settings.optimizer.name != OptimizerName::kAdafactor) return;
+  refuse_unused_keys({"optimizer.betas", "optimizer.eps", "optimizer.state_precision"}, R"(optimizer.name "adafactor")",
+                     settings, given);
+}
+
 bool is_path(const Json& source) {
   return source.is_string() && source.get_ref<const std::string&>().starts_with('/');
 }
@@ -249,6 +266,7 @@ Settings read_settings(const std::string& text, const std::string& origin, const
   check_combinations(settings, given, origin);
   check_row_templates(settings.data, origin);
   check_mixture(settings, given);
+  check_optimizer(settings, given);
   return settings;
 }
 

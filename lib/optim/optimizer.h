@@ -30,5 +30,6 @@ class Optimizer {
 std::unique_ptr<Optimizer> make_optimizer(const Settings& settings);
 
 std::unique_ptr<Optimizer> make_adamw(const Settings& settings);
+std::unique_ptr<Optimizer> make_adafactor(const Settings& settings);
 
 }  // namespace ckpt

@@ -194,10 +194,11 @@ class Search {
     const Settings& settings = job_.settings;
     const bool has_large_state = job_.training && !settings.model.lora;
     if (!has_large_state) return "more ranks or shorter rows";
-    const auto is_fp32 = [](const OptimizerState::Sharded& state) { return state.type == StoredType::kFp32; };
-    return std::ranges::any_of(make_optimizer(settings)->state().sharded, is_fp32)
-               ? "more ranks, shorter rows, model.lora or optimizer.state_precision=bf16"
-               : "more ranks, shorter rows or model.lora";
+    const std::vector<OptimizerState::Sharded> state = make_optimizer(settings)->state().sharded;
+    if (state.empty()) return "more ranks, shorter rows or model.lora";
+    return state.front().type == StoredType::kFp32
+               ? "more ranks, shorter rows, model.lora, optimizer.name=adafactor or optimizer.state_precision=bf16"
+               : "more ranks, shorter rows, model.lora or optimizer.name=adafactor";
   }
 
   const Job& job_;

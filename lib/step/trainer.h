@@ -42,8 +42,8 @@ class Trainer {
           Collectives& ranks);
   ~Trainer();
 
-  /// One optimizer step. The host waits for the device once, at the end. No lasting state changes before
-  /// `before_update` returns.
+  /// One optimizer step. The host waits for the device only after the last backward pass. No lasting state changes
+  /// before `before_update` returns.
   StepResult step(std::span<const PackedBatch> micro_batches, StepNumber number, double learning_rate,
                   const std::function<void()>& before_update = {});
 

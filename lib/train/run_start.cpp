@@ -37,6 +37,11 @@ void require_allowed_changes(const RunRequest& request, const Settings& recorded
                        " differs from the checkpoint's, and a run cannot change its model or what it "
                        "freezes; restore it, or choose a new output_dir");
     }
+    if (change.key == "optimizer.name" || change.key == "train.objective") {
+      throw InputError(change.key, " was ", change.before, " and is now ", change.after,
+                       ", which a run cannot change; restore it, or name this run in model.from and choose a new "
+                       "output_dir");
+    }
     if (std::ranges::count(request.allowed_changes, change.key) > 0) continue;
     changes += concat(changes.empty() ? "" : ", ", change.key, " was ", change.before, " and is now ", change.after);
     flags += concat(" --allow-change ", change.key);

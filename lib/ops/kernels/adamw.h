@@ -33,6 +33,11 @@ CKPT_HOST_DEVICE Bf16 round_stochastically(float value, uint32_t random_half) {
   return {static_cast<uint16_t>((bits_of(value) + (random_half & 0xffff)) >> 16)};
 }
 
+/// What scales gradients of that global `norm` down to `max_norm`, which is 0 for no clipping.
+CKPT_HOST_DEVICE float clip_factor(float norm, float max_norm) {
+  return max_norm > 0 ? fminf(1.0F, max_norm / (norm + 1e-6F)) : 1.0F;
+}
+
 /// The constants of one step, worked out in double precision on the host.
 struct AdamWRule {
   float decay_factor;      ///< 1 - learning rate * weight decay
@@ -44,9 +49,7 @@ struct AdamWRule {
   float epsilon;
   float max_norm;  ///< 0 for no clipping.
 
-  CKPT_HOST_DEVICE float clip_factor(float norm) const {
-    return max_norm > 0 ? fminf(1.0F, max_norm / (norm + 1e-6F)) : 1.0F;
-  }
+  CKPT_HOST_DEVICE float clip_factor(float norm) const { return kernels::clip_factor(norm, max_norm); }
 
   /// Updates the moments and returns the new weight.
   CKPT_HOST_DEVICE float apply(float weight, float gradient, float& first, float& second, bool decays) const {
