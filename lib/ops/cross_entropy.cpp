@@ -71,48 +71,104 @@ at::Tensor write_logits(const at::Tensor& logits, const at::Tensor& scored, cons
   return of_classes;
 }
 
-}  // namespace
+/// The head's pass over the labelled tokens, with logits for one chunk of them at a time.
+struct HeadPass {
+  HeadPass(const at::Tensor& hidden, Head of_model, Labels of_batch)
+      : head(std::move(of_model)),
+        labels(std::move(of_batch)),
+        tokens(hidden.size(0)),
+        scored(scored_rows(hidden, head, labels.positions)),
+        losses(scored.new_empty({scored.size(0)}, c10::promoteTypes(scored.scalar_type(), at::kFloat))) {}
 
-Value head_and_loss(Tape& tape, const Value& hidden, const Head& head, const Labels& labels) {
-  const bool differentiable =
-      tape.records(hidden.node || head.table.trainable() || head.bias.trainable() || head.replaced.rows.trainable());
-  const at::Tensor& table = head.table.value;
-  const at::Tensor scored = scored_rows(hidden.data, head, labels.positions);
-  const int64_t count = scored.size(0);
-  const at::Tensor losses = scored.new_empty({count}, c10::promoteTypes(scored.scalar_type(), at::kFloat));
-  const at::Tensor bias_gradient =
-      differentiable && head.bias.trainable() ? losses.new_zeros({head.classes}) : at::Tensor();
-
-  // Chunks are equal, for speed. Their buffer has the full size, so that fewer labels never need more memory.
-  const int64_t most_rows = head.chunk_rows > 0 ? head.chunk_rows : most_chunk_rows(table);
-  const int64_t equal_rows = ceil_div(count, ceil_div(count, most_rows));
-  const int64_t chunk_rows = std::min(most_rows, round_up(equal_rows, kTileRows));
-  const at::Tensor buffer = table.new_empty({std::min(count, most_rows), table.size(0)});
-  for (int64_t first = 0; first < count; first += chunk_rows) {
-    const auto chunk = [&](const at::Tensor& rows) { return rows.slice(0, first, first + chunk_rows); };
-    const at::Tensor logits = buffer.narrow(0, 0, chunk(scored).size(0));
-    const at::Tensor of_classes = write_logits(logits, chunk(scored), head);
-    cross_entropy(logits, chunk(labels.ids), head.classes, labels.smoothing, differentiable ? labels.weight : 0,
-                  chunk(losses));
-    if (bias_gradient.defined()) bias_gradient.add_(of_classes.sum(0));
-    if (differentiable && head.table.trainable()) add_product(head.table.gradient, logits.t(), chunk(scored));
-    const at::Tensor of_replaced =
-        differentiable && head.replaced.any() ? split_off_replaced(logits, chunk(scored), head) : at::Tensor();
-    if (!hidden.node) continue;
-    // These rows have had their last use, and their gradient takes their place.
-    write_product(chunk(scored), logits, table);
-    if (of_replaced.defined()) add_product(chunk(scored), of_replaced, replacing_rows(head.replaced.rows.value, head));
+  /// Fills `losses`.
+  void find_losses() const {
+    for_each_chunk(/*gradient_scale=*/0, [](const at::Tensor& /*logits*/, int64_t /*first*/) {});
   }
 
-  auto step = [scored, bias_gradient, head, positions = labels.positions, node = hidden.node,
-               tokens = hidden.data.size(0)](Tape& backward, const at::Tensor& /*gradient*/) {
-    if (bias_gradient.defined()) backward.sink().claim(head.bias).gradient.copy_(bias_gradient);
-    if (!node) return;
-    if (head.input_scale != 1) scored.mul_(head.input_scale);
-    backward.add_gradient(node,
-                          scored.new_zeros({tokens, scored.size(1)}).index_copy_(0, positions.to(at::kLong), scored));
-  };
-  return tape.record(losses.sum(), differentiable, std::move(step));
+  /// Fills `losses`, and takes the gradients of `labels.weight` times their sum. Optional `factors` [labels] scale each
+  /// label's part in that. With `of_hidden`, the gradient of `scored` takes its place.
+  void find_gradients(bool of_hidden, const at::Tensor& factors = {}) {
+    if (head.bias.trainable()) bias_gradient = losses.new_zeros({head.classes});
+    for_each_chunk(labels.weight, [&](const at::Tensor& logits, int64_t first) {
+      const at::Tensor rows = scored.narrow(0, first, logits.size(0));
+      if (factors.defined()) logits.mul_(factors.narrow(0, first, logits.size(0)).unsqueeze(1));
+      if (bias_gradient.defined()) bias_gradient.add_(logits.narrow(1, 0, head.classes).sum(0));
+      if (head.table.trainable()) add_product(head.table.gradient, logits.t(), rows);
+      const at::Tensor of_replaced = head.replaced.any() ? split_off_replaced(logits, rows, head) : at::Tensor();
+      if (!of_hidden) return;
+      write_product(rows, logits, head.table.value);
+      if (of_replaced.defined()) add_product(rows, of_replaced, replacing_rows(head.replaced.rows.value, head));
+    });
+  }
+
+  /// `use` gets the gradients of each chunk's logits [labels, table rows] times `gradient_scale`, and its first label.
+  void for_each_chunk(double gradient_scale, const std::function<void(const at::Tensor&, int64_t)>& use) const {
+    const at::Tensor& table = head.table.value;
+    const int64_t count = scored.size(0);
+    // Chunks are equal, for speed. Their buffer has the full size, so that fewer labels never need more memory.
+    const int64_t most_rows = head.chunk_rows > 0 ? head.chunk_rows : most_chunk_rows(table);
+    const int64_t equal_rows = ceil_div(count, ceil_div(count, most_rows));
+    const int64_t chunk_rows = std::min(most_rows, round_up(equal_rows, kTileRows));
+    const at::Tensor buffer = table.new_empty({std::min(count, most_rows), table.size(0)});
+    for (int64_t first = 0; first < count; first += chunk_rows) {
+      const auto chunk = [&](const at::Tensor& rows) { return rows.slice(0, first, first + chunk_rows); };
+      const at::Tensor logits = buffer.narrow(0, 0, chunk(scored).size(0));
+      write_logits(logits, chunk(scored), head);
+      cross_entropy(logits, chunk(labels.ids), head.classes, labels.smoothing, gradient_scale, chunk(losses));
+      use(logits, first);
+    }
+  }
+
+  /// Records the step that hands on the gradients which `find_gradients` has taken.
+  Value record(Tape& tape, const at::Tensor& result, Node hidden) const {
+    return tape.record(result, true, [pass = *this, hidden](Tape& backward, const at::Tensor& /*gradient*/) {
+      if (pass.bias_gradient.defined()) backward.sink().claim(pass.head.bias).gradient.copy_(pass.bias_gradient);
+      if (!hidden) return;
+      if (pass.head.input_scale != 1) pass.scored.mul_(pass.head.input_scale);
+      const at::Tensor gradient = pass.scored.new_zeros({pass.tokens, pass.scored.size(1)});
+      backward.add_gradient(hidden, gradient.index_copy_(0, pass.labels.positions.to(at::kLong), pass.scored));
+    });
+  }
+
+  Head head;
+  Labels labels;
+  int64_t tokens;
+  at::Tensor scored;  ///< [labels, width]: the hidden states of the labelled tokens.
+  at::Tensor losses;  ///< [labels], in at least fp32.
+  at::Tensor bias_gradient;
+};
+
+}  // namespace
+
+at::Tensor label_losses(const at::Tensor& hidden, const Head& head, const Labels& labels) {
+  const HeadPass pass(hidden, head, labels);
+  pass.find_losses();
+  return pass.losses;
+}
+
+Value head_and_loss(Tape& tape, const Value& hidden, const Head& head, const Labels& labels) {
+  if (!tape.records(hidden.node || head.trainable())) return {label_losses(hidden.data, head, labels).sum(), {}};
+  HeadPass pass(hidden.data, head, labels);
+  pass.find_gradients(bool{hidden.node});
+  return pass.record(tape, pass.losses.sum(), hidden.node);
+}
+
+Value head_and_loss(Tape& tape, const Value& hidden, const Head& head, const Labels& labels, const LossFunction& loss) {
+  if (!tape.records(hidden.node || head.trainable())) return {loss(label_losses(hidden.data, head, labels)).result, {}};
+  HeadPass pass(hidden.data, head, labels);
+  if (head.trainable()) {
+    pass.find_losses();
+  } else {
+    pass.find_gradients(/*of_hidden=*/true);
+  }
+  const auto [result, derivatives] = loss(pass.losses);
+  const at::Tensor factors = derivatives.to(pass.scored.scalar_type());
+  if (head.trainable()) {
+    pass.find_gradients(bool{hidden.node}, factors);
+  } else {
+    pass.scored.mul_(factors.unsqueeze(1));
+  }
+  return pass.record(tape, result, hidden.node);
 }
 
 at::Tensor logits_at(const at::Tensor& hidden, const Head& head, const at::Tensor& positions) {
