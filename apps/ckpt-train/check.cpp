@@ -50,7 +50,7 @@ class Check {
     const Dataset& data = *inputs_.train_data;
     const std::vector<int64_t> rows =
         RowOrder(data, settings_.train.seed, settings_.data.shuffle).take(start, policy_.micro_batch_size);
-    batch_.push_back(pack(data, rows, inputs_.model.inputs));
+    batch_.push_back(inputs_.train_batcher->pack(rows));
     job_.training = [sizes = sizes_of(batch_[0])](int64_t /*rows*/) { return sizes; };
   }
 
@@ -73,17 +73,16 @@ class Check {
   }
 
   double largest_gradient_difference() const { return largest_difference_; }
-  int64_t rows() const { return std::ssize(batch_[0].decoder.offsets) - 1; }
+  int64_t rows() const { return batch_[0].sequences() / inputs_.train_data->sequences_per_row(); }
 
  private:
   static RowSizes sizes_of(const PackedBatch& batch) {
-    const auto lengths = [](const PackedSequences& packed) {
+    const auto lengths = [](const std::vector<int32_t>& offsets) {
       std::vector<int64_t> each;
-      for (size_t row = 1; row < packed.offsets.size(); ++row)
-        each.push_back(packed.offsets[row] - packed.offsets[row - 1]);
+      for (size_t end = 1; end < offsets.size(); ++end) each.push_back(offsets[end] - offsets[end - 1]);
       return each;
     };
-    return {lengths(batch.encoder), lengths(batch.decoder), {std::ssize(batch.label_ids)}};
+    return {lengths(batch.encoder.offsets), lengths(batch.decoder.offsets), lengths(batch.label_offsets)};
   }
 
   /// With those of the first trial.

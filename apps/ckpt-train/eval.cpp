@@ -5,8 +5,26 @@
 #include "base/log.h"
 #include "commands.h"
 #include "load/model_loader.h"
+#include "plan/planner.h"
 
 namespace ckpt {
+namespace {
+
+/// The reference is the model that the config names. It leaves memory before the judged model is loaded.
+void compute_reference(RunInputs& inputs, const Settings& settings, const ModelLoader& loader, Ranks& ranks) {
+  ModelSource source(settings);
+  const Model model = source.describe();
+  Job job = loader.job();
+  job.model = &model;
+  job.trainable.assign(model.parameters.size(), false);
+  job.generation.reset();
+  const Policy policy = choose_plan(job, loader.hardware().budgets).policy;
+  const std::unique_ptr<Trainer> reference = load_trainer(job, policy, source.initial_weights(model), ranks);
+  Batcher& batcher = inputs.eval_batcher.value();
+  batcher.compute_reference(batcher.lacking_batches(policy.micro_batch_size), *reference, ranks.channel());
+}
+
+}  // namespace
 
 void eval_command(Settings settings, const EvalRequest& request, Ranks& ranks) {
   auto loading = std::make_unique<StallExemption>();
@@ -17,7 +35,17 @@ void eval_command(Settings settings, const EvalRequest& request, Ranks& ranks) {
   }
   settings.data.chat_format = source.trained_chat_format(settings.data.chat_format);
   RunInputs inputs(settings, std::move(source), RunInputs::Purpose::kEvaluation);
-  const std::unique_ptr<Trainer> trainer = ModelLoader(inputs, settings, ranks).load();
+  const bool needs_reference = inputs.eval_batcher->needs_reference();
+  if (needs_reference && request.overrides_alone &&
+      std::filesystem::path(settings.model.from) == std::filesystem::absolute(request.model)) {
+    throw InputError(
+        "train.objective compares --model with the model that its run began with; add the run's --config, ",
+        "or --set model.from=THAT_MODEL");
+  }
+  ModelLoader loader(inputs, settings, ranks);
+  loader.open_weights();
+  if (needs_reference) compute_reference(inputs, settings, loader, ranks);
+  const std::unique_ptr<Trainer> trainer = loader.load();
   loading.reset();
 
   const Evaluation evaluation =

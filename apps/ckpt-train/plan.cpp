@@ -62,12 +62,13 @@ BatchBounds mean_rows(const Dataset& data, const ModelInputs& model) {
   const int64_t count = std::ssize(rows);
   for (int64_t index = 0; index < count; ++index) rows[index] = index * data.size() / count;
   const PackedBatch all = pack(data, rows, model);
-  const auto mean = [&](const auto& ids) { return ceil_div(std::ssize(ids), count); };
-  return
-      [encoder = mean(all.encoder.ids), decoder = mean(all.decoder.ids), labels = mean(all.label_ids)](int64_t size) {
-        return RowSizes{std::vector(encoder > 0 ? size : 0, encoder), std::vector(size, decoder),
-                        std::vector(size, labels)};
-      };
+  const auto mean = [&](const auto& ids) { return ceil_div(std::ssize(ids), all.sequences()); };
+  return [encoder = mean(all.encoder.ids), decoder = mean(all.decoder.ids), labels = mean(all.label_ids),
+          of_row = data.sequences_per_row()](int64_t batch_rows) {
+    const int64_t size = batch_rows * of_row;
+    return RowSizes{std::vector(encoder > 0 ? size : 0, encoder), std::vector(size, decoder),
+                    std::vector(size, labels)};
+  };
 }
 
 double typical_step_seconds(Job job, const RunInputs& inputs, Policy policy, const DeviceRates& rates) {

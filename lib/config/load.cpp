@@ -233,6 +233,17 @@ void check_optimizer(const Settings& settings, const GivenValues& given) {
                      settings, given);
 }
 
+/// Dropout would make a model differ from its reference by chance, so DPO goes without unless it is asked for.
+void settle_objective(Settings& settings, const GivenValues& given) {
+  if (settings.train.objective != ObjectiveName::kDpo) {
+    refuse_unused_keys({"train.dpo_beta"}, R"(train.objective "sft")", settings, given);
+    return;
+  }
+  refuse_unused_keys({"train.label_smoothing"}, R"(train.objective "dpo")", settings, given);
+  settings.data.reads_preferences = true;
+  if (!settings.model.dropout) settings.model.dropout = 0;
+}
+
 bool is_path(const Json& source) {
   return source.is_string() && source.get_ref<const std::string&>().starts_with('/');
 }
@@ -267,6 +278,7 @@ Settings read_settings(const std::string& text, const std::string& origin, const
   check_row_templates(settings.data, origin);
   check_mixture(settings, given);
   check_optimizer(settings, given);
+  settle_objective(settings, given);
   return settings;
 }
 

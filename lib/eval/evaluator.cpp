@@ -13,6 +13,9 @@
 namespace ckpt {
 namespace {
 
+/// Of an objective's metrics, the one that the log shows.
+constexpr const char* kHeadlineMetric = "rewards/accuracies";
+
 const char* name_of(BestMetric metric) {
   return kBestMetricNames.at(static_cast<size_t>(metric));
 }
@@ -33,12 +36,16 @@ Json Evaluation::figures() const {
 
 std::string Evaluation::summary() const {
   std::string text = "loss " + format_fixed(loss, 4);
+  for (const auto& [name, value] : metrics) {
+    if (name == kHeadlineMetric) text += concat(", ", name, ' ', format_fixed(value, 4));
+  }
   for (const auto& [metric, value] : scores) text += concat(", ", name_of(metric), ' ', format_fixed(value, 4));
   return text;
 }
 
-Evaluator::Evaluator(const Settings& settings, const Dataset& data, const Model& model, ModelSource& source)
-    : data_(data), model_(model.inputs), shows_answers_(!settings.eval.answer_pattern.empty()) {
+Evaluator::Evaluator(const Settings& settings, const Dataset& data, const Batcher& batcher, const Model& model,
+                     ModelSource& source)
+    : data_(data), batcher_(batcher), model_(model.inputs), shows_answers_(!settings.eval.answer_pattern.empty()) {
   const EvalSettings& eval = settings.eval;
   if (shows_answers_ && !eval.computes(Metric::kExactMatch) && !eval.computes(Metric::kF1)) {
     log::warning(R"(eval.answer_pattern has no effect; add "exact_match" or "f1" to eval.metrics, or remove it)");
@@ -97,7 +104,7 @@ bool Evaluator::find_loss(Trainer& trainer, int64_t batch_size, Channel& ranks,
       for (; first < data_.size() && std::ssize(round) < ranks.size(); first += batch_size) {
         std::vector<int64_t> rows(std::min(batch_size, data_.size() - first));
         std::iota(rows.begin(), rows.end(), first);
-        result.label_tokens += std::ssize(round.emplace_back(pack(data_, rows, model_)).label_ids);
+        result.label_tokens += std::ssize(round.emplace_back(batcher_.pack(rows)).label_ids);
       }
     });
     for (const LossSums& sums : trainer.losses(round)) {
@@ -118,7 +125,7 @@ void Evaluator::refuse_non_finite(Trainer& trainer, int64_t first, int64_t rows,
   std::vector<int64_t> guilty(rows);
   std::iota(guilty.begin(), guilty.end(), first);
   const auto alone = std::ranges::find_if(guilty, [&](int64_t row) {
-    const PackedBatch batch = pack(data_, std::span(&row, 1), model_);
+    const PackedBatch batch = batcher_.pack(std::span(&row, 1));
     return !std::isfinite(trainer.losses(std::span(&batch, 1)).front().loss);
   });
   throw NonFiniteEvaluation(concat("the evaluation loss is ", std::isnan(loss) ? "NaN" : "infinite", " at ",

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/json_file.h"
+#include "eval/batcher.h"
 #include "eval/generation.h"
 #include "eval/text_scorer.h"
 #include "source/model_source.h"
@@ -42,8 +43,9 @@ class NonFiniteEvaluation : public RunError {
 /// Judges a model on data.eval, by its loss and by what it writes.
 class Evaluator {
  public:
-  /// The rows and the source must outlive it.
-  Evaluator(const Settings& settings, const Dataset& data, const Model& model, ModelSource& source);
+  /// The rows, their batcher and the source must outlive it.
+  Evaluator(const Settings& settings, const Dataset& data, const Batcher& batcher, const Model& model,
+            ModelSource& source);
 
   std::optional<GenerationBounds> generation_bounds() const;
 
@@ -62,6 +64,7 @@ class Evaluator {
   std::string predictions(std::span<const std::string> outputs) const;
 
   const Dataset& data_;
+  const Batcher& batcher_;
   ModelInputs model_;
   bool shows_answers_;
   std::optional<Generation> generation_;  ///< With a metric of text only, as are the rest.

@@ -18,9 +18,10 @@ void require_micro_batch(const Job& job, const BatchBounds& bounds, const char* 
   const RowSizes sizes = bounds(job.settings.train.micro_batch_size.value_or(1));
   const int64_t tokens = sum(sizes.encoder) + sum(sizes.decoder);
   if (tokens <= limits::kMostTokensAtOnce) return;
+  const int64_t count = std::ssize(sizes.decoder) / sequences_per_row(job.settings.data);
   throw InputError(
-      "a micro-batch of ", sizes.decoder.size(), ' ', rows, " can hold ", tokens, " tokens, over the limit of ",
-      limits::kMostTokensAtOnce, "; lower ", sizes.decoder.size() > 1 ? "train.micro_batch_size, or " : "",
+      "a micro-batch of ", count, ' ', rows, " can hold ", tokens, " tokens, over the limit of ",
+      limits::kMostTokensAtOnce, "; lower ", count > 1 ? "train.micro_batch_size, or " : "",
       job.model->inputs.encoder_decoder ? "data.max_source_length or data.max_target_length" : "data.max_length");
 }
 
@@ -46,7 +47,7 @@ void require_room_for_step(const Job& job, int64_t micro_batch_size, const Budge
   constexpr int64_t kBytesOfRow = 16;
   constexpr int64_t kBytesOfMicroBatch = 320;
   const RowSizes sizes = job.training(job.settings.train.batch_size);
-  const int64_t rows = std::ssize(sizes.decoder);
+  const int64_t rows = std::ssize(sizes.decoder) / sequences_per_row(job.settings.data);
   const int64_t numbers = sum(sizes.encoder) + sum(sizes.decoder) + 2 * sum(sizes.labels);
   const int64_t bytes =
       numbers * int64_t{sizeof(int32_t)} + rows * kBytesOfRow + ceil_div(rows, micro_batch_size) * kBytesOfMicroBatch;

@@ -5,6 +5,11 @@
 
 namespace ckpt {
 
+/// As Dataset::sequences_per_row, for rows that have not been read.
+inline int64_t sequences_per_row(const DataSettings& data) {
+  return data.reads_preferences ? 2 : 1;
+}
+
 /// The same bounds, for which a micro-batch size above the batch's just means the whole batch.
 BatchBounds within_batch(BatchBounds bounds, const TrainSettings& train);
 

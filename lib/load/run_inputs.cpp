@@ -24,8 +24,10 @@ BatchBounds length_limits(const DataSettings& data, const ModelInputs& model) {
   const int64_t source = within_positions(data.max_source_length);
   const int64_t target =
       within_positions(model.encoder_decoder ? data.max_target_length : data.max_length.value_or(kUsualLength));
-  return [=, has_encoder = model.encoder_decoder](int64_t rows) {
-    return RowSizes{std::vector(has_encoder ? rows : 0, source), std::vector(rows, target), std::vector(rows, target)};
+  return [=, has_encoder = model.encoder_decoder, of_row = sequences_per_row(data)](int64_t rows) {
+    const int64_t count = rows * of_row;
+    return RowSizes{std::vector(has_encoder ? count : 0, source), std::vector(count, target),
+                    std::vector(count, target)};
   };
 }
 
@@ -55,7 +57,18 @@ RunInputs::RunInputs(const Settings& settings, ModelSource source, Purpose for_w
   find_trainable(globs);
   const bool plan_must_look = purpose == Purpose::kPlan && globs != frozen_globs_;
   if (base.has_local_weights() || plan_must_look) open_weights();
-  if (eval_data) evaluator.emplace(settings, *eval_data, model, base);
+  if (train_data) train_batcher.emplace(*train_data, model.inputs, settings.train);
+  if (!eval_data) return;
+  eval_batcher.emplace(*eval_data, model.inputs, settings.train);
+  evaluator.emplace(settings, *eval_data, *eval_batcher, model, base);
+}
+
+std::vector<const Batcher*> RunInputs::references() const {
+  std::vector<const Batcher*> batchers;
+  for (const std::optional<Batcher>* batcher : {&train_batcher, &eval_batcher}) {
+    if (*batcher && (*batcher)->needs_reference()) batchers.push_back(&**batcher);
+  }
+  return batchers;
 }
 
 bool RunInputs::open_weights() {

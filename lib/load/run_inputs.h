@@ -25,6 +25,9 @@ struct RunInputs {
   /// have changed it, by holding a head of its own.
   bool open_weights();
 
+  /// Those of the batchers that hold reference log-probabilities.
+  std::vector<const Batcher*> references() const;
+
   /// What the memory plan must cover. It refers to these inputs.
   Job job(const Settings& settings, int ranks) const;
 
@@ -33,6 +36,7 @@ struct RunInputs {
   std::optional<Dataset> train_data, eval_data;
   Model model;
   std::vector<bool> trainable;
+  std::optional<Batcher> train_batcher, eval_batcher;  ///< Each with its rows.
   std::optional<Evaluator> evaluator;
 
  private:

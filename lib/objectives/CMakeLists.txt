@@ -1,4 +1,4 @@
 ckpt_library(objectives
-  SOURCES objective.cpp sft.cpp
+  SOURCES dpo.cpp objective.cpp sft.cpp
   PUBLIC ckpt_data ckpt_ops)
 ckpt_use_torch_header(ckpt_objectives)

@@ -34,6 +34,9 @@ class Objective {
   /// How many things a batch's loss is a sum over. The loss of a step or an evaluation is the mean over all of them.
   virtual int64_t count(const PackedBatch& batch) const = 0;
 
+  /// Whether a batch must have its `reference_log_probs`.
+  virtual bool needs_reference() const { return false; }
+
   /// Figures that are summed and averaged like the loss, and logged under these names.
   virtual std::vector<std::string> metric_names() const { return {}; }
 
@@ -46,5 +49,6 @@ class Objective {
 std::unique_ptr<Objective> make_objective(const TrainSettings& train);
 
 std::unique_ptr<Objective> make_sft(const TrainSettings& train);
+std::unique_ptr<Objective> make_dpo(const TrainSettings& train);
 
 }  // namespace ckpt

@@ -1,7 +1,6 @@
 #include "plan/estimate.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 #include <utility>
 
@@ -101,8 +100,10 @@ PackedBatch batch_of(const RowSizes& sizes) {
     return packed;
   };
   PackedBatch batch{sequences(sizes.encoder), sequences(sizes.decoder), {}, {}};
-  batch.label_ids.resize(std::reduce(sizes.labels.begin(), sizes.labels.end()));
-  batch.label_positions = batch.label_ids;
+  PackedSequences labels = sequences(sizes.labels);
+  batch.label_positions = batch.label_ids = labels.ids;
+  batch.label_offsets = std::move(labels.offsets);
+  batch.reference_log_probs.resize(sizes.labels.size());
   return batch;
 }
 

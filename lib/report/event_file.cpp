@@ -87,6 +87,8 @@ std::string line_record(double wall_time, const Json& line) {
     for (const auto& item : line.items()) {
       const std::string& key = item.key();
       if (key.starts_with(kEvalPrefix)) add("eval/" + key.substr(kEvalPrefix.size()), figure_of(line, key), 1);
+      // An objective's metrics bring their group with them, as in "rewards/chosen".
+      if (!key.starts_with(kEvalPrefix) && key.find('/') != std::string::npos) add(key, figure_of(line, key), 1);
     }
   });
 }

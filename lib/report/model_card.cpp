@@ -284,6 +284,7 @@ std::string training_section(const ModelCardFacts& facts) {
   text += steps.empty() ? item("Epochs", epochs.empty() ? "1" : epochs) : item("Steps", steps);
   text += item("Exported step", concat(facts.step));
   text += item("Batch size", at("/train/batch_size"));
+  if (at("/train/objective").find("dpo") != std::string::npos) text += item("DPO beta", at("/train/dpo_beta"));
   text += item("Optimizer", at("/optimizer/name"));
   text += item("Learning rate", at("/optimizer/learning_rate"));
   text += item("Schedule", at("/optimizer/schedule") + around(", warm-up steps ", at("/optimizer/warmup_steps")) +

@@ -5,6 +5,7 @@
 #include "engine/executor.h"
 #include "engine/float_pieces.h"
 #include "engine/parameter_store.h"
+#include "objectives/log_probs.h"
 #include "objectives/objective.h"
 #include "optim/optimizer.h"
 
@@ -166,6 +167,25 @@ std::vector<LossSums> Trainer::losses(std::span<const PackedBatch> batches) {
   return parts_->sums_of(batches, read_back<float>(figures));
 }
 
+std::vector<float> Trainer::log_probs(std::span<const PackedBatch> batches) {
+  const c10::InferenceMode no_autograd;
+  std::vector<int64_t> sizes;
+  for (const PackedBatch& batch : batches) sizes.push_back(batch.sequences());
+  const at::Tensor all = parts_->zeros(c10::sum_integers(sizes));
+  if (const int own = parts_->ranks.rank(); own < std::ssize(batches)) {
+    const Readout readout = [&](const BlockCall& call, const ops::Value& hidden) {
+      const at::Tensor losses = ops::label_losses(hidden.data, parts_->model.head(call), call.batch.labels);
+      return ops::Value{sequence_log_probs(losses, batches[own].label_offsets), {}};
+    };
+    // Adding to zeros turns -0 into 0, as the sum over several ranks does.
+    all.split_with_sizes(sizes)[own].add_(parts_->executor.evaluate(upload(batches[own], device()), readout));
+  } else {
+    parts_->executor.stand_by(/*training=*/false);
+  }
+  parts_->ranks.all_sum(all).wait();
+  return read_back<float>(all);
+}
+
 std::vector<std::vector<double>> Trainer::share(const std::vector<double>& figures) {
   Collectives& ranks = parts_->ranks;
   if (ranks.size() == 1) return {figures};
@@ -203,6 +223,10 @@ ElementRange Trainer::to_save(const SavedTensor& tensor) const {
 
 void Trainer::write(ParameterId id, StatePart part, int64_t first, std::span<const float> piece) {
   parts_->store.write(id, part, first, piece);
+}
+
+void Trainer::note_new_weights() {
+  parts_->store.note_update();
 }
 
 void Trainer::read(StateCopy copy, ParameterId id, StatePart part, int64_t first, std::span<float> piece) const {

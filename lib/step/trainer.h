@@ -53,6 +53,9 @@ class Trainer {
   /// The summed loss of each batch, without dropout. There is at most one for each rank.
   std::vector<LossSums> losses(std::span<const PackedBatch> batches);
 
+  /// The same for the log-probability of each sequence's labels, batch after batch.
+  std::vector<float> log_probs(std::span<const PackedBatch> batches);
+
   /// Every rank's `figures`, by rank.
   std::vector<std::vector<double>> share(const std::vector<double>& figures);
 
@@ -68,9 +71,10 @@ class Trainer {
   ElementRange held(const SavedTensor& tensor) const;
   ElementRange to_save(const SavedTensor& tensor) const;
 
-  /// As in ParameterStore.
+  /// As in ParameterStore. Weights that are written after a first use need `note_new_weights`.
   ElementRange owned(ParameterId id) const;
   void write(ParameterId id, StatePart part, int64_t first, std::span<const float> piece);
+  void note_new_weights();
   void read(StateCopy copy, ParameterId id, StatePart part, int64_t first, std::span<float> piece) const;
 
   /// A snapshot is a copy of the saved tensors in host memory. Another thread may reserve it at any time, and then

@@ -46,7 +46,8 @@ void Checkpointer::start(const RunRecord& record, AfterSave next) {
       if (folder_ != nullptr) folder_->sync();
       if (copied.valid()) copied.get();
     });
-    SaveRequest request = request_save(trainer_, copy, record, settings_);
+    const auto references = ranks_.leads() ? inputs_.references() : std::vector<const Batcher*>();
+    SaveRequest request = request_save(trainer_, copy, references, record, settings_);
     if (next == AfterSave::kFail || record.skipped_in_a_row > 0) request.keep = record.step;
     request.before_commit = [this] { folder_->require_still_ours(); };
     // Filling the page cache would take the cores that a CPU trains on. Otherwise it speeds up an export or a

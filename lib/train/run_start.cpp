@@ -118,8 +118,9 @@ bool RunRequest::allows_other_rows() const {
 void refuse_unused_changes(const Checkpoint& checkpoint, const Settings& settings,
                            const std::string& data_fingerprint) {
   // The other keys end the run, pick its model, name the hardware that exports it, or show in the rows.
-  constexpr auto kStepKeys = std::to_array<std::string_view>(
-      {"optimizer.", "train.batch_size", "train.seed", "train.label_smoothing", "model.dropout", "data.shuffle"});
+  constexpr auto kStepKeys =
+      std::to_array<std::string_view>({"optimizer.", "train.batch_size", "train.seed", "train.label_smoothing",
+                                       "train.dpo_beta", "model.dropout", "data.shuffle"});
   std::string unused = data_fingerprint == checkpoint.record().data_fingerprint ? "" : "rows of data.train";
   for (const SettingChange& change : result_changing_differences(recorded_settings(checkpoint, {}), settings)) {
     const auto names_it = [&](std::string_view key) { return change.key.starts_with(key); };

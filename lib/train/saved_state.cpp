@@ -1,5 +1,7 @@
 #include "train/saved_state.h"
 
+#include <algorithm>
+
 #include "checkpoint/run_weights.h"
 #include "optim/optimizer.h"
 #include "weights/float_codec.h"
@@ -20,9 +22,11 @@ void load_checkpoint(Trainer& trainer, const Checkpoint& checkpoint, int threads
     trainer.write(tensors[index].parameter, tensors[index].part, first, piece);
   };
   for_each_piece(ranges, read, write, threads);
+  trainer.note_new_weights();
 }
 
-SaveRequest request_save(const Trainer& trainer, StateCopy copy, const RunRecord& record, const Settings& settings) {
+SaveRequest request_save(const Trainer& trainer, StateCopy copy, const std::vector<const Batcher*>& references,
+                         const RunRecord& record, const Settings& settings) {
   SaveRequest request;
   request.record = record;
   request.keep = settings.checkpoint.keep;
@@ -32,9 +36,17 @@ SaveRequest request_save(const Trainer& trainer, StateCopy copy, const RunRecord
     if (count > 0) ranges.push_back({request.tensors.size(), first, count});
     request.tensors.push_back(tensor.spec);
   }
-  request.source = [&trainer, copy](size_t index, int64_t first, std::span<float> out) {
-    const SavedTensor& tensor = trainer.saved_tensors()[index];
-    trainer.read(copy, tensor.parameter, tensor.part, first, out);
+  for (const Batcher* batcher : references) {
+    request.fp32_ranges.push_back({request.tensors.size(), 0, std::ssize(batcher->reference())});
+    request.tensors.push_back(batcher->reference_spec());
+  }
+  request.source = [&trainer, copy, references](size_t index, int64_t first, std::span<float> out) {
+    const std::vector<SavedTensor>& state = trainer.saved_tensors();
+    if (index < state.size()) {
+      trainer.read(copy, state[index].parameter, state[index].part, first, out);
+    } else {
+      std::ranges::copy(references[index - state.size()]->reference().subspan(first, out.size()), out.begin());
+    }
   };
   return request;
 }

@@ -128,11 +128,9 @@ TrainingLoop::Requests TrainingLoop::take_step() {
 }
 
 std::vector<PackedBatch> TrainingLoop::micro_batches(std::span<const int64_t> rows) const {
-  const size_t size = parts_.settings.train.micro_batch_size.value();
   std::vector<PackedBatch> batches;
-  for (size_t first = 0; first < rows.size(); first += size) {
-    const std::span<const int64_t> part = rows.subspan(first, std::min(size, rows.size() - first));
-    batches.push_back(pack(*parts_.inputs.train_data, part, parts_.inputs.model.inputs));
+  for (const std::vector<int64_t>& part : split_batch(rows, parts_.settings.train.micro_batch_size.value())) {
+    batches.push_back(parts_.inputs.train_batcher->pack(part));
   }
   return batches;
 }

@@ -21,6 +21,7 @@
 #include "source/base_check.h"
 #include "train/disk_space.h"
 #include "train/effect_check.h"
+#include "train/reference_pass.h"
 #include "train/saved_state.h"
 #include "train/stop_signal.h"
 #include "train/training_loop.h"
@@ -77,7 +78,6 @@ class TrainingRun {
     loader.open_weights();
     log_plan(loader.plan(), loader.hardware(), size_is_recorded);
     const std::unique_ptr<Trainer> trainer = load_state(loader);
-    describe_in_record();
     open_folder();
     catch_stop_signals(ranks_.leads());
     exemption_.reset();
@@ -125,23 +125,44 @@ class TrainingRun {
 
   std::unique_ptr<Trainer> load_state(const ModelLoader& loader) {
     const Model& model = inputs_.model;
+    const std::optional<Checkpoint>& checkpoint = start_.checkpoint;
     const int threads = reading_threads(ranks_.cores());
+    if (checkpoint) read_checkpoint([&] { load_references(inputs_, *checkpoint); });
+    ReferencePass reference(inputs_, settings_, record_, total_steps_);
+    if (checkpoint && reference.is_needed()) require_starting_weights();
+
     // A checkpoint holds the trainable weights only.
     std::vector<bool> from_base;
-    for (const bool trains : inputs_.trainable) from_base.push_back(!trains || !start_.checkpoint);
+    for (const bool trains : inputs_.trainable) from_base.push_back(!trains || !checkpoint || reference.is_needed());
     const FloatSource base =
         std::ranges::count(from_base, true) > 0 ? inputs_.base.initial_weights(model) : FloatSource();
     record_.frozen_fingerprint =
         frozen_fingerprint(model, inputs_.trainable, base, start_.record(), ranks_.channel(), threads);
-    if (!start_.checkpoint) record_.base_fingerprint = base_fingerprint(model, inputs_.base);
+    if (!checkpoint) record_.base_fingerprint = base_fingerprint(model, inputs_.base);
+    describe_in_record();
 
     std::unique_ptr<Trainer> trainer = loader.allocate();
     load_weights(*trainer, from_base, base, ranks_);
-    if (start_.checkpoint) {
-      log::info("resuming from ", start_.checkpoint->folder());
-      read_checkpoint([&] { load_checkpoint(*trainer, *start_.checkpoint, threads); });
+    if (reference.is_needed()) reference.run(*trainer, ranks_.channel());
+    if (checkpoint) {
+      log::info("resuming from ", checkpoint->folder());
+      read_checkpoint([&] { load_checkpoint(*trainer, *checkpoint, threads); });
     }
     return trainer;
+  }
+
+  /// For a resume that has rows with no reference log-probabilities.
+  void require_starting_weights() {
+    std::string fault = "they are not the weights there now";
+    try {
+      if (base_fingerprint(inputs_.model, inputs_.base) == record_.base_fingerprint) return;
+    } catch (const InputError& error) {
+      fault = error.what();
+    }
+    throw InputError(
+        "model.from: this resume has rows that the run has not met, whose reference log-probabilities "
+        "need the weights that it began with (",
+        fault, "); put those back, or go on with the rows and steps that the run had");
   }
 
   void read_checkpoint(const std::function<void()>& read) {
