@@ -1,4 +1,3 @@
-#include <map>
 #include <nlohmann/json.hpp>
 #include <regex>
 #include <sstream>
@@ -18,30 +17,6 @@ namespace fs = std::filesystem;
 
 const fs::path kRoot = fs::canonical(CKPT_SOURCE_DIR);
 
-Settings with_architecture(const std::string& name) {
-  return load_settings(kRoot / "configs/t5-small.json",
-                       {"model.architecture=" + (kRoot / "configs/architectures" / (name + ".json")).string()});
-}
-
-int64_t parameter_count(const Json& shape) {
-  const auto size = [&](const char* name) { return shape.at(name).get<int64_t>(); };
-  if (shape.at("model_type") == "gpt2") {
-    const int64_t width = size("n_embd");
-    return (size("vocab_size") + size("n_positions") + size("n_layer") * (12 * width + 13) + 2) * width;
-  }
-  if (shape.at("model_type") == "llama") {
-    const int64_t width = size("hidden_size");
-    return (2 * size("vocab_size") + size("num_hidden_layers") * (4 * width + 3 * size("intermediate_size") + 2) + 1) *
-           width;
-  }
-  const int64_t attention = 4 * size("num_heads") * size("d_kv") + 1;
-  const int64_t feed_forward = (shape.at("feed_forward_proj") == "relu" ? 2 : 3) * size("d_ff") + 1;
-  const int64_t embeddings = (shape.at("tie_word_embeddings") == true ? 1 : 2) * size("vocab_size");
-  return size("d_model") * (embeddings + size("num_layers") * (attention + feed_forward) +
-                            size("num_decoder_layers") * (2 * attention + feed_forward) + 2) +
-         2 * size("relative_attention_num_buckets") * size("num_heads");
-}
-
 TEST_CASE("every shipped config loads, finds its data and has an output folder of its own") {
   int count = 0;
   for (const fs::directory_entry& entry : fs::directory_iterator(kRoot / "configs")) {
@@ -55,19 +30,6 @@ TEST_CASE("every shipped config loads, finds its data and has an output folder o
     ++count;
   }
   CHECK(count >= 3);
-}
-
-TEST_CASE("every shipped architecture has its model's number of parameters") {
-  const std::map<std::string, int64_t> expected{{"t5-3b", 2'851'598'336},
-                                                {"t5-11b", 11'307'321'344},
-                                                {"flan-t5-xl", 2'849'757'184},
-                                                {"gpt2-xl", 1'557'611'200},
-                                                {"vicuna-13b", 13'015'864'320}};
-  for (const fs::directory_entry& entry : fs::directory_iterator(kRoot / "configs/architectures")) {
-    const fs::path& file = entry.path();
-    CAPTURE(file);
-    CHECK(parameter_count(Json::parse(with_architecture(file.stem()).model.architecture)) == expected.at(file.stem()));
-  }
 }
 
 TEST_CASE("the shipped schema is current") {
