@@ -20,7 +20,7 @@ venv=$cache/venv
 build_packages=(
   g++ cmake ninja-build pkg-config ccache
   libcli11-dev nlohmann-json3-dev libspdlog-dev libxxhash-dev libpcre2-dev libutf8proc-dev libprotozero-dev
-  libcsv-dev libgloo-dev libssl-dev libzstd-dev zlib1g-dev
+  libsentencepiece-dev libcsv-dev libgloo-dev libssl-dev libzstd-dev zlib1g-dev
   "libcurl4-openssl-dev | libcurl4-gnutls-dev"
 )
 
