@@ -4,98 +4,71 @@
 #include <unordered_set>
 
 #include "base/error.h"
-#include "tokenizer/families.h"
+#include "tokenizer/classes.h"
+#include "tokenizer/step_table.h"
 #include "tokenizer/unicode.h"
+#include "tokenizer/vocabulary_files.h"
 
 namespace ckpt::tokenizer {
 namespace {
 
-/// For a folder that names neither a class nor a model type.
-std::string_view apparent_class(const TokenizerFiles& files) {
-  const SortedJson& pipeline = files.pipeline();
-  if (pipeline.is_null()) {
-    if (files.has("spiece.model")) return "T5Tokenizer";
-    if (files.has("tokenizer.model")) return kGenericClass;
-    return files.has("vocab.txt") ? "BertTokenizer" : "GPT2Tokenizer";
-  }
-  const std::string type = model_type_of(pipeline);
-  if (type == "Unigram") return "T5Tokenizer";
-  const bool is_plain = type == "BPE" && field(pipeline, "normalizer").is_null() &&
-                        value_or<std::string>(field(pipeline, "pre_tokenizer"), "type", "ByteLevel") == "ByteLevel";
-  return is_plain ? "GPT2Tokenizer" : kGenericClass;
+/// The tokens that the files put around a text: those of tokenizer.json, or without it those of the settings.
+Frame frame_in(const TokenizerFiles& files) {
+  if (!files.pipeline().is_null()) return frame_of(files.pipeline());
+  const auto token_if = [&](const char* flag, const char* key) {
+    return value_or(files.settings(), flag, false) ? files.named_token(key) : "";
+  };
+  return {.before = token_if("add_bos_token", "bos_token"), .after = token_if("add_eos_token", "eos_token")};
 }
 
-auto reader_of(const std::string& class_name) {
-  if (class_name == "T5Tokenizer") return read_t5;
-  if (class_name == "BertTokenizer") return read_bert;
-  if (class_name == "GPT2Tokenizer") return read_gpt2;
-  if (class_name == "Qwen2Tokenizer") return read_qwen2;
-  if (class_name == "LlamaTokenizer") return read_llama;
-  if (class_name == kGenericClass) return read_generic;
-  refuse("tokenizer_class", class_name);
-}
-
-struct Template {
-  std::string before, after;
-};
-
-/// What tokenizer.json puts around a text. Without that file, the settings say.
-Template template_of(const TokenizerFiles& files) {
-  Template around;
-  if (files.pipeline().is_null()) {
-    if (value_or(files.settings(), "add_bos_token", false)) around.before = files.named_token("bos_token");
-    if (value_or(files.settings(), "add_eos_token", false)) around.after = files.named_token("eos_token");
+void set_named_tokens(Definition& definition, const TokenizerClass& tokenizer_class, const TokenizerFiles& files) {
+  Frame frame = frame_in(files);
+  definition.end_token = files.named_token(tokenizer_class.end_token_key);
+  if (definition.end_token.empty()) definition.end_token = frame.after;
+  if (tokenizer_class.has_own_frame) {
+    const char* start_key = tokenizer_class.start_token_key;
+    frame = {.before = start_key != nullptr ? files.named_token(start_key) : "", .after = definition.end_token};
   }
-  for (const SortedJson* step : steps_of(files.pipeline(), "post_processor", {"ByteLevel", "TemplateProcessing"})) {
-    std::string* side = &around.before;
-    for (const SortedJson& item : field(*step, "single")) {
-      if (!item.contains("SpecialToken")) {
-        side = &around.after;
-      } else if (side->empty()) {
-        *side = item["SpecialToken"].at("id").get<std::string>();
-      } else {
-        refuse("post_processor", "TemplateProcessing with several tokens on one side");
-      }
-    }
-  }
-  return around;
+  definition.start_token = frame.before;
+  definition.appended_token = frame.after;
+  definition.pad_token = files.named_token("pad_token");
 }
 
 Definition define(TokenizerFiles& files) {
   files.read_settings();
-  std::string class_name = files.class_name();
-  const auto blame_pipeline = [&] {
-    if (!files.pipeline().is_null()) files.blame("tokenizer.json");
-  };
-  if (class_name.empty()) {
-    blame_pipeline();
-    class_name = apparent_class(files);
-  }
-  const auto read_model = reader_of(class_name);
+  const TokenizerClass& tokenizer_class = class_of(files);
+  const SortedJson& file = files.pipeline();
+  if (!file.is_null()) files.blame("tokenizer.json");
+  const bool runs_file = tokenizer_class.name == kGenericClass && !file.is_null();
 
   Definition definition;
-  definition.class_name = class_name;
-  blame_pipeline();
-  definition.model = read_model(files);
-  const Template around = template_of(files);
-  definition.added_tokens = files.added_tokens(/*runs_pipeline=*/read_model == read_generic);
-  if (read_model == read_qwen2) {
-    // This class adds its special tokens a second time, which resets their options.
+  definition.class_name = tokenizer_class.name;
+  Vocabulary vocabulary;
+  SortedJson own_steps;
+  if (runs_file) {
+    vocabulary = read_tokenizer_json(file);
+  } else {
+    check_replaced_steps(tokenizer_class, file);
+    for (const auto& [key, token] : tokenizer_class.default_tokens) files.set_default(key, token);
+    vocabulary = tokenizer_class.read_vocabulary(files);
+    files.set_default_extra_tokens(vocabulary.symbols);
+    own_steps = tokenizer_class.describe_steps(files, vocabulary);
+    definition.steps_json = own_steps.dump();
+  }
+  const SortedJson& steps = runs_file ? file : own_steps;
+  definition.pipeline = make_text_steps(steps);
+  definition.pipeline.model = make_model(steps, std::move(vocabulary));
+
+  set_named_tokens(definition, tokenizer_class, files);
+  definition.added_tokens = files.added_tokens(runs_file);
+  if (tokenizer_class.resets_special_tokens) {
     for (const AddedToken& token : files.special_tokens()) {
       definition.added_tokens.push_back({.content = token.content, .special = true});
     }
   }
-  const bool is_bert = read_model == read_bert;
-  definition.start_token = is_bert ? files.named_token("cls_token") : read_model == read_t5 ? "" : around.before;
-  definition.end_token = files.named_token(is_bert ? "sep_token" : "eos_token");
-  if (definition.end_token.empty()) definition.end_token = around.after;
-  definition.appended_token = is_bert || read_model == read_t5 ? definition.end_token : around.after;
-  definition.pad_token = files.named_token("pad_token");
-
   // Transformers ignores this setting for BPE, whose spaces are exact.
-  const bool is_bpe =
-      files.pipeline().is_null() ? !is_bert && read_model != read_t5 : model_type_of(files.pipeline()) == "BPE";
-  definition.tidy_spaces = !is_bpe && value_or(files.settings(), "clean_up_tokenization_spaces", false);
+  definition.tidy_spaces =
+      model_type_of(steps) != "BPE" && value_or(files.settings(), "clean_up_tokenization_spaces", false);
   definition.chat = files.chat_settings();
   definition.settings_json = files.flat_settings().dump();
   definition.files_hash = files.hash();
@@ -144,7 +117,7 @@ std::optional<Definition> read_definition(const ModelFiles& folder, const std::v
   if (!has_vocabulary(folder)) return std::nullopt;
   Definition definition = define_or_refuse(folder);
   for (const std::string& content : new_tokens) {
-    if (!unicode::is_valid(content) || definition.model->normalize(content).empty()) {
+    if (!unicode::is_valid(content) || definition.pipeline.normalize(content).empty()) {
       throw InputError("model.add_tokens: \"", unicode::replace_invalid(content),
                        "\" is empty once normalised, or is not UTF-8; correct or remove it");
     }
@@ -158,7 +131,7 @@ std::vector<std::string> number_added_tokens(Definition& definition) {
   std::unordered_set<std::string_view> added;
   for (const AddedToken& token : definition.added_tokens) added.insert(token.content);
 
-  const std::vector<std::string>& pieces = definition.model->pieces();
+  const std::vector<std::string>& pieces = definition.pipeline.model->pieces();
   std::unordered_map<std::string_view, int32_t> id_of_piece;
   for (int32_t id = 0; id < std::ssize(pieces); ++id) {
     if (added.contains(pieces[id])) id_of_piece[pieces[id]] = id;
@@ -174,7 +147,7 @@ std::vector<std::string> number_added_tokens(Definition& definition) {
 }
 
 std::string spelling_of(const AddedToken& token, const Definition& definition) {
-  return token.normalized ? definition.model->normalize(token.content) : token.content;
+  return token.normalized ? definition.pipeline.normalize(token.content) : token.content;
 }
 
 }  // namespace ckpt::tokenizer

@@ -1,22 +1,20 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 
 #include "hub/model_files.h"
 #include "tokenizer/added_tokens.h"
-#include "tokenizer/subword_model.h"
+#include "tokenizer/pipeline.h"
 #include "tokenizer/tokenizer.h"
 
 namespace ckpt::tokenizer {
 
-/// Transformers' class that runs tokenizer.json as it stands.
-inline constexpr std::string_view kGenericClass = "TokenizersBackend";
-
 /// What a model's tokenizer files say, taken together.
 struct Definition {
   std::string class_name;  ///< In Transformers 5, such as "T5Tokenizer".
-  std::unique_ptr<SubwordModel> model;
+  Pipeline pipeline;
+  std::string
+      steps_json;  ///< The steps that the class built, in the form of tokenizer.json. Empty if it ran the file's.
   std::vector<AddedToken> added_tokens;  ///< In the order in which they get their ids.
   std::string start_token;               ///< Empty if none is put before a text.
   std::string appended_token;            ///< What Transformers puts after a text; mostly empty.

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-/// Reading the JSON of tokenizer files. A fault is a std::invalid_argument or a SortedJson::exception.
+/// Reading and writing the JSON of tokenizer files. A fault is a std::invalid_argument or a SortedJson::exception.
 namespace ckpt::tokenizer {
 
 /// Not ckpt::Json, which keeps keys in order and so would take quadratic time to read a vocabulary.
@@ -50,17 +50,14 @@ inline std::string type_of(const SortedJson& step) {
 
 using Steps = std::vector<const SortedJson*>;
 
-/// One stage of a `tokenizer.json`, with its sequences flattened. Refuses a step whose type is not `known`.
-inline Steps steps_of(const SortedJson& file, const char* stage, std::initializer_list<std::string_view> known) {
+/// One stage of a `tokenizer.json`, with its sequences flattened.
+inline Steps steps_of(const SortedJson& file, const char* stage) {
   Steps steps;
   const auto collect = [&](const auto& self, const SortedJson& step) -> void {
-    const std::string type = type_of(step);
-    if (type == "Sequence") {
+    if (type_of(step) == "Sequence") {
       for (const char* key : {"normalizers", "pretokenizers", "processors", "decoders"}) {
         for (const SortedJson& inner : field(step, key)) self(self, inner);
       }
-    } else if (std::ranges::find(known, type) == known.end()) {
-      refuse(stage, type);
     } else {
       steps.push_back(&step);
     }
@@ -69,11 +66,30 @@ inline Steps steps_of(const SortedJson& file, const char* stage, std::initialize
   return steps;
 }
 
-/// The steps' types, such as "Split, ByteLevel"; "null" if there are none.
-inline std::string types_of(const Steps& steps) {
-  std::string types;
-  for (const SortedJson* step : steps) types += (types.empty() ? "" : ", ") + type_of(*step);
-  return types.empty() ? "null" : types;
+inline bool has_step(const Steps& steps, std::string_view type) {
+  return std::ranges::any_of(steps, [&](const SortedJson* step) { return type_of(*step) == type; });
+}
+
+using StepList = std::vector<SortedJson>;
+
+struct Stage {
+  const char* key;
+  const char* sequence_key;  ///< Under which a Sequence lists its steps.
+};
+
+inline constexpr Stage kNormalizer{"normalizer", "normalizers"};
+inline constexpr Stage kPreTokenizer{"pre_tokenizer", "pretokenizers"};
+inline constexpr Stage kDecoder{"decoder", "decoders"};
+
+inline SortedJson step(const char* type, SortedJson options = SortedJson::object()) {
+  options["type"] = type;
+  return options;
+}
+
+/// The value of a stage that runs `steps`: null, the only step, or a Sequence.
+inline SortedJson as_one_step(Stage stage, const StepList& steps) {
+  if (steps.size() > 1) return step("Sequence", {{stage.sequence_key, steps}});
+  return steps.empty() ? SortedJson() : steps.front();
 }
 
 }  // namespace ckpt::tokenizer

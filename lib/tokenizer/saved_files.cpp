@@ -34,7 +34,7 @@ void update_added_tokens_file(FileContents& files, const Definition& definition)
   // Nothing has read this file if tokenizer_config.json lists the tokens, so it may hold anything.
   const SortedJson given = SortedJson::parse(files[kAddedTokensFile], nullptr, /*allow_exceptions=*/false);
   for (const AddedToken& token : definition.added_tokens) {
-    if (token.id >= std::ssize(definition.model->pieces()) || given.contains(token.content)) {
+    if (token.id >= std::ssize(definition.pipeline.model->pieces()) || given.contains(token.content)) {
       ids[token.content] = token.id;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "tokenizer/classes.h"
 #include "tokenizer/saved_pipeline.h"
 
 namespace ckpt::tokenizer {

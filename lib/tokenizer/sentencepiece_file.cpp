@@ -1,92 +1,86 @@
 #include "tokenizer/sentencepiece_file.h"
 
+#include <algorithm>
 #include <protozero/pbf_reader.hpp>
-#include <stdexcept>
 
-#include "tokenizer/unicode.h"
+#include "tokenizer/base64.h"
+#include "tokenizer/sentencepiece_proto.h"
 
 namespace ckpt::tokenizer {
 namespace {
 
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
-using protozero::tag_and_type;
 
-// Field numbers and enum values of SentencePiece's ModelProto.
-constexpr uint32_t kModelPiece = tag_and_type(1, pbf_wire_type::length_delimited);
-constexpr uint32_t kModelTrainerSpec = tag_and_type(2, pbf_wire_type::length_delimited);
-constexpr uint32_t kModelNormalizerSpec = tag_and_type(3, pbf_wire_type::length_delimited);
-constexpr uint32_t kPieceText = tag_and_type(1, pbf_wire_type::length_delimited);
-constexpr uint32_t kPieceScore = tag_and_type(2, pbf_wire_type::fixed32);
-constexpr uint32_t kPieceType = tag_and_type(3, pbf_wire_type::varint);
-constexpr uint32_t kTrainerModelType = 3;
-constexpr uint32_t kNormalizerCharMap = 2;
-constexpr int32_t kControlPiece = 3;
-constexpr int32_t kUserDefinedPiece = 4;
+/// The fields that Transformers goes by and that the library has no accessor for.
+struct HiddenFields {
+  int32_t model_type = static_cast<int32_t>(SentencePieceType::kUnigram);
+  std::vector<int32_t> piece_types;  ///< By id.
+  std::string char_map;
+};
 
-void read_piece(pbf_reader piece, SentencePieceFile& file) {
-  std::string text;
-  float score = 0;
-  int32_t type = 0;
-  while (piece.next()) {
-    switch (piece.tag_and_type()) {
-      case kPieceText:
-        text = piece.get_string();
-        break;
-      case kPieceScore:
-        score = piece.get_float();
-        break;
-      case kPieceType:
-        type = piece.get_enum();
-        break;
-      default:
-        piece.skip();
+int32_t enum_or(pbf_reader message, uint32_t field, int32_t value) {
+  while (message.next(field, pbf_wire_type::varint)) value = message.get_enum();
+  return value;
+}
+
+/// Also copies the pieces to `for_library`. The rest is kept from the library, which would run a model's self-test
+/// through its character map without checking the map's offsets, and log each failure.
+HiddenFields read_hidden_fields(const std::string& bytes, protozero::pbf_writer& for_library) try {
+  HiddenFields fields;
+  for (pbf_reader model(bytes); model.next();) {
+    if (model.wire_type() != pbf_wire_type::length_delimited) {
+      model.skip();
+      continue;
+    }
+    const uint32_t field = model.tag();
+    const protozero::data_view content = model.get_view();
+    pbf_reader message(content);
+    if (field == proto::kModelPiece) {
+      fields.piece_types.push_back(enum_or(message, proto::kPieceType, proto::kNormal));
+      for_library.add_message(field, content);
+    } else if (field == proto::kModelTrainerSpec) {
+      fields.model_type = enum_or(message, proto::kTrainerModelType, fields.model_type);
+    } else if (field == proto::kModelNormalizerSpec &&
+               message.next(proto::kNormalizerCharMap, pbf_wire_type::length_delimited)) {
+      fields.char_map = message.get_string();
     }
   }
-  if (!unicode::is_valid(text)) throw std::invalid_argument("one of its pieces is not UTF-8");
-  if (type == kControlPiece || type == kUserDefinedPiece) {
-    file.symbols.push_back({.content = text, .special = type == kControlPiece});
-  }
-  file.vocabulary.pieces.push_back(std::move(text));
-  file.vocabulary.scores.push_back(score);
-}
-
-int32_t read_model_type(pbf_reader trainer, int32_t fallback) {
-  return trainer.next(kTrainerModelType, pbf_wire_type::varint) ? trainer.get_enum() : fallback;
-}
-
-std::string read_char_map(pbf_reader normalizer) {
-  return normalizer.next(kNormalizerCharMap, pbf_wire_type::length_delimited) ? normalizer.get_string() : "";
+  return fields;
+} catch (const protozero::exception&) {
+  throw std::invalid_argument("it is not a whole SentencePiece model");
 }
 
 }  // namespace
 
-SentencePieceFile parse_sentencepiece(const std::string& bytes, SentencePieceType expected) try {
-  SentencePieceFile file;
-  auto type = static_cast<int32_t>(SentencePieceType::kUnigram);
-  for (pbf_reader model(bytes); model.next();) {
-    switch (model.tag_and_type()) {
-      case kModelPiece:
-        read_piece(model.get_message(), file);
-        break;
-      case kModelTrainerSpec:
-        type = read_model_type(model.get_message(), type);
-        break;
-      case kModelNormalizerSpec:
-        file.vocabulary.char_map = read_char_map(model.get_message());
-        break;
-      default:
-        model.skip();
-    }
-  }
-  if (file.vocabulary.pieces.empty()) throw std::invalid_argument("it holds no SentencePiece model");
-  if (type != static_cast<int32_t>(expected)) {
+Vocabulary read_sentencepiece(const std::string& bytes, SentencePieceType expected) {
+  std::string model;
+  protozero::pbf_writer writer(model);
+  const HiddenFields hidden = read_hidden_fields(bytes, writer);
+  if (hidden.piece_types.empty()) throw std::invalid_argument("it holds no SentencePiece model");
+  if (hidden.model_type != static_cast<int32_t>(expected)) {
     throw std::invalid_argument(expected == SentencePieceType::kBpe ? "its SentencePiece model type is not BPE"
                                                                     : "its SentencePiece model type is not Unigram");
   }
-  return file;
-} catch (const protozero::exception&) {
-  throw std::invalid_argument("it is not a whole SentencePiece model");
+  // The library needs settings that agree with the pieces, and a piece marked as unknown. Transformers needs neither.
+  proto::add_trainer_spec(writer, expected, /*byte_fallback=*/std::ranges::count(hidden.piece_types, proto::kByte) > 0);
+  if (std::ranges::count(hidden.piece_types, proto::kUnknown) == 0) {
+    proto::add_piece(writer, proto::placeholder_piece(hidden.piece_types.size()), 0, proto::kUnknown);
+  }
+  sentencepiece::SentencePieceProcessor processor;
+  proto::load(processor, model);
+
+  Vocabulary vocabulary{.char_map = to_base64(hidden.char_map), .is_sentencepiece = true};
+  for (int id = 0; id < std::ssize(hidden.piece_types); ++id) {
+    const std::string& piece = processor.IdToPiece(id);
+    if (!unicode::is_valid(piece)) throw std::invalid_argument("one of its pieces is not UTF-8");
+    vocabulary.pieces.push_back(piece);
+    vocabulary.scores.push_back(processor.GetScore(id));
+    if (processor.IsControl(id) || hidden.piece_types[id] == proto::kUserDefined) {
+      vocabulary.symbols.push_back({.content = piece, .special = processor.IsControl(id)});
+    }
+  }
+  return vocabulary;
 }
 
 }  // namespace ckpt::tokenizer

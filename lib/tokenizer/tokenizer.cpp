@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "tokenizer/definition.h"
-#include "tokenizer/spacing.h"
 #include "tokenizer/unicode.h"
 
 namespace ckpt {
@@ -25,10 +24,10 @@ AddedTokenSplitter make_splitter(const Definition& definition, bool normalized) 
   return AddedTokenSplitter(std::move(tokens));
 }
 
-/// The stages that all families share: raw added tokens, normalisation, normalised added tokens, subwords.
-class Pipeline final : public Tokenizer {
+/// Cuts out the raw added tokens, normalises, cuts out the normalised ones, and gives the rest to the pipeline.
+class PipelineTokenizer final : public Tokenizer {
  public:
-  explicit Pipeline(Definition definition)
+  explicit PipelineTokenizer(Definition definition)
       : definition_(std::move(definition)),
         spellings_(number_added_tokens(definition_)),
         raw_tokens_(make_splitter(definition_, /*normalized=*/false)),
@@ -47,10 +46,10 @@ class Pipeline final : public Tokenizer {
     if (!unicode::is_valid(text)) throw InputError("a text to tokenise is not valid UTF-8; convert the data to UTF-8");
     std::vector<int32_t> ids;
     for (const auto& raw : raw_tokens_.split(text)) {
-      const std::string normalized = definition_.model->normalize(raw.text);
+      const std::string normalized = definition_.pipeline.normalize(raw.text);
       for (const auto& segment : normalized_tokens_.split(normalized)) {
         const bool starts_text = raw.text.data() == text.data() && segment.text.data() == normalized.data();
-        if (!segment.text.empty()) definition_.model->encode(segment.text, starts_text, ids);
+        if (!segment.text.empty()) definition_.pipeline.encode(segment.text, starts_text, ids);
         if (segment.token_id) ids.push_back(*segment.token_id);
       }
       if (raw.token_id) ids.push_back(*raw.token_id);
@@ -69,7 +68,7 @@ class Pipeline final : public Tokenizer {
   std::optional<int32_t> start_id() const override { return start_id_; }
   std::optional<int32_t> end_id() const override { return end_id_; }
   std::optional<int32_t> pad_id() const override { return pad_id_; }
-  std::optional<int32_t> unknown_id() const override { return definition_.model->unknown_id(); }
+  std::optional<int32_t> unknown_id() const override { return definition_.pipeline.model->unknown_id(); }
   bool is_added_token(int32_t id) const override { return id >= 0 && id < size() && is_added_[id]; }
   const ChatSettings& chat_settings() const override { return definition_.chat; }
   int64_t size() const override { return std::ssize(spellings_); }
@@ -94,7 +93,7 @@ class Pipeline final : public Tokenizer {
   }
 
   std::string join(std::span<const std::string_view> tokens) const {
-    const std::string text = definition_.model->join(tokens);
+    const std::string text = definition_.pipeline.decode({tokens.begin(), tokens.end()});
     return definition_.tidy_spaces ? tokenizer::with_tidy_spaces(text) : text;
   }
 
@@ -113,7 +112,7 @@ class Pipeline final : public Tokenizer {
 
 std::unique_ptr<Tokenizer> Tokenizer::load(const ModelFiles& folder, const std::vector<std::string>& added_tokens) {
   std::optional<Definition> definition = tokenizer::read_definition(folder, added_tokens);
-  return definition ? std::make_unique<Pipeline>(std::move(*definition)) : nullptr;
+  return definition ? std::make_unique<PipelineTokenizer>(std::move(*definition)) : nullptr;
 }
 
 }  // namespace ckpt

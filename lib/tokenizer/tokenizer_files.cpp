@@ -28,22 +28,6 @@ bool lists(const std::vector<AddedToken>& tokens, const std::string& content) {
   return std::ranges::find(tokens, content, &AddedToken::content) != tokens.end();
 }
 
-std::string class_of_model_type(const std::string& model_type) {
-  static const std::map<std::string, std::string> classes{
-      {"", ""},
-      {"bert", "BertTokenizer"},
-      {"gpt2", "GPT2Tokenizer"},
-      {"mt5", "T5Tokenizer"},
-      {"qwen2", "Qwen2Tokenizer"},
-      {"qwen3", "Qwen2Tokenizer"},
-      {"t5", "T5Tokenizer"},
-      {"llama", "TokenizersBackend"},
-  };
-  const auto found = classes.find(model_type);
-  if (found == classes.end()) refuse("model_type", model_type);
-  return found->second;
-}
-
 }  // namespace
 
 std::string TokenizerFiles::open(const char* name) {
@@ -83,7 +67,7 @@ void TokenizerFiles::read_settings() {
   pipeline_ = open_json_or("tokenizer.json", nullptr);
 }
 
-std::string TokenizerFiles::class_name() {
+TokenizerFiles::DeclaredKind TokenizerFiles::declared_kind() {
   current_ = "config.json";
   const SortedJson config = has("config.json") ? SortedJson::parse(folder_.read("config.json")) : SortedJson();
   const auto model_type =
@@ -93,11 +77,7 @@ std::string TokenizerFiles::class_name() {
     current_ = "tokenizer_config.json";
     name = settings_["tokenizer_class"].get<std::string>();
   }
-  // Transformers distrusts the class that a Qwen2 model names.
-  if (name.empty() || model_type == "qwen2") return class_of_model_type(model_type);
-  if (name == "PreTrainedTokenizerFast") return "TokenizersBackend";
-  if (name.ends_with("Fast")) name.erase(name.rfind("Fast"));
-  return name == "MT5Tokenizer" ? "T5Tokenizer" : name;
+  return {.class_name = name, .model_type = model_type};
 }
 
 SortedJson TokenizerFiles::flat_settings() const {

@@ -35,8 +35,11 @@ class TokenizerFiles {
   const SortedJson& pipeline() const { return pipeline_; }
   const SortedJson& settings() const { return settings_; }
 
-  /// The class that AutoTokenizer picks, without "Fast"; empty if the files name neither a class nor a model type.
-  std::string class_name();
+  /// What the settings and config.json say that the tokenizer is. Either may be empty.
+  struct DeclaredKind {
+    std::string class_name, model_type;
+  };
+  DeclaredKind declared_kind();
 
   /// The settings as one tokenizer_config.json, whose special tokens are plain strings.
   SortedJson flat_settings() const;

@@ -15,6 +15,17 @@ struct Character {
 Character first_character(std::string_view text);
 Character last_character(std::string_view text);
 
+/// Calls `visit(code, bytes)` for each character of a valid text.
+template <typename Visit>
+void for_each_character(std::string_view text, const Visit& visit) {
+  while (!text.empty()) {
+    const auto first_byte = static_cast<unsigned char>(text.front());
+    const auto [code, size] = first_byte < 0x80 ? Character{first_byte, 1} : first_character(text);
+    visit(code, text.substr(0, size));
+    text.remove_prefix(size);
+  }
+}
+
 /// The bytes in the first extended grapheme cluster.
 size_t first_grapheme_size(std::string_view text);
 

@@ -1,5 +1,7 @@
 // Shows tests/parity all that a Tokenizer does, of which the commands of ckpt-train show only parts. Reads one JSON
 // request from standard input and writes one JSON answer.
+#include <sentencepiece_processor.h>
+
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -15,6 +17,17 @@ json or_null(std::optional<int32_t> id) {
   return id ? json(*id) : json();
 }
 
+/// What the linked sentencepiece library makes of the texts and rows by itself, given a model's file as it stands.
+json answer_of_library(const json& request) {
+  sentencepiece::SentencePieceProcessor processor;
+  processor.LoadOrDie(request.at("sentencepiece_file").get<std::string>());
+  json answer;
+  for (const json& text : request.at("texts")) answer["ids"].push_back(processor.EncodeAsIds(text.get<std::string>()));
+  for (const json& row : request.at("rows"))
+    answer["decoded"].push_back(processor.DecodeIds(row.get<std::vector<int>>()));
+  return answer;
+}
+
 }  // namespace
 
 int main() {
@@ -26,6 +39,7 @@ int main() {
               {"end_id", or_null(tokenizer->end_id())},
               {"pad_id", or_null(tokenizer->pad_id())},
               {"size", tokenizer->size()}};
+  if (request.contains("sentencepiece_file")) answer["library"] = answer_of_library(request);
   if (request.contains("save_to")) {
     for (const auto& [name, content] : ckpt::saved_tokenizer_files(*folder, request.at("added_tokens"), nullptr)) {
       ckpt::write_file(std::filesystem::path(request["save_to"]) / name, content);

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <random>
+#include <thread>
 
 #include "base/error.h"
 #include "support/catch.h"
@@ -94,6 +95,22 @@ std::string llama_model() {
   for (const std::string& piece : pieces) protozero::pbf_writer(model, 1).add_string(1, piece);
   protozero::pbf_writer(model, 2).add_enum(3, 2);
   return bytes;
+}
+
+/// One more piece, to append to the bytes of a model. Types: 1 is normal, 2 unknown and 6 a byte.
+std::string piece_field(const std::string& text, int32_t type = 1) {
+  std::string bytes;
+  protozero::pbf_writer model(bytes);
+  protozero::pbf_writer piece(model, 1);
+  piece.add_string(1, text);
+  piece.add_enum(3, type);
+  piece.commit();
+  return bytes;
+}
+
+/// A tokenizer.json that is run as it stands.
+Files generic_files(const std::string& pipeline) {
+  return {{"tokenizer.json", pipeline}, {"tokenizer_config.json", R"({"tokenizer_class": "TokenizersBackend"})"}};
 }
 
 Files llama_files(const std::string& settings = "") {
@@ -228,6 +245,38 @@ TEST_CASE("Llama merges by id and falls back to bytes") {
   CHECK(llama->encode("a</s>a") == Ids{263, 2, 260});
   CHECK(load(llama_files(R"("legacy": true,)"))->encode("a</s>a") == Ids{263, 2, 263});
   CHECK(llama->decode_without_special(Ids{1, 263, 3 + 0xC3, 263, 2}) == "a\uFFFD a");
+}
+
+TEST_CASE("a SentencePiece model gives each of several threads the ids that it gives one") {
+  std::mt19937 random(GENERATE(5U));
+  std::string text;
+  for (int round = 0; round < 2000; ++round) text += random_text(random, {"a", "b", " ", random_character(random)});
+  const auto shared = load(llama_files());
+  std::vector<Ids> results(4);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(results.size());
+    for (Ids& ids : results) threads.emplace_back([&] { ids = shared->encode(text); });
+  }
+  CHECK((results == std::vector(results.size(), load(llama_files())->encode(text))));
+}
+
+TEST_CASE("a SentencePiece model merges across spaces if a piece spans one") {
+  Files files = llama_files();
+  files["tokenizer.model"] += piece_field("b▁a");
+  CHECK(load(files)->encode("b a") == Ids{259, 264});
+}
+
+TEST_CASE("a SentencePiece model that the library refuses is refused with its reason") {
+  const auto [more, reason] = GENERATE(table<std::string, std::string>({
+      {piece_field("a"), "a is already defined"},
+      {piece_field(std::string(1, '\0')), "SentencePiece finds it damaged"},
+      {piece_field(""), "must not be empty"},
+      {piece_field("<u>", 2) + piece_field("<v>", 2), "unk is already defined"},
+      {piece_field("<0x00>", 6), "byte pieces"},
+  }));
+  CHECK_THAT(refusal({{"spiece.model", spiece_model() + more}}),
+             ContainsSubstring("cannot use spiece.model") && ContainsSubstring(reason));
 }
 
 TEST_CASE("a Split step keeps what lies between its matches") {
@@ -378,6 +427,16 @@ TEST_CASE("what is not supported is refused by name") {
       {Files{{"tokenizer.json", bpe_json()}, {"tokenizer_config.json", R"({"tokenizer_class": "BartTokenizer"})"}},
        "tokenizer_class \"BartTokenizer\""},
       {Files{{"spiece.model", spiece_model(2)}}, "not Unigram"},
+      {Files{{"tokenizer.json", bpe_json(R"("decoder": {"type": "Fuse"},)")}}, "with the class GPT2Tokenizer"},
+      {generic_files(bpe_json(R"("decoder": {"type": "CTC"},)")), "decoder \"CTC\""},
+      {generic_files(bpe_json()), "would drop the characters"},
+      {generic_files(unigram_json()), "unk_id"},
+      {generic_files(bpe_json(R"("normalizer": {"type": "Precompiled", "precompiled_charsmap": "a?b="},)")), "Base64"},
+      {generic_files(bpe_json(R"("normalizer": {"type": "Replace", "pattern": {"Regex": "^"}, "content": "a"},)")),
+       "Replace pattern"},
+      {generic_files(bpe_json(R"("normalizer": {"type": "Strip", "strip_left": true, "strip_right": true},
+                                 "pre_tokenizer": {"type": "Metaspace", "prepend_scheme": "first"},)")),
+       "prepend_scheme first"},
   }));
   CHECK_THAT(refusal(files), ContainsSubstring(message) && ContainsSubstring("set model.tokenizer"));
 }

@@ -1,15 +1,19 @@
-#include "tokenizer/merge_table.h"
+#include "tokenizer/bpe.h"
 
 #include <algorithm>
 #include <stdexcept>
-#include <unordered_set>
 
 #include "base/text.h"
+#include "tokenizer/alphabets.h"
+#include "tokenizer/unicode.h"
 
 namespace ckpt::tokenizer {
 namespace {
 
 constexpr int32_t kNone = -1;
+
+/// The characters of up to two bytes, which include all that a byte-level vocabulary is spelt with.
+constexpr int32_t kTabledCodes = 0x800;
 
 struct Symbol {
   int32_t id, previous, next;  ///< The id is kNone once the symbol has merged into the one before it.
@@ -27,26 +31,58 @@ uint64_t pair_key(int32_t left, int32_t right) {
 
 }  // namespace
 
-MergeTable::MergeTable(BpeVocabulary vocabulary) : pieces_(std::move(vocabulary.pieces)), id_of_piece_(pieces_.size()) {
+Bpe::Bpe(std::vector<std::string> pieces, const Merges& merges, const BpeOptions& options)
+    : pieces_(std::move(pieces)), options_(options), id_of_piece_(pieces_.size()) {
   for (int32_t id = 0; id < std::ssize(pieces_); ++id) id_of_piece_[pieces_[id]] = id;
-  const auto required_id = [&](const std::string& piece) {
+  for (int32_t code = 0; code < kTabledCodes; ++code) id_of_code_.push_back(id_of(unicode::to_utf8(code)));
+  const auto required_id = [&](const std::string& piece, const char* user = "a merge") {
     if (const auto id = id_of(piece)) return *id;
-    throw std::invalid_argument(concat("a merge needs \"", piece, "\", which is not in the vocabulary"));
+    throw std::invalid_argument(concat(user, " needs \"", piece, "\", which is not in the vocabulary"));
   };
-  merges_.reserve(vocabulary.merges.size());
+  merges_.reserve(merges.size());
   int32_t rank = 0;
-  for (const auto& [left, right] : vocabulary.merges) {
+  for (const auto& [left, right] : merges) {
     merges_[pair_key(required_id(left), required_id(right))] = {rank++, required_id(left + right)};
+  }
+  if (options.byte_fallback) {
+    for (size_t byte = 0; byte < 256; ++byte) {
+      const auto id = id_of(byte_piece(byte));
+      if (!id) throw missing_byte_piece(byte);
+      id_of_byte_.push_back(*id);
+    }
+  } else if (!options.unknown_token.empty()) {
+    unknown_id_ = required_id(options.unknown_token, "its unk_token");
   }
 }
 
-std::optional<int32_t> MergeTable::id_of(std::string_view piece) const {
+void Bpe::encode(std::string_view word, std::vector<int32_t>& ids) const {
+  if (const auto id = options_.ignore_merges ? id_of(word) : std::nullopt) {
+    ids.push_back(*id);
+    return;
+  }
+  const size_t first = ids.size();
+  bool follows_unknown = false;
+  unicode::for_each_character(word, [&](int32_t code, std::string_view bytes) {
+    const auto id = code < kTabledCodes ? id_of_code_[code] : id_of(bytes);
+    if (id) {
+      ids.push_back(*id);
+    } else if (options_.byte_fallback) {
+      for (const unsigned char byte : bytes) ids.push_back(id_of_byte_[byte]);
+    } else if (unknown_id_ && !(options_.fuse_unknown && follows_unknown)) {
+      ids.push_back(*unknown_id_);
+    }
+    follows_unknown = !id;
+  });
+  merge(ids, first);
+}
+
+std::optional<int32_t> Bpe::id_of(std::string_view piece) const {
   const auto found = id_of_piece_.find(piece);
   return found == id_of_piece_.end() ? std::nullopt : std::optional(found->second);
 }
 
 /// A linked list of symbols and a heap of possible merges keep a long word at n log n.
-void MergeTable::merge(std::vector<int32_t>& ids, size_t first) const {
+void Bpe::merge(std::vector<int32_t>& ids, size_t first) const {
   const auto count = static_cast<int32_t>(ids.size() - first);
   if (count < 2) return;
   // Kept between words, which are too short to pay for two allocations each.
@@ -84,19 +120,6 @@ void MergeTable::merge(std::vector<int32_t>& ids, size_t first) const {
   }
   ids.resize(first);
   for (int32_t index = 0; index != kNone; index = symbols[index].next) ids.push_back(symbols[index].id);
-}
-
-BpeVocabulary with_implied_merges(std::vector<std::string> pieces) {
-  BpeVocabulary vocabulary{.pieces = std::move(pieces), .merges = {}};
-  const std::unordered_set<std::string_view> known(vocabulary.pieces.begin(), vocabulary.pieces.end());
-  for (const std::string_view piece : vocabulary.pieces) {
-    for (size_t cut = 1; cut < piece.size(); ++cut) {
-      if (known.contains(piece.substr(0, cut)) && known.contains(piece.substr(cut))) {
-        vocabulary.merges.emplace_back(piece.substr(0, cut), piece.substr(cut));
-      }
-    }
-  }
-  return vocabulary;
 }
 
 }  // namespace ckpt::tokenizer
