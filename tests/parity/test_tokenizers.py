@@ -9,7 +9,7 @@ import os
 import random
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ import pytest
 import sentencepiece
 import tokenizers
 from huggingface_hub import hf_hub_download, scan_cache_dir
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import AddedToken, AutoConfig, AutoTokenizer
 from transformers.utils import cached_file
@@ -348,6 +349,111 @@ def test_llama2_from_tokenizer_json(
     write_settings(folder, "llama", settings)
     assert_same_tokenizer(folder)
     assert_export_keeps_added_tokens(tmp_path / "export", folder)
+
+
+def t5_proto() -> ModelProto:
+    return ModelProto.FromString(Path(hf_hub_download(T5, "spiece.model")).read_bytes())
+
+
+def write_sentencepiece(folder: Path, model: ModelProto) -> Path:
+    is_bpe = model.trainer_spec.model_type == model.trainer_spec.BPE
+    write_settings(folder, "llama" if is_bpe else "t5", LLAMA2 if is_bpe else None)
+    file = folder / ("tokenizer.model" if is_bpe else "spiece.model")
+    file.write_bytes(model.SerializeToString())
+    return file
+
+
+def assert_only_the_library_differs(file: Path, agreed: str, texts: list[str], rows: list[list[int]]) -> None:
+    """The linked sentencepiece library gives Transformers' ids for `agreed`, but for none of `texts`, and its text for
+    none of `rows`. We give all of them."""
+    reference = AutoTokenizer.from_pretrained(file.parent)
+    expected_ids = reference([agreed, *texts], add_special_tokens=False).input_ids
+    expected_texts = [reference.decode(row) for row in rows]
+    ours = probe(file.parent, [], [agreed, *texts], rows, sentencepiece_file=str(file))
+    assert (ours["ids"], ours["decoded"]) == (expected_ids, expected_texts)
+    assert ours["library"]["ids"][0] == expected_ids[0]
+    for text, ids, expected in zip(texts, ours["library"]["ids"][1:], expected_ids[1:], strict=True):
+        assert ids != expected, ascii(text)
+    for row, text, expected in zip(rows, ours["library"]["decoded"], expected_texts, strict=True):
+        assert text != expected, row
+
+
+def test_why_t5_needs_steps_of_our_own(tmp_path: Path) -> None:
+    texts = [
+        ".......",  # Unigram: two cuts tie, and the library's rounding picks the other.
+        "Ａ\u0301",  # Precompiled: Transformers replaces a whole cluster by the rule for its first character.
+        "a\x85b",  # WhitespaceSplit: the library cuts only at spaces.
+        "a</s>",  # Added tokens: the library does not look for control pieces in a text.
+    ]
+    rows = [[2], [71, 1]]  # Decoders: the library respells <unk> and drops </s>.
+    assert_only_the_library_differs(write_sentencepiece(tmp_path, t5_proto()), "The ﬁrst .... words", texts, rows)
+
+
+def test_why_llama_needs_steps_around_the_library(tmp_path: Path, llama2_model: bytes) -> None:
+    model = ModelProto.FromString(llama2_model)
+    for piece, score in [("☀", -9), ("☁", -9), ("☂", -9), ("☀☁", -2), ("☁☂", -1), ("☀☃", -1)]:
+        model.pieces.add(piece=piece, score=score)
+    texts = [
+        " The",  # Metaspace: the library puts a second mark before a space.
+        "[word]",  # A user-defined symbol is an added token, which gets no mark.
+        "☀☁☂",  # Transformers merges by id, and the library by score.
+        "☀☃",  # Transformers turns a character that is no piece into bytes before it merges.
+    ]
+    first_byte = [piece.piece for piece in model.pieces].index("<0x00>")
+    rows = [[first_byte + 0x41, first_byte + 0xFF]]  # ByteFallback: in Transformers, a stray byte spoils its whole run.
+    assert_only_the_library_differs(write_sentencepiece(tmp_path, model), "The 中 ☁☂", texts, rows)
+
+
+def test_a_sentencepiece_self_test_is_not_run(tmp_path: Path) -> None:
+    """Transformers ignores it, while the library would log its failure and refuse the model."""
+    self_test = b"\x22\x08\x0a\x06\x0a\x01a\x12\x01b"  # Field 4, with one sample: "a" must give the piece "b".
+    file = write_sentencepiece(tmp_path, t5_proto())
+    file.write_bytes(file.read_bytes() + self_test)
+    request = json.dumps({"model": str(tmp_path), "added_tokens": [], "texts": ["A"], "rows": []})
+    result = subprocess.run([PROBE], input=request, capture_output=True, text=True, check=True)
+    assert (json.loads(result.stdout)["ids"], result.stderr) == ([[71]], "")
+
+
+def test_the_generic_class_applies_a_character_map(tmp_path: Path, llama2_model: bytes) -> None:
+    model = ModelProto.FromString(llama2_model)
+    model.normalizer_spec.precompiled_charsmap = t5_proto().normalizer_spec.precompiled_charsmap
+    (tmp_path / "tokenizer.model").write_bytes(model.SerializeToString())
+    write_settings(tmp_path, "llama", None)
+    assert_same_tokenizer(tmp_path)
+
+
+def unigram_of_mixed_steps() -> tokenizers.Tokenizer:
+    pipeline = tokenizers.Tokenizer(
+        models.Unigram([(piece.piece, piece.score) for piece in t5_proto().pieces[:999]], 2)
+    )
+    pipeline.normalizer = normalizers.Sequence(
+        [
+            normalizers.Precompiled(t5_proto().normalizer_spec.precompiled_charsmap),
+            normalizers.Strip(left=False),
+            normalizers.Replace(tokenizers.Regex(" {2,}"), "▁"),
+        ]
+    )
+    pipeline.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Metaspace(), pre_tokenizers.Digits()])
+    pipeline.decoder = decoders.Sequence([decoders.Metaspace(prepend_scheme="never"), decoders.Strip("e", 2, 0)])
+    return pipeline
+
+
+def bpe_of_mixed_steps() -> tokenizers.Tokenizer:
+    pipeline = tokenizers.Tokenizer(models.BPE(unk_token="<unk>", fuse_unk=True))
+    pipeline.normalizer = normalizers.Sequence([normalizers.BertNormalizer(), normalizers.NFC()])
+    pipeline.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Metaspace("_", prepend_scheme="never"), pre_tokenizers.BertPreTokenizer()]
+    )
+    trainer = trainers.BpeTrainer(vocab_size=400, special_tokens=["<unk>"], show_progress=False)
+    pipeline.train_from_iterator([text for text in corpus() if text.isascii()], trainer)
+    return pipeline
+
+
+@pytest.mark.parametrize("make", [unigram_of_mixed_steps, bpe_of_mixed_steps])
+def test_steps_compose(tmp_path: Path, make: Callable[[], tokenizers.Tokenizer]) -> None:
+    make().save(str(tmp_path / "tokenizer.json"))
+    write_settings(tmp_path, "llama", None)
+    assert_same_tokenizer(tmp_path)
 
 
 def byte_level_pipeline(digits: str, **model_options: Any) -> tokenizers.Tokenizer:
