@@ -43,7 +43,11 @@ def test_every_recomputation_with_every_offload(tmp_path, model):
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
-@pytest.mark.parametrize(("model", "settings"), [("flan-head64", {}), ("qwen3-head64", LORA)], ids=["full", "lora"])
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [("flan-head64", {}), ("qwen3-head64", LORA), ("gpt2-head64", {"optimizer.name": "adafactor"})],
+    ids=["full", "lora", "adafactor"],
+)
 def test_ranks_saves_and_resumes(tmp_path, model, settings, schedule):
     settings = settings | {"train.steps": 4, "checkpoint.every_steps": 1, "train.check_kernels": False}
     plain, changing = (short_run(tmp_path / name, model, settings) for name in ("plain", "changing"))

@@ -64,6 +64,22 @@ def test_bf16_moments_and_a_step_of_one_micro_batch(tmp_path, device, model):
     }
 
 
+@pytest.mark.parametrize(
+    ("device", "model", "settings"),
+    [
+        (CPU, "t5", {}),
+        (CPU, "qwen3", LORA),
+        (CPU_BF16, "gpt2", {"train.micro_batch_size": 10}),
+        pytest.param(CUDA_BF16, "flan-head64", {}, marks=pytest.mark.gpu),
+    ],
+    ids=["full", "lora", "bf16-gradients", "gpu"],
+)
+def test_adafactor(tmp_path, device, model, settings):
+    settings = settings | {"optimizer.name": "adafactor", "checkpoint.every_steps": 1}
+    state = assert_changing_layout_changes_nothing(tmp_path, model, device, settings).saved_state()
+    assert {name.split("/")[0] for name in state} == {"weights", "row_moment", "column_moment"}
+
+
 @pytest.mark.parametrize(("device", "model"), cases([CPU], "t5") + cases([CUDA_BF16], "t5-head128", "gpt2-head64"))
 def test_every_offload_with_saves_in_the_background(tmp_path, device, model):
     stopped = tiny_run(tmp_path / "stopped", model, device, SETTINGS)

@@ -143,3 +143,14 @@ def test_skipping_does_not_carry_a_diverged_run_to_its_export(tmp_path):
     run = tiny_run(tmp_path, "gpt2", CPU, settings)
     assert "the run has diverged" in error_line(run.train(expect=1))
     assert not run.model.exists()
+
+
+def test_adafactor_skips_a_step_and_keeps_its_moments(tmp_path):
+    run = poisoned_run(tmp_path, {6}, SKIP | {"optimizer.name": "adafactor", "optimizer.warmup_steps": 0})
+    run.train("--stop-after", 1)
+    before = run.saved_state()
+    run.train("--stop-after", 2)
+    assert run.steps()[-1]["skipped"]
+    assert_same_bytes(run.saved_state(), before)
+    changed = setting("optimizer.name=adamw")
+    assert "which a run cannot change" in error_line(run.train(*changed, "--allow-change", "optimizer.name", expect=2))

@@ -61,6 +61,8 @@ def case(device, model, ranks, recompute, offload="none", **others):
         case(CPU, "qwen3", 2, "none", "optimizer"),
         case(CPU, "bert2bert", 1, "block"),
         case(CPU, "bert2bert", 2, "none", model__lora=LORA["model.lora"], memory__keep_gathered=False),
+        case(CPU, "flan", 3, "block", "all", optimizer__name="adafactor", train__micro_batch_size=1),
+        case(CUDA_BF16, "t5", 1, "block", optimizer__name="adafactor"),
         case(CUDA_BF16, "flan", 1, "selective", "all"),
         case(CUDA_BF16, "qwen3", 1, "none"),
     ],

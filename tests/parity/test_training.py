@@ -1,4 +1,4 @@
-"""Loss, gradient norm and weights follow Transformers over several AdamW steps."""
+"""Loss, gradient norm and weights follow Transformers over several steps of AdamW or Adafactor."""
 
 import math
 import shutil
@@ -8,8 +8,8 @@ import torch
 
 from support import reference
 from support.devices import CPU, CPU_BF16, CUDA, CUDA_BF16, cases
-from support.runner import Run, parse_jsonl, write_jsonl
-from support.tiny_models import FUSED_MODELS, TINY_MODELS, tiny_run
+from support.runner import Run, assert_identical, parse_jsonl, setting, write_jsonl
+from support.tiny_models import FUSED_MODELS, GPT2, TINY_MODELS, TinyModel, tiny_run
 
 SETTINGS = {
     "model.dropout": 0,
@@ -94,6 +94,33 @@ def test_default_betas_and_eps_with_no_clipping(tmp_path):
     settings = SETTINGS | {"optimizer.max_grad_norm": 0, "optimizer.learning_rate": 3e-4}
     del settings["optimizer.betas"], settings["optimizer.eps"]
     assert_trains_like_transformers(tiny_run(tmp_path, "flan", CPU, settings))
+
+
+def adafactor_run(folder, model, device):
+    # Adafactor makes full steps of the rounding noise in a gradient that is truly zero, as that of a key's bias is.
+    frozen = {"gpt2": ["*.c_attn.bias"], "bert2bert": ["*.key.bias"]}.get(model.partition("-")[0], [])
+    settings = {"optimizer.name": "adafactor", "optimizer.betas": None, "optimizer.eps": None, "model.freeze": frozen}
+    return tiny_run(folder, model, device, SETTINGS | settings)
+
+
+@pytest.mark.parametrize(
+    ("device", "model"),
+    cases([CPU], "t5", "gpt2", "bert2bert", "llama")
+    + cases([CPU_BF16], "flan")
+    + cases([CUDA], "t5")
+    + cases([CUDA_BF16], "qwen3-head64", emulated=True),
+)
+def test_adafactor(tmp_path, device, model):
+    assert_trains_like_transformers(adafactor_run(tmp_path, model, device))
+
+
+def test_adafactor_with_matrices_of_several_tiles_that_span_several_shards(tmp_path, monkeypatch):
+    monkeypatch.setitem(TINY_MODELS, "gpt2-wide", TinyModel(GPT2 | {"n_inner": 60_013, "n_layer": 1}, longest_row=5))
+    alone, shared = (adafactor_run(tmp_path / name, "gpt2-wide", CPU) for name in ("alone", "shared"))
+    assert_trains_like_transformers(alone)
+    shared.train_on(2, "--stop-after", 3, *setting("memory.offload=all"))
+    shared.train_on(7)
+    assert_identical(shared, alone)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """What Transformers computes, in fp32 on the CPU with no dropout: the judge of every parity test."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedModel
-from transformers.optimization import get_scheduler
+from transformers.optimization import Adafactor, get_scheduler
 from transformers.trainer_pt_utils import LabelSmoother
 
 from support.runner import Row
@@ -72,8 +72,16 @@ def learning_rates(schedule: str, peak: float, warmup_steps: int, steps: int, **
     return rates
 
 
-def train(model: PreTrainedModel, rows: list[Row], settings: Mapping[str, Any]) -> list[Row]:
-    """Trains `model` in place on rows in order, under ckpt-train's settings. Returns a line of figures a step."""
+def train(
+    model: PreTrainedModel,
+    rows: list[Row],
+    settings: Mapping[str, Any],
+    loss_of: Callable[[list[Row]], torch.Tensor] | None = None,
+) -> list[Row]:
+    """Trains `model` in place on rows in order, under ckpt-train's settings. Returns a line of figures a step.
+
+    `loss_of` a batch takes the place of the cross-entropy.
+    """
     for name, parameter in model.named_parameters():
         frozen = any(fnmatch(name, glob) for glob in settings.get("model.freeze", []))
         is_adapter = "lora_" in name or "trainable_tokens_delta" in name
@@ -85,16 +93,19 @@ def train(model: PreTrainedModel, rows: list[Row], settings: Mapping[str, Any]) 
         {"params": [parameter], "weight_decay": settings["optimizer.weight_decay"] if name in decaying else 0}
         for name, parameter in trained.items()
     ]
-    optimizer = torch.optim.AdamW(
-        groups, betas=settings.get("optimizer.betas", (0.9, 0.999)), eps=settings.get("optimizer.eps", 1e-8)
-    )
+    if settings.get("optimizer.name") == "adafactor":
+        optimizer = Adafactor(groups, lr=0, relative_step=False, scale_parameter=False)
+    else:
+        optimizer = torch.optim.AdamW(
+            groups, betas=settings.get("optimizer.betas", (0.9, 0.999)), eps=settings.get("optimizer.eps", 1e-8)
+        )
     size = settings["train.batch_size"]
     batches = [rows[start : start + size] for start in range(0, len(rows), size)] * settings["train.epochs"]
     peak, warmup_steps = settings["optimizer.learning_rate"], settings["optimizer.warmup_steps"]
 
     lines = []
     for batch, rate in zip(batches, learning_rates("linear", peak, warmup_steps, len(batches)), strict=True):
-        loss = batch_loss(model, batch, settings.get("train.label_smoothing", 0))
+        loss = loss_of(batch) if loss_of else batch_loss(model, batch, settings.get("train.label_smoothing", 0))
         loss.backward()
         norm = torch.nn.utils.clip_grad_norm_(trained.values(), settings["optimizer.max_grad_norm"] or torch.inf)
         for group in optimizer.param_groups:
