@@ -125,6 +125,8 @@ TEST_CASE_METHOD(ConfigFolder, "a bad member is refused with file, key and remed
        R"(optimizer.eps has no meaning with optimizer.name "ada)"},
       {R"("optimizer": {"name": "adafactor", "betas": [0, 0.9]})", "set it to its default of [0.9,0.999]"},
       {R"("optimizer": {"name": "adafactor", "state_precision": "bf16"})", "optimizer.state_precision has no meaning"},
+      {R"("train": {"dpo_beta": 0.5})", R"(train.dpo_beta has no meaning with train.objective "sft")"},
+      {R"("train": {"objective": "dpo", "label_smoothing": 0.1})", "train.label_smoothing has no meaning"},
       {R"("optimizer": {"learning_rate": -1})", "give a number of at least 0"},
       {R"("optimizer": {"warmup_ratio": 10})", "give a number from 0 to 1"},
       {R"("optimizer": {"min_learning_rate": 1})", "is above optimizer.learning_rate"},

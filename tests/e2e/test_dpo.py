@@ -1,0 +1,98 @@
+"""DPO keeps its reference with the run, gives the same bytes on any layout, and stays within its plan."""
+
+import json
+import math
+import shutil
+
+import pytest
+
+from support.devices import CPU, CPU_BF16, CUDA_BF16
+from support.preferences import DPO_METRICS, dpo_run, preference_rows
+from support.runner import assert_identical, ckpt_train, emulated, error_line, setting, write_jsonl
+from support.tiny_models import LORA, TINY_MODELS
+
+COMPUTING = "computing the reference log-probabilities"
+EMULATED = [pytest.mark.gpu, pytest.mark.emulated]
+
+
+def metrics_of(run):
+    return [[line[key] for key in DPO_METRICS] for line in run.steps()]
+
+
+@pytest.mark.parametrize(
+    ("device", "model", "settings"),
+    [
+        (CPU, "t5", {"model.dropout": 0.1}),
+        (CPU_BF16, "qwen3", LORA),
+        pytest.param(CUDA_BF16, "qwen3-head64", {}, marks=EMULATED),
+    ],
+    ids=["dropout", "lora", "gpu"],
+)
+def test_a_change_of_layout_changes_nothing(tmp_path, device, model, settings):
+    # Five micro-batches, which no count of ranks divides. The epoch's last step has one, and leaves ranks idle.
+    settings = settings | {"train.steps": 4, "train.batch_size": 10, "checkpoint.every_steps": 1}
+    plain, changing = (dpo_run(tmp_path / name, model, device, settings) for name in ("plain", "changing"))
+    plain.train(*setting("memory.recompute=none", "memory.offload=none"), env=emulated(schedule="late"))
+    changing.train_on(3, "--stop-after", 1, *setting("memory.offload=all", 'memory.recompute={"segments": 1}'))
+    changing.train_on(1, "--stop-after", 3, *setting("memory.offload=optimizer", "memory.recompute=selective"))
+    changing.train_on(2, *setting("memory.keep_gathered=false", "memory.recompute=block"))
+    assert_identical(changing, plain)
+    assert metrics_of(changing) == metrics_of(plain)
+    assert changing.evaluations() == plain.evaluations()
+
+
+def test_a_resume_needs_no_reference_model(tmp_path):
+    straight, stopped = (dpo_run(tmp_path / name, "gpt2") for name in ("straight", "stopped"))
+    assert COMPUTING in straight.train().stderr
+    stopped.train("--stop-after", 1)
+    (stopped.settings["model.from"] / "model.safetensors").unlink()
+    assert COMPUTING not in stopped.train().stderr
+    assert_identical(stopped, straight)
+
+
+def test_a_short_run_computes_only_its_own_rows_and_a_longer_one_the_rest(tmp_path):
+    settings = {"optimizer.schedule": "constant", "optimizer.warmup_steps": 0}
+    straight = dpo_run(tmp_path / "straight", "gpt2", CPU, settings | {"train.steps": 4})
+    short = dpo_run(tmp_path / "short", "gpt2", CPU, settings | {"train.steps": 1})
+    straight.train()
+    short.train()
+    (known,) = (tensor for name, tensor in short.saved_state().items() if name.startswith("reference_log_probs/train"))
+    assert known.isfinite().sum() == 2 * short.settings["train.batch_size"]
+
+    longer = [*setting("train.steps=4"), "--allow-change", "train.steps"]
+    weights = short.settings["model.from"] / "model.safetensors"
+    shutil.copy(short.model / "model.safetensors", weights)
+    assert "need the weights that it began with" in error_line(short.train(*longer, expect=2))
+    weights.unlink()
+    assert "need the weights that it began with" in error_line(short.train(*longer, expect=2))
+    TINY_MODELS["gpt2"].build().save_pretrained(weights.parent)
+    short.train_on(2, *longer, *setting("memory.offload=all"))
+    assert_identical(short, straight)
+
+
+def test_new_evaluation_rows_are_judged_against_the_starting_weights(tmp_path):
+    run = dpo_run(tmp_path, "qwen3", CPU, LORA)
+    run.train("--stop-after", 4)
+    write_jsonl(run.settings["data.eval"], preference_rows(3, seed=2))
+    run.train()
+    last = run.evaluations()[-1]
+    assert last["eval_rewards/chosen"] != 0
+    assert run.evaluate("--model", run.output) == {key: value for key, value in last.items() if key != "step"}
+    assert run.evaluate()["eval_loss"] == pytest.approx(math.log(2))
+
+    alone = ["eval", "--model", run.output, *setting("train.objective=dpo", f"data.eval={run.settings['data.eval']}")]
+    assert "--set model.from=" in error_line(ckpt_train(*alone, expect=2))
+    with_reference = setting(f"model.from={run.settings['model.from']}", "train.dpo_beta=0.3")
+    assert json.loads(ckpt_train(*alone, *with_reference).stdout)["eval_loss"] == pytest.approx(last["eval_loss"], 1e-5)
+
+
+@pytest.mark.parametrize(("model", "settings"), [("t5", {}), ("qwen3", LORA)], ids=["full", "lora"])
+def test_the_plan_is_just_above_the_measured_peak(tmp_path, model, settings):
+    """The rows are equally long, so that the run meets the batch that was planned for."""
+    run = dpo_run(tmp_path, model, CPU, settings | {"train.steps": 1, "train.batch_size": 64, "data.eval": None})
+    write_jsonl(run.settings["data.train"], [{"prompt": "Q" * 14, "chosen": "Y" * 13, "rejected": "N" * 13}] * 64)
+    whole = setting("train.micro_batch_size=64")
+    planned = run.plan(*whole)["device"]["total"]
+    run.train(*whole)
+    assert run.peak_bytes() <= planned <= 1.05 * run.peak_bytes() + 256 * 2**10
+    assert json.loads(ckpt_train("check", "--config", run.config, "--json").stdout)["rows"] == 2
