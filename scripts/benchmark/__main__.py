@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 
-from benchmark import budgets, chat, data, saving
+from benchmark import budgets, chat, data, dpo, saving
 from benchmark.bench import OUT_OF_MEMORY, Bench
 from benchmark.measurement import OURS, PEER, Measurement, Trial, load, save
 from benchmark.table import figures, report
@@ -23,6 +23,7 @@ OTHER_SUITES = {
     "generation": ["flan-t5-base", "llama-1b"],
     "data": [],
     "chat": [],
+    "dpo": [],
 }
 
 
@@ -85,6 +86,8 @@ def run_other_suite(bench: Bench, args: argparse.Namespace) -> str:
         return data.report([row for tokenizer in data.TOKENIZERS for row in data.measure(bench.binary, tokenizer)])
     if args.suite == "chat":
         return chat.report([row for template in chat.TEMPLATES for row in chat.measure(bench.binary, template)])
+    if args.suite == "dpo":
+        return dpo.run(bench)
     if args.suite == "budgets":
         return budgets.run(bench, workloads, args.budgets)
     if args.suite == "saving":
