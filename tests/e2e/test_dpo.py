@@ -96,3 +96,14 @@ def test_the_plan_is_just_above_the_measured_peak(tmp_path, model, settings):
     run.train(*whole)
     assert run.peak_bytes() <= planned <= 1.05 * run.peak_bytes() + 256 * 2**10
     assert json.loads(ckpt_train("check", "--config", run.config, "--json").stdout)["rows"] == 2
+
+
+def test_preview_shows_the_prompt_and_both_answers(tmp_path):
+    run = dpo_run(tmp_path, "gpt2")
+    write_jsonl(run.settings["data.train"], [{"prompt": "Snow:", "chosen": "white", "rejected": "red"}])
+    shown = ckpt_train("preview", "--config", run.config).stdout.splitlines()[1:]
+    assert shown == [
+        '  prompt (5 tokens): "Snow:"',
+        '  chosen (6 tokens): "white<end>"',
+        '  rejected (4 tokens): "red<end>"',
+    ]

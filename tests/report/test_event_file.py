@@ -26,7 +26,7 @@ def curves(folder):
 
 def test_every_figure_has_a_curve(tmp_path):
     evaluation = {"step": 1, "eval_loss": 0.75, "eval_rougeL": 0.0, "eval_bleu": None}
-    write_events(tmp_path, [], [{"step": 0, "eval_loss": 4.0}, step_line(1, 1.5), evaluation])
+    write_events(tmp_path, [], [{"step": 0, "eval_loss": 4.0}, step_line(1, 1.5) | {"rewards/chosen": 2}, evaluation])
     assert curves(tmp_path) == {
         "train/loss": [(1, 1.5)],
         "train/learning_rate": [(1, pytest.approx(1e-3))],
@@ -35,6 +35,7 @@ def test_every_figure_has_a_curve(tmp_path):
         "speed/tokens_per_second": [(1, 600)],
         "memory/peak_device_GiB": [(1, 3)],
         "memory/peak_host_GiB": [(1, 0.5)],
+        "rewards/chosen": [(1, 2)],
         "eval/loss": [(0, 4), (1, 0.75)],
         "eval/rougeL": [(1, 0)],
     }
