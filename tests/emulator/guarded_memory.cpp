@@ -5,11 +5,11 @@
 
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "emulator/card.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
-#include "base/arithmetic.h"
 #endif
 
 namespace ckpt::emulator {
