@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "ops/kernels/adamw.h"
+#include "ops/kernels/flat_buffers.h"
 
 namespace ckpt {
 

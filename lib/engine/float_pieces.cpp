@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "ops/kernels/adamw.h"
+#include "ops/kernels/flat_buffers.h"
 
 namespace ckpt {
 namespace {

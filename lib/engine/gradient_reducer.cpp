@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "ops/adamw.h"
+#include "ops/flat_gradients.h"
 
 namespace ckpt {
 

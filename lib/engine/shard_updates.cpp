@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "ops/kernels/adamw.h"
+#include "ops/kernels/flat_buffers.h"
 
 namespace ckpt {
 namespace {

@@ -3,6 +3,7 @@
 #include "kernel_check/comparison.h"
 #include "kernel_check/op_case.h"
 #include "ops/adamw.h"
+#include "ops/flat_gradients.h"
 
 namespace ckpt::kernel_check {
 namespace {

@@ -7,8 +7,8 @@ target_compile_options(ckpt_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-ma
 
 ckpt_library(ops
   SOURCES
-    activation.cpp adamw.cpp attention.cpp cpu_speed.cpp cross_entropy.cpp dropout.cpp embedding.cpp kernel_log.cpp
-    linear.cpp low_rank.cpp matmul.cpp norm.cpp rotary.cpp tape.cpp
+    activation.cpp adamw.cpp attention.cpp cpu_speed.cpp cross_entropy.cpp dropout.cpp embedding.cpp flat_gradients.cpp
+    kernel_log.cpp linear.cpp low_rank.cpp matmul.cpp norm.cpp rotary.cpp tape.cpp
     twin/attention.cpp twin/elementwise.cpp twin/norm.cpp twin/vocabulary.cpp
   PUBLIC ckpt_device ckpt_kernels)
 ckpt_use_torch_header(ckpt_ops)

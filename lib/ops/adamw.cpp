@@ -1,6 +1,7 @@
 #include "ops/adamw.h"
 
 #include "ops/dispatch.h"
+#include "ops/flat_gradients.h"
 
 namespace ckpt::ops {
 namespace {
@@ -10,21 +11,7 @@ kernels::FlatMoments flat(const at::Tensor& buffer) {
   return {narrow ? pointer(buffer) : nullptr, narrow ? nullptr : pointer<float>(buffer)};
 }
 
-kernels::FlatGradient flat_gradient(const at::Tensor& gradients) {
-  return {flat(gradients).bf16, flat(gradients).fp32, gradients.size(-1) / kernels::kChunkElements};
-}
-
 }  // namespace
-
-void sum_chunk_squares(const at::Tensor& gradients, const at::Tensor& sums) {
-  run_on(gradients.device(), kernels::ChunkSquares{flat_gradient(gradients), pointer<float>(sums)});
-}
-
-void add_gradient_parts(const at::Tensor& sums, const at::Tensor& parts, bool first) {
-  backend_of(sums.device()).count(&Work::tensor_bytes, static_cast<double>(sums.nbytes()));
-  run_on(sums.device(),
-         kernels::GradientSum{flat_gradient(parts), extent(parts, 0), parts.stride(0), pointer<float>(sums), first});
-}
 
 void adamw_update(const FlatState& state, const kernels::AdamWRule& rule, const at::Tensor& norm, RandomKey rounding) {
   backend_of(norm.device()).count(&Work::tensor_bytes, static_cast<double>(3 * state.first_moments.nbytes()));

@@ -16,12 +16,6 @@ struct FlatState {
   int64_t first_element = 0;                 ///< Where these buffers start in the block.
 };
 
-/// Writes each chunk's sum of squares to fp32 `sums`.
-void sum_chunk_squares(const at::Tensor& gradients, const at::Tensor& sums);
-
-/// Adds the rows of `parts` in order to fp32 `sums`, or with `first`, to nothing.
-void add_gradient_parts(const at::Tensor& sums, const at::Tensor& parts, bool first);
-
 /// `norm` is the whole model's gradient norm, an fp32 scalar on the device. If it is not finite, nothing changes.
 /// `rounding` is the block's key for this step.
 void adamw_update(const FlatState& state, const kernels::AdamWRule& rule, const at::Tensor& norm, RandomKey rounding);

@@ -11,7 +11,7 @@
 
 #include "device/transfer.h"
 #include "engine/shard_updates.h"
-#include "ops/kernels/adamw.h"
+#include "ops/kernels/flat_buffers.h"
 #include "optim/gradient_tiles.h"
 #include "optim/optimizer.h"
 

@@ -2,6 +2,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "ops/adamw.h"
+#include "ops/flat_gradients.h"
 #include "ops/op_cases.h"
 #include "support/tensor_catch.h"
 

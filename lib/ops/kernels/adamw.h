@@ -3,39 +3,14 @@
 #include <cmath>
 
 #include "base/random.h"
-#include "ops/kernels/types.h"
+#include "ops/kernels/flat_buffers.h"
 
 namespace ckpt::kernels {
-
-/// Flat buffers are whole chunks, and the gradient norm is summed chunk by chunk. Its bits therefore do not depend
-/// on who holds which chunk.
-inline constexpr int64_t kChunkElements = 4096;
-
-/// An fp32 master is kept as the nearest bf16 value, which the model computes with, and a signed remainder. Ties
-/// round away from zero: rounding them to even would need a 17th bit of remainder.
-struct SplitMaster {
-  Bf16 value;
-  int16_t remainder;
-
-  CKPT_HOST_DEVICE static SplitMaster of(float master) {
-    const uint32_t bits = bits_of(master);
-    return {{static_cast<uint16_t>((bits + 0x8000) >> 16)}, static_cast<int16_t>(bits)};
-  }
-
-  CKPT_HOST_DEVICE float master() const {
-    return float_from_bits((uint32_t{value.bits} << 16) + static_cast<uint32_t>(int32_t{remainder}));
-  }
-};
 
 /// Rounds up with the probability that makes the result right on average. To nearest, a second moment that moves by
 /// a thousandth a step would never move at all.
 CKPT_HOST_DEVICE Bf16 round_stochastically(float value, uint32_t random_half) {
   return {static_cast<uint16_t>((bits_of(value) + (random_half & 0xffff)) >> 16)};
-}
-
-/// What scales gradients of that global `norm` down to `max_norm`, which is 0 for no clipping.
-CKPT_HOST_DEVICE float clip_factor(float norm, float max_norm) {
-  return max_norm > 0 ? fminf(1.0F, max_norm / (norm + 1e-6F)) : 1.0F;
 }
 
 /// The constants of one step, worked out in double precision on the host.
@@ -57,27 +32,6 @@ struct AdamWRule {
     second = second_beta * second + second_rate * gradient * gradient;
     return weight * (decays ? decay_factor : 1.0F) - step_size * first / (sqrtf(second) * second_unbiasing + epsilon);
   }
-};
-
-/// A flat gradient: exactly one of the two pointers is set.
-struct FlatGradient {
-  const Bf16* bf16;
-  const float* fp32;
-  int64_t chunks;
-};
-
-struct ChunkSquares {
-  FlatGradient gradient;
-  float* sums;  ///< [chunks]
-};
-
-/// sums = (the old sums, unless `first`) + part 0 + part 1 + ..., from left to right in fp32.
-struct GradientSum {
-  FlatGradient parts;
-  int count;
-  int64_t stride;  ///< From one part to the next.
-  float* sums;
-  bool first;
 };
 
 /// One of the two pointers is set.
@@ -102,12 +56,7 @@ struct AdamWUpdate {
   int64_t first_element;
 };
 
-void run(const ChunkSquares& args);
-void run(const GradientSum& args);
 void run(const AdamWUpdate& args);
-
-void launch(const ChunkSquares& args, GpuStream stream);
-void launch(const GradientSum& args, GpuStream stream);
 void launch(const AdamWUpdate& args, GpuStream stream);
 
 }  // namespace ckpt::kernels
