@@ -89,7 +89,7 @@ def test_new_evaluation_rows_are_judged_against_the_starting_weights(tmp_path):
 @pytest.mark.parametrize(("model", "settings"), [("t5", {}), ("qwen3", LORA)], ids=["full", "lora"])
 def test_the_plan_is_just_above_the_measured_peak(tmp_path, model, settings):
     """The rows are equally long, so that the run meets the batch that was planned for."""
-    run = dpo_run(tmp_path, model, CPU, settings | {"train.steps": 1, "train.batch_size": 64, "data.eval": None})
+    run = dpo_run(tmp_path, model, CPU, settings | {"train.steps": 2, "train.batch_size": 64, "data.eval": None})
     write_jsonl(run.settings["data.train"], [{"prompt": "Q" * 14, "chosen": "Y" * 13, "rejected": "N" * 13}] * 64)
     whole = setting("train.micro_batch_size=64")
     planned = run.plan(*whole)["device"]["total"]

@@ -76,6 +76,10 @@ def test_steps_and_evaluation_are_those_of_trl(tmp_path, model, more):
         eval_dataset=held_out,
         processing_class=AutoTokenizer.from_pretrained(settings["model.from"]),
     )
+    # TRL turns dropout layers off, but Qwen's attention keeps its rate as a plain number.
+    for module in trainer.model.modules():
+        if hasattr(module, "attention_dropout"):
+            module.attention_dropout = 0.0
     trainer.train()
     expected_steps = [line for line in trainer.state.log_history if "loss" in line]
 
