@@ -9,12 +9,10 @@
 #include "data/prompt.h"
 #include "eval/joint_read.h"
 #include "metrics/tokens.h"
+#include "objectives/objective.h"
 
 namespace ckpt {
 namespace {
-
-/// Of an objective's metrics, the one that the log shows.
-constexpr const char* kHeadlineMetric = "rewards/accuracies";
 
 const char* name_of(BestMetric metric) {
   return kBestMetricNames.at(static_cast<size_t>(metric));
@@ -37,7 +35,7 @@ Json Evaluation::figures() const {
 std::string Evaluation::summary() const {
   std::string text = "loss " + format_fixed(loss, 4);
   for (const auto& [name, value] : metrics) {
-    if (name == kHeadlineMetric) text += concat(", ", name, ' ', format_fixed(value, 4));
+    if (name == headline_metric) text += concat(", ", name, ' ', format_fixed(value, 4));
   }
   for (const auto& [metric, value] : scores) text += concat(", ", name_of(metric), ' ', format_fixed(value, 4));
   return text;
@@ -45,7 +43,11 @@ std::string Evaluation::summary() const {
 
 Evaluator::Evaluator(const Settings& settings, const Dataset& data, const Batcher& batcher, const Model& model,
                      ModelSource& source)
-    : data_(data), batcher_(batcher), model_(model.inputs), shows_answers_(!settings.eval.answer_pattern.empty()) {
+    : data_(data),
+      batcher_(batcher),
+      model_(model.inputs),
+      headline_metric_(make_objective(settings.train)->headline_metric()),
+      shows_answers_(!settings.eval.answer_pattern.empty()) {
   const EvalSettings& eval = settings.eval;
   if (shows_answers_ && !eval.computes(Metric::kExactMatch) && !eval.computes(Metric::kF1)) {
     log::warning(R"(eval.answer_pattern has no effect; add "exact_match" or "f1" to eval.metrics, or remove it)");
@@ -81,6 +83,7 @@ bool Evaluator::references_are_plain() const {
 std::optional<Evaluation> Evaluator::run(Trainer& trainer, int64_t batch_size, Channel& ranks,
                                          const std::function<bool()>& interrupted) const {
   Evaluation result;
+  result.headline_metric = headline_metric_;
   if (!find_loss(trainer, batch_size, ranks, interrupted, result)) return std::nullopt;
   if (!generation_) return result;
   std::vector<std::string> outputs;

@@ -14,6 +14,7 @@ struct Evaluation {
   double loss = 0;
   int64_t label_tokens = 0;
   std::vector<NamedFigure> metrics;  ///< The objective's, as means.
+  std::string headline_metric;       ///< The one among them that `summary` shows.
   Scores scores;                     ///< Of generated text.
   std::string predictions;           ///< As JSON lines; empty if nothing was generated.
 
@@ -66,6 +67,7 @@ class Evaluator {
   const Dataset& data_;
   const Batcher& batcher_;
   ModelInputs model_;
+  std::string headline_metric_;
   bool shows_answers_;
   std::optional<Generation> generation_;  ///< With a metric of text only, as are the rest.
   std::optional<AnswerDecoder> decoder_;

@@ -32,6 +32,8 @@ class Dpo final : public Objective {
             "rewards/accuracies", "logps/chosen",     "logps/rejected"};
   }
 
+  std::string headline_metric() const override { return "rewards/accuracies"; }
+
   ops::Value loss(const LossCall& call) const override {
     return ops::head_and_loss(call.tape, call.hidden, call.head, {call.labels.positions, call.labels.ids, call.weight},
                               [&](const at::Tensor& label_losses) { return loss_of(call.batch, label_losses); });

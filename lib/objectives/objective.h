@@ -40,6 +40,9 @@ class Objective {
   /// Figures that are summed and averaged like the loss, and logged under these names.
   virtual std::vector<std::string> metric_names() const { return {}; }
 
+  /// The one among them that the log shows for an evaluation, if any.
+  virtual std::string headline_metric() const { return ""; }
+
   /// The batch's summed loss and then its metrics, as 1 + metrics fp32 elements on the device. The backward step is
   /// that of `weight` times the loss.
   virtual ops::Value loss(const LossCall& call) const = 0;
