@@ -278,7 +278,8 @@ class TrainingRun {
     }
     const std::vector<SettingChange> changes =
         result_changing_differences(recorded_settings(*start_.checkpoint, {}), settings_);
-    const bool judged_alike = std::ranges::none_of(changes, [](const SettingChange& change) {
+    const bool judged_alike = std::ranges::none_of(changes, [&](const SettingChange& change) {
+      if (change.key == "train.dpo_beta") return settings_.eval.best_metric == BestMetric::kLoss;
       return change.key == "eval.best_metric" || change.key == "eval.num_beams" ||
              change.key == "eval.max_new_tokens" || change.key == "eval.answer_pattern" ||
              change.key == "eval.group_references";

@@ -8,7 +8,7 @@ import pytest
 
 from support.devices import CPU, CPU_BF16, CUDA_BF16
 from support.preferences import DPO_METRICS, dpo_run, preference_rows
-from support.runner import assert_identical, ckpt_train, emulated, error_line, setting, write_jsonl
+from support.runner import assert_identical, ckpt_train, emulated, error_line, setting, warnings_of, write_jsonl
 from support.tiny_models import LORA, TINY_MODELS
 
 COMPUTING = "computing the reference log-probabilities"
@@ -84,6 +84,13 @@ def test_new_evaluation_rows_are_judged_against_the_starting_weights(tmp_path):
     assert "--set model.from=" in error_line(ckpt_train(*alone, expect=2))
     with_reference = setting(f"model.from={run.settings['model.from']}", "train.dpo_beta=0.3")
     assert json.loads(ckpt_train(*alone, *with_reference).stdout)["eval_loss"] == pytest.approx(last["eval_loss"], 1e-5)
+
+
+def test_losses_under_two_betas_are_not_compared(tmp_path):
+    run = dpo_run(tmp_path, "gpt2", CPU, {"eval.best_metric": "loss", "eval.every_steps": 1})
+    run.train("--stop-after", 2)
+    resumed = run.train(*setting("train.dpo_beta=0.01"), "--allow-change", "train.dpo_beta")
+    assert any("search for the best evaluation starts again" in line for line in warnings_of(resumed))
 
 
 @pytest.mark.parametrize(("model", "settings"), [("t5", {}), ("qwen3", LORA)], ids=["full", "lora"])
