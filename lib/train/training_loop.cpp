@@ -147,7 +147,9 @@ bool TrainingLoop::weights_fail_everywhere() {
   const double limit = std::stod(ranks.channel().broadcast(std::to_string(leaders_limit)));
   return sampled_rows_all_fail(parts_.inputs.train_data->size(), [&](std::span<const int64_t> rows) {
     const StepResult result = parts_.trainer.try_step(micro_batches(rows), record_.step + 1);
-    return result.is_finite() && result.loss <= limit;
+    // A row that the run never meets has no reference, and without one its loss means nothing.
+    const auto lacks_reference = [&](int64_t row) { return parts_.inputs.train_batcher->lacks_reference(row); };
+    return result.is_finite() && (result.loss <= limit || std::ranges::any_of(rows, lacks_reference));
   });
 }
 
