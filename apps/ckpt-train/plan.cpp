@@ -133,7 +133,8 @@ void plan_command(Settings settings, const PlanRequest& request) {
   std::cout << "Estimated time on " << device->name << ": about "
             << (step_seconds < 10 ? concat(std::setprecision(2), step_seconds, 's') : format_duration(step_seconds))
             << " a step" << (steps > 0 ? concat(", ", format_duration(run_seconds), " for ", steps, " steps") : "")
-            << ", without evaluations and saves.\n";
+            << ", without " << (inputs.references().empty() ? "" : "the reference's pass, ")
+            << "evaluations and saves.\n";
 }
 
 }  // namespace ckpt
