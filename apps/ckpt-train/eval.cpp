@@ -21,7 +21,8 @@ void compute_reference(RunInputs& inputs, const Settings& settings, const ModelL
   const Policy policy = choose_plan(job, loader.hardware().budgets).policy;
   const std::unique_ptr<Trainer> reference = load_trainer(job, policy, source.initial_weights(model), ranks);
   Batcher& batcher = inputs.eval_batcher.value();
-  batcher.compute_reference(batcher.lacking_batches(policy.micro_batch_size), *reference, ranks.channel());
+  batcher.compute_reference(batcher.lacking_batches(policy.micro_batch_size), *reference, ranks.channel(),
+                            [] { return false; });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/log.h"
+#include "checkpoint/run_weights.h"
 #include "eval/joint_read.h"
 #include "objectives/objective.h"
 
@@ -55,7 +56,8 @@ RowBatches Batcher::lacking_batches(int64_t batch_size) const {
   return batches;
 }
 
-void Batcher::compute_reference(const RowBatches& batches, Trainer& trainer, Channel& ranks) {
+bool Batcher::compute_reference(const RowBatches& batches, Trainer& trainer, Channel& ranks,
+                                const std::function<bool()>& interrupted) {
   const int64_t width = data_.sequences_per_row();
   log::ProgressBar bar("reference log-probabilities");
   for (size_t first = 0; first < batches.size(); first += ranks.size()) {
@@ -74,7 +76,14 @@ void Batcher::compute_reference(const RowBatches& batches, Trainer& trainer, Cha
         of_row += width;
       }
     }
+    if (std::ranges::max(trainer.share({interrupted() ? 1.0 : 0.0}))[0] > 0) return false;
   }
+  return true;
+}
+
+void Batcher::read_reference(const Checkpoint& checkpoint) {
+  const TensorSpec spec = reference_spec();
+  if (needs_reference() && checkpoint.find(spec.name) != nullptr) read_stored(checkpoint, spec, 0, reference_);
 }
 
 TensorSpec Batcher::reference_spec() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "checkpoint/checkpoint.h"
 #include "comm/channel.h"
 #include "data/dataset.h"
 #include "step/trainer.h"
@@ -31,8 +32,13 @@ class Batcher {
   /// Those of all the rows in file order, in batches of that size, that have a row which lacks them.
   RowBatches lacking_batches(int64_t batch_size) const;
 
-  /// Gives the rows that lack them those of the trainer's present weights. All ranks call it together.
-  void compute_reference(const RowBatches& batches, Trainer& trainer, Channel& ranks);
+  /// Gives the rows that lack them those of the trainer's present weights. All ranks call it together. False if
+  /// `interrupted`, which is asked between two batches, was true on any of them.
+  bool compute_reference(const RowBatches& batches, Trainer& trainer, Channel& ranks,
+                         const std::function<bool()>& interrupted);
+
+  /// Takes those that the checkpoint holds for these rows, if any. InputError if they are damaged.
+  void read_reference(const Checkpoint& checkpoint);
 
   /// How a checkpoint holds them: [rows, sequences of a row], with infinity for those that are not known. The name
   /// has the rows' fingerprint, so that other rows never find them.

@@ -1,11 +1,22 @@
 #include "train/reference_pass.h"
 
+#include <algorithm>
+#include <cstring>
+
+#include "base/durable_file.h"
+#include "base/hash.h"
 #include "base/log.h"
+#include "base/stall_exemption.h"
 #include "base/stopwatch.h"
-#include "checkpoint/run_weights.h"
+#include "train/stop_signal.h"
 
 namespace ckpt {
 namespace {
+
+/// It holds a checksum, and then each batcher's values as they are in memory.
+std::filesystem::path progress_file(const Settings& settings) {
+  return settings.output_dir / "reference.partial";
+}
 
 /// The micro-batches in which training will first meet each row that lacks its reference. So a short run pays only for
 /// its own rows, and until the weights move, a row gets from the model the very bits that it got from the reference.
@@ -45,29 +56,96 @@ RowBatches first_meetings(const Batcher& batcher, const Dataset& data, const Set
 
 }  // namespace
 
-void load_references(RunInputs& inputs, const Checkpoint& checkpoint) {
-  for (std::optional<Batcher>* batcher : {&inputs.train_batcher, &inputs.eval_batcher}) {
-    if (!*batcher || !(*batcher)->needs_reference()) continue;
-    const TensorSpec spec = (*batcher)->reference_spec();
-    if (checkpoint.find(spec.name) != nullptr) read_stored(checkpoint, spec, 0, (*batcher)->reference());
+ReferencePass::ReferencePass(RunInputs& inputs, const Settings& settings, const RunRecord& record, int64_t total_steps)
+    : settings_(settings), record_(record) {
+  Batcher& training = inputs.train_batcher.value();
+  if (!training.needs_reference()) return;
+  parts_.push_back({&training, first_meetings(training, *inputs.train_data, settings, record.data_position,
+                                              total_steps - record.step)});
+  if (inputs.eval_batcher) {
+    parts_.push_back({&*inputs.eval_batcher, inputs.eval_batcher->lacking_batches(*settings.train.micro_batch_size)});
   }
 }
 
-ReferencePass::ReferencePass(RunInputs& inputs, const Settings& settings, const RunRecord& record, int64_t total_steps)
-    : inputs_(inputs) {
-  if (!inputs.train_batcher->needs_reference()) return;
-  of_training_ = first_meetings(*inputs.train_batcher, *inputs.train_data, settings, record.data_position,
-                                total_steps - record.step);
-  if (inputs.eval_batcher) of_evaluation_ = inputs.eval_batcher->lacking_batches(*settings.train.micro_batch_size);
+bool ReferencePass::is_needed() const {
+  return batch_count() > 0;
 }
 
-void ReferencePass::run(Trainer& trainer, Channel& ranks) {
-  log::info("computing the reference log-probabilities of ", of_training_.size() + of_evaluation_.size(),
+bool ReferencePass::run(Trainer& trainer, Channel& ranks) {
+  const size_t all = batch_count();
+  take_up_progress(ranks);
+  log::info("computing the reference log-probabilities of ", batch_count(),
+            batch_count() < all ? concat(" more of ", all) : "",
             " micro-batches, with the weights that the run begins with");
   const Stopwatch watch;
-  inputs_.train_batcher->compute_reference(of_training_, trainer, ranks);
-  if (inputs_.eval_batcher) inputs_.eval_batcher->compute_reference(of_evaluation_, trainer, ranks);
-  log::info("that took ", format_duration(watch.seconds()), "; every checkpoint keeps them");
+  Stopwatch since_save;
+  const auto between_batches = [&] {
+    if (ranks.leads() && since_save.seconds() >= settings_.checkpoint.every_minutes * 60) {
+      save_progress();
+      since_save = {};
+    }
+    return stop_requested();
+  };
+  const bool is_whole = std::ranges::all_of(parts_, [&](const Part& part) {
+    return part.batcher->compute_reference(part.batches, trainer, ranks, between_batches);
+  });
+  ranks.together([&] {
+    if (ranks.leads()) save_progress();
+  });
+  if (is_whole) log::info("that took ", format_duration(watch.seconds()), "; every checkpoint keeps them");
+  return is_whole;
+}
+
+void ReferencePass::remove_progress(const Settings& settings) {
+  remove_tree(progress_file(settings));
+}
+
+size_t ReferencePass::batch_count() const {
+  size_t count = 0;
+  for (const Part& part : parts_) count += part.batches.size();
+  return count;
+}
+
+/// It also covers all that the values' bits depend on, so the file of another config, model or data set never fits.
+std::string ReferencePass::checksum_of(std::string_view values) const {
+  Hasher hasher;
+  hasher.add(bytes_of(concat(record_.settings_json, record_.base_fingerprint, record_.step)));
+  for (const Part& part : parts_) hasher.add(bytes_of(part.batcher->reference_spec().name));
+  hasher.add(bytes_of(values));
+  return hasher.hex();
+}
+
+void ReferencePass::save_progress() const {
+  const StallExemption writing;
+  std::string values;
+  for (const Part& part : parts_) {
+    const std::span<const float> reference = part.batcher->reference();
+    values.append(reinterpret_cast<const char*>(reference.data()), reference.size_bytes());
+  }
+  write_file_atomically(progress_file(settings_), checksum_of(values) + values);
+}
+
+void ReferencePass::take_up_progress(Channel& ranks) {
+  const std::filesystem::path path = progress_file(settings_);
+  std::string file;
+  ranks.together([&] {
+    if (!std::filesystem::exists(path)) return;
+    const InputFile input(path);
+    file = input.read_string(0, input.size());
+  });
+  std::string_view values = std::string_view(file).substr(std::min(kHashDigits, file.size()));
+  const std::string checksum = checksum_of(values);
+  // A shared disk may show the ranks different versions of the file.
+  const bool is_leaders = ranks.broadcast(checksum) == checksum;
+  if (ranks.minimum(is_leaders && file.starts_with(checksum) ? 1 : 0) == 0) return;
+  for (Part& part : parts_) {
+    const std::span<float> reference = part.batcher->reference();
+    std::memcpy(reference.data(), values.data(), reference.size_bytes());
+    values.remove_prefix(reference.size_bytes());
+    std::erase_if(part.batches, [&](const std::vector<int64_t>& rows) {
+      return std::ranges::none_of(rows, [&](int64_t row) { return part.batcher->lacks_reference(row); });
+    });
+  }
 }
 
 }  // namespace ckpt

@@ -78,17 +78,21 @@ class TrainingRun {
     loader.open_weights();
     log_plan(loader.plan(), loader.hardware(), size_is_recorded);
     const std::unique_ptr<Trainer> trainer = load_state(loader);
-    open_folder();
-    catch_stop_signals(ranks_.leads());
-    exemption_.reset();
+    if (!trainer) {
+      log::info("stopped while computing the reference log-probabilities; run again to go on");
+      return ExitCode::kInterrupted;
+    }
+    begin_work();
 
     RunFolder* folder = folder_ ? &*folder_ : nullptr;
     Checkpointer checkpointer(*trainer, inputs_, settings_, ranks_, folder, loader.plan().host.snapshot > 0);
     const fs::path resumed_from = start_.checkpoint ? start_.checkpoint->folder() : fs::path();
+    const int64_t first_step = record_.step;
     const TrainingLoop::Ending ending =
         TrainingLoop({settings_, inputs_, *trainer, checkpointer, ranks_, folder, resumed_from}, record_, total_steps_)
             .run(request_.stop_after, resumes_in_place());
     exemption_.emplace();
+    if (ranks_.leads() && record_.step > first_step) ReferencePass::remove_progress(settings_);
     if (ending == TrainingLoop::Ending::kFinished) return finish();
     log::info("stopped after step ", record_.step, " of ", total_steps_, "; run again to go on");
     return ending == TrainingLoop::Ending::kInterrupted ? ExitCode::kInterrupted : ExitCode::kDone;
@@ -123,11 +127,17 @@ class TrainingRun {
     }
   }
 
+  /// Null if a signal stopped the reference's pass.
   std::unique_ptr<Trainer> load_state(const ModelLoader& loader) {
     const Model& model = inputs_.model;
     const std::optional<Checkpoint>& checkpoint = start_.checkpoint;
     const int threads = reading_threads(ranks_.cores());
-    if (checkpoint) read_checkpoint([&] { load_references(inputs_, *checkpoint); });
+    if (checkpoint) {
+      read_checkpoint([&] {
+        inputs_.train_batcher->read_reference(*checkpoint);
+        if (inputs_.eval_batcher) inputs_.eval_batcher->read_reference(*checkpoint);
+      });
+    }
     ReferencePass reference(inputs_, settings_, record_, total_steps_);
     if (checkpoint && reference.is_needed()) require_starting_weights();
 
@@ -143,7 +153,12 @@ class TrainingRun {
 
     std::unique_ptr<Trainer> trainer = loader.allocate();
     load_weights(*trainer, from_base, base, ranks_);
-    if (reference.is_needed()) reference.run(*trainer, ranks_.channel());
+    if (reference.is_needed()) {
+      begin_work();
+      const bool is_whole = reference.run(*trainer, ranks_.channel());
+      exemption_.emplace();
+      if (!is_whole) return nullptr;
+    }
     if (checkpoint) {
       log::info("resuming from ", checkpoint->folder());
       read_checkpoint([&] { load_checkpoint(*trainer, *checkpoint, threads); });
@@ -198,6 +213,15 @@ class TrainingRun {
       throw InputError(
           "this rank's config, model or data differs from rank 0's; start all with the same files, at the same paths");
     }
+  }
+
+  /// From here on a signal loses nothing, and a rank that makes no progress is noticed.
+  void begin_work() {
+    if (!folder_is_ours_) {
+      open_folder();
+      catch_stop_signals(ranks_.leads());
+    }
+    exemption_.reset();
   }
 
   void open_folder() {

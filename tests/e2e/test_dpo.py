@@ -2,13 +2,27 @@
 
 import json
 import math
+import re
 import shutil
+import signal
+import subprocess
 
 import pytest
+from safetensors.torch import load_file, save_file
 
 from support.devices import CPU, CPU_BF16, CUDA_BF16
 from support.preferences import DPO_METRICS, dpo_run, preference_rows
-from support.runner import assert_identical, ckpt_train, emulated, error_line, setting, warnings_of, write_jsonl
+from support.runner import (
+    HANG_SECONDS,
+    assert_identical,
+    ckpt_train,
+    emulated,
+    error_line,
+    setting,
+    slow_disk,
+    warnings_of,
+    write_jsonl,
+)
 from support.tiny_models import LORA, TINY_MODELS
 
 COMPUTING = "computing the reference log-probabilities"
@@ -91,6 +105,35 @@ def test_losses_under_two_betas_are_not_compared(tmp_path):
     run.train("--stop-after", 2)
     resumed = run.train(*setting("train.dpo_beta=0.01"), "--allow-change", "train.dpo_beta")
     assert any("search for the best evaluation starts again" in line for line in warnings_of(resumed))
+
+
+def stop_after_one_batch_of_the_reference(run):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with run.under_way(0, env=slow_disk(".reference.partial.tmp", 0), **pipes) as trainer:
+        assert any("slowed" in line for line in trainer.stdout)
+        trainer.send_signal(signal.SIGUSR1)
+        trainer.communicate(timeout=HANG_SECONDS)
+    assert trainer.returncode == 75
+    assert run.steps() == []
+
+
+def test_a_stop_during_the_reference_pass_loses_nothing(tmp_path):
+    settings = {"checkpoint.every_minutes": 1e-9, "train.steps": 2}
+    straight, stopped = (dpo_run(tmp_path / name, "gpt2", CPU, settings) for name in ("straight", "stopped"))
+    batches = int(re.search(rf"{COMPUTING} of (\d+) micro", straight.train().stderr)[1])
+    stop_after_one_batch_of_the_reference(stopped)
+    assert f"of {batches - 1} more of {batches} micro" in stopped.train("--nproc", 2).stderr
+    assert_identical(stopped, straight)
+    assert not (stopped.output / "reference.partial").exists()
+
+
+def test_a_stopped_reference_pass_is_of_no_use_to_other_weights(tmp_path):
+    run = dpo_run(tmp_path, "gpt2", CPU, {"checkpoint.every_minutes": 1e-9, "train.steps": 2})
+    stop_after_one_batch_of_the_reference(run)
+    weights = run.settings["model.from"] / "model.safetensors"
+    save_file({name: 2 * tensor for name, tensor in load_file(weights).items()}, weights)
+    run.train()
+    assert run.steps()[0]["rewards/chosen"] == 0
 
 
 @pytest.mark.parametrize(("model", "settings"), [("t5", {}), ("qwen3", LORA)], ids=["full", "lora"])
