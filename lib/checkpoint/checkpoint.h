@@ -45,8 +45,9 @@ struct RunRecord {
   std::string chat_template = {};     ///< The text of the file that data.chat_format names, if it names one.
   std::string base_fingerprint = {};  ///< A hash of samples of the weights that the run began with; may be empty.
   RowFacts row_facts = {};
-  int64_t skipped_steps = 0;     ///< Those of `step` that were not finite and changed nothing.
-  int64_t skipped_in_a_row = 0;  ///< How many of them came last, with no update since.
+  int64_t skipped_steps = 0;                         ///< Those of `step` that were not finite and changed nothing.
+  int64_t skipped_in_a_row = 0;                      ///< How many of them came last, with no update since.
+  std::optional<int64_t> first_seed = std::nullopt;  ///< The train.seed of step 1, if a resume has changed it.
 };
 
 /// One committed checkpoint folder, open for reading. It keeps no file open, so it may outlive the folder.

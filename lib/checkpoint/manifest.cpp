@@ -50,6 +50,7 @@ Value encode_record(const RunRecord& record) {
                         {"joins_pairs", facts.joins_pairs},
                         {"has_last_spaces", facts.has_last_spaces}};
   }
+  if (record.first_seed) run["first_seed"] = *record.first_seed;
   if (record.skipped_steps > 0) {
     run["skipped"] = {{"steps", record.skipped_steps}, {"in_a_row", record.skipped_in_a_row}};
   }
@@ -81,6 +82,7 @@ RunRecord parse_record(const Value& run) {
   }
   if (run.contains("chat_template")) record.chat_template = text(run, "chat_template");
   if (run.contains("base_fingerprint")) record.base_fingerprint = text(run, "base_fingerprint");
+  if (run.contains("first_seed")) record.first_seed = count(run, "first_seed");
   if (run.contains("row_facts")) {
     const Value& facts = object(run, "row_facts");
     const auto flag = [&](const char* key) { return facts.value(key, Value()) == true; };

@@ -152,7 +152,9 @@ class TrainingRun {
     describe_in_record();
 
     std::unique_ptr<Trainer> trainer = loader.allocate();
-    load_weights(*trainer, from_base, base, ranks_);
+    const bool redraws = reference.is_needed() && record_.first_seed;
+    load_weights(*trainer, from_base, redraws ? inputs_.base.initial_weights(model, *record_.first_seed) : base,
+                 ranks_);
     if (reference.is_needed()) {
       begin_work();
       const bool is_whole = reference.run(*trainer, ranks_.channel());
@@ -198,6 +200,10 @@ class TrainingRun {
     format = data::resolve_chat_format(format, tokenizer);
     if (format.style == ChatStyle::kFile && tokenizer != nullptr) {
       record_.chat_template = data::chat_templates(format, *tokenizer).chat_template;
+    }
+    if (start_.checkpoint && !record_.first_seed) {
+      const int64_t seed = recorded_settings(*start_.checkpoint, {}).train.seed;
+      if (seed != settings_.train.seed) record_.first_seed = seed;
     }
     record_.row_context = settings_.data.context;
     record_.settings_json = settings_to_json(settings_);

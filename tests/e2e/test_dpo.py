@@ -8,6 +8,7 @@ import signal
 import subprocess
 
 import pytest
+import torch
 from safetensors.torch import load_file, save_file
 
 from support.devices import CPU, CPU_BF16, CUDA_BF16
@@ -134,6 +135,23 @@ def test_a_stopped_reference_pass_is_of_no_use_to_other_weights(tmp_path):
     save_file({name: 2 * tensor for name, tensor in load_file(weights).items()}, weights)
     run.train()
     assert run.steps()[0]["rewards/chosen"] == 0
+
+
+def test_another_seed_keeps_the_random_weights_of_the_reference(tmp_path):
+    def reference_of(name, *changes):
+        run = dpo_run(tmp_path / name, "gpt2", CPU, {"train.steps": 2, "train.batch_size": 2, "data.eval": None})
+        folder = run.settings["model.from"]
+        random = setting("model.from=null", f"model.architecture={(folder / 'config.json').read_text()}")
+        random += setting(f"model.tokenizer={folder}")
+        run.train(*random, "--stop-after", 1)
+        allowed = [word for change in changes for word in ("--allow-change", change.split("=")[0])]
+        run.train(*random, *setting(*changes), *allowed)
+        (known,) = (tensor for name, tensor in run.saved_state().items() if name.startswith("reference_log_probs/"))
+        return known
+
+    expected = reference_of("same", "train.steps=12")
+    assert expected.isfinite().all()
+    torch.testing.assert_close(reference_of("other", "train.steps=12", "train.seed=99"), expected)
 
 
 @pytest.mark.parametrize(("model", "settings"), [("t5", {}), ("qwen3", LORA)], ids=["full", "lora"])
