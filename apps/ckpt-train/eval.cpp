@@ -1,28 +1,39 @@
+#include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "base/durable_file.h"
 #include "base/log.h"
 #include "commands.h"
-#include "load/model_loader.h"
-#include "plan/planner.h"
+#include "load/eval_reference.h"
 
 namespace ckpt {
 namespace {
 
-/// The reference is the model that the config names. It leaves memory before the judged model is loaded.
-void compute_reference(RunInputs& inputs, const Settings& settings, const ModelLoader& loader, Ranks& ranks) {
-  ModelSource source(settings);
-  const Model model = source.describe();
-  Job job = loader.job();
-  job.model = &model;
-  job.trainable.assign(model.parameters.size(), false);
-  job.generation.reset();
-  const Policy policy = choose_plan(job, loader.hardware().budgets).policy;
-  const std::unique_ptr<Trainer> reference = load_trainer(job, policy, source.initial_weights(model), ranks);
-  Batcher& batcher = inputs.eval_batcher.value();
-  batcher.compute_reference(batcher.lacking_batches(policy.micro_batch_size), *reference, ranks.channel(),
-                            [] { return false; });
+/// Takes the data keys that the model remembers, in place of a config's.
+void take_remembered_prompts(const ModelSource& source, const std::vector<std::string>& overrides, DataSettings& data) {
+  std::optional<PromptSettings> remembered = remembered_prompts(source, overrides);
+  if (!remembered) return;
+  if (data.reads_preferences) {  // Their answers have fields of their own, whatever the model once learnt from.
+    remembered->data.target_field = data.target_field;
+    remembered->data.target_template = data.target_template;
+    remembered->data.text_field = data.text_field;
+  }
+  data = remembered->data;
+}
+
+/// Without a config, the keys of the run's objective stand for those that --set does not give.
+EvalReference find_reference(const EvalRequest& request, Settings& settings) {
+  std::error_code absent;
+  const bool is_named =
+      !request.overrides_alone || !std::filesystem::equivalent(settings.model.from, request.model, absent);
+  EvalReference reference(settings, request.model, is_named);
+  const auto sets_beta = [](const std::string& assignment) { return assignment.find("dpo_beta") != std::string::npos; };
+  if (reference.run_settings() && request.overrides_alone &&
+      std::ranges::none_of(*request.overrides_alone, sets_beta)) {
+    settings.train.dpo_beta = reference.run_settings()->train.dpo_beta;
+  }
+  return reference;
 }
 
 }  // namespace
@@ -31,21 +42,14 @@ void eval_command(Settings settings, const EvalRequest& request, Ranks& ranks) {
   auto loading = std::make_unique<StallExemption>();
   ModelSource source =
       request.model.empty() ? ModelSource(settings) : ModelSource(settings, std::filesystem::absolute(request.model));
-  if (request.overrides_alone) {
-    if (const auto remembered = remembered_prompts(source, *request.overrides_alone)) settings.data = remembered->data;
-  }
+  if (request.overrides_alone) take_remembered_prompts(source, *request.overrides_alone, settings.data);
   settings.data.chat_format = source.trained_chat_format(settings.data.chat_format);
   RunInputs inputs(settings, std::move(source), RunInputs::Purpose::kEvaluation);
-  const bool needs_reference = inputs.eval_batcher->needs_reference();
-  if (needs_reference && request.overrides_alone &&
-      std::filesystem::path(settings.model.from) == std::filesystem::absolute(request.model)) {
-    throw InputError(
-        "train.objective compares --model with the model that its run began with; add the run's --config, ",
-        "or --set model.from=THAT_MODEL");
-  }
+  std::optional<EvalReference> reference;
+  if (inputs.eval_batcher->needs_reference()) reference = find_reference(request, settings);
   ModelLoader loader(inputs, settings, ranks);
   loader.open_weights();
-  if (needs_reference) compute_reference(inputs, settings, loader, ranks);
+  if (reference) reference->fill(inputs, settings, loader, ranks);
   const std::unique_ptr<Trainer> trainer = loader.load();
   loading.reset();
 

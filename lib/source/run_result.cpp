@@ -63,6 +63,14 @@ StoredModel open_model(const std::string& source, const std::string& revision) {
   return {source, revision, kKey};
 }
 
+std::optional<Checkpoint> checkpoint_behind(const fs::path& folder) {
+  if (is_checkpoint(folder)) return open_unverified(folder);
+  const fs::path whole = fs::canonical(folder);
+  const fs::path run = whole.filename() == "model" && holds_weights(whole) ? whole.parent_path() : whole;
+  if (!is_run(run) || CheckpointFolder(run).steps().empty()) return std::nullopt;
+  return open_unverified(run);
+}
+
 bool belongs_to_a_run(const StoredModel& model) {
   if (!model.is_written()) return true;
   if (model.folder().empty()) return false;

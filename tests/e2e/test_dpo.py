@@ -95,10 +95,40 @@ def test_new_evaluation_rows_are_judged_against_the_starting_weights(tmp_path):
     assert run.evaluate("--model", run.output) == {key: value for key, value in last.items() if key != "step"}
     assert run.evaluate()["eval_loss"] == pytest.approx(math.log(2))
 
-    alone = ["eval", "--model", run.output, *setting("train.objective=dpo", f"data.eval={run.settings['data.eval']}")]
-    assert "--set model.from=" in error_line(ckpt_train(*alone, expect=2))
-    with_reference = setting(f"model.from={run.settings['model.from']}", "train.dpo_beta=0.3")
-    assert json.loads(ckpt_train(*alone, *with_reference).stdout)["eval_loss"] == pytest.approx(last["eval_loss"], 1e-5)
+
+def test_eval_judges_a_run_against_the_weights_that_it_began_with(tmp_path):
+    run = dpo_run(tmp_path, "gpt2")
+    run.train()
+    logged = {key: value for key, value in run.evaluations()[-1].items() if key != "step"}
+    fewer = write_jsonl(tmp_path / "fewer.jsonl", preference_rows(5, seed=1)[:2])
+    start, copy = run.settings["model.from"], shutil.copytree(run.settings["model.from"], tmp_path / "copy")
+
+    def alone(model, rows, *more, **options):
+        keys = setting("train.objective=dpo", f"data.eval={rows}", "train.device=cpu", *more)
+        return ckpt_train("eval", "--model", model, *keys, **options)
+
+    def figures(*args):
+        return pytest.approx(json.loads(alone(*args).stdout), rel=1e-4, abs=1e-5)
+
+    of_fewer = run.evaluate("--model", run.output, *setting(f"data.eval={fewer}"))
+    assert of_fewer["eval_rewards/margins"] != 0
+    assert figures(f"{run.output}/", fewer) == of_fewer
+    assert "--set model.from=" in error_line(alone(f"{copy}/", fewer, expect=2))
+
+    shutil.copy(run.model / "model.safetensors", start)
+    assert run.evaluate("--model", run.output) == logged
+    assert figures(run.model, run.settings["data.eval"]) == logged
+    assert "the weights that the run began with" in error_line(alone(run.output, fewer, expect=2))
+    assert figures(run.output, fewer, f"model.from={copy}", "train.dpo_beta=0.3") == of_fewer
+
+
+def test_eval_refuses_a_reference_with_other_tokens(tmp_path):
+    run = dpo_run(tmp_path, "gpt2", CPU, {"model.add_tokens": ["Yab"]})
+    run.train()
+    copy = shutil.copytree(run.settings["model.from"], tmp_path / "copy")
+    judged = ["eval", "--config", run.config, "--model", run.output, *setting(f"model.from={copy}")]
+    assert json.loads(ckpt_train(*judged).stdout)["eval_loss"] == run.evaluations()[-1]["eval_loss"]
+    assert "model.add_tokens" in error_line(ckpt_train(*judged, *setting("model.add_tokens=[]"), expect=2))
 
 
 def test_losses_under_two_betas_are_not_compared(tmp_path):
