@@ -1,9 +1,11 @@
 #include "data/prompt.h"
 
 #include <algorithm>
+#include <array>
 #include <regex>
 
 #include "base/error.h"
+#include "data/rows/preference_parser.h"
 
 namespace ckpt {
 namespace {
@@ -56,6 +58,30 @@ std::string answer_field(const data::Fields& row, const DataSettings& settings) 
   return has_source && !row.has_column(settings.text_field) ? settings.target_field : "";
 }
 
+/// Whether it is a preference whose prompt has no field, and is what both answers start with.
+bool has_implicit_prompt(const data::Fields& row, const DataSettings& settings) {
+  const std::array<std::string, 5> others{settings.messages_field, "conversations", settings.text_field, "input_ids",
+                                          settings.source_field};
+  return row.has_column("chosen") && row.has_column("rejected") && answer_field(row, settings).empty() &&
+         std::ranges::none_of(others, [&](const std::string& name) { return row.find(name) != nullptr; });
+}
+
+data::Row implicit_prompt(data::Fields row, DataSettings settings, const ModelInputs& model) {
+  const DataSettings defaults;
+  settings.target_field = defaults.target_field;
+  settings.text_field = defaults.text_field;
+  settings.pairs_as_chat = false;
+  const data::PreferenceParser parser(settings, model.encoder_decoder, /*has_chat_template=*/false);
+  data::Row chosen = std::move(parser.parse(row).rows.front());
+  if (auto* conversation = std::get_if<data::Conversation>(&chosen)) {
+    std::vector<data::Turn>& turns = conversation->turns;
+    turns.erase(std::ranges::find_if(turns, &data::Turn::is_learnt), turns.end());
+  } else {
+    std::get<data::PairRow>(chosen).target.clear();
+  }
+  return chosen;
+}
+
 }  // namespace
 
 PromptAndReference split_example(const Example& example, const ModelInputs& model) {
@@ -96,6 +122,9 @@ data::Row PromptEncoder::parse(const std::string& text) const {
 
 data::Row PromptEncoder::parse(const Value& fields) const {
   Value::Object members = *fields.as<Value::Object>();
+  if (const data::Fields all(members, {}); has_implicit_prompt(all, settings_)) {
+    return implicit_prompt(all, settings_, model_);
+  }
   if (const std::string answer = answer_field({members, settings_.ignore_fields}, settings_); !answer.empty()) {
     // Beside a published form, a text is the whole example, answer and all.
     const bool drops_text = answer != settings_.target_field;
@@ -140,6 +169,7 @@ data::ReaderOptions PromptEncoder::reader_options() const {
   data::ReaderOptions options = parser_.reader_options();
   for (const std::string& name : source_fields_) options.column_sets.push_back({name});
   for (const char* name : {"prompt", "instruction"}) options.column_sets.push_back({name});
+  options.column_sets.push_back({"chosen", "rejected"});
   return options;
 }
 

@@ -19,6 +19,7 @@ from support.runner import (
     ckpt_train,
     emulated,
     error_line,
+    parse_jsonl,
     setting,
     slow_disk,
     warnings_of,
@@ -205,3 +206,18 @@ def test_preview_shows_the_prompt_and_both_answers(tmp_path):
         '  chosen (6 tokens): "white<end>"',
         '  rejected (4 tokens): "red<end>"',
     ]
+
+
+@pytest.mark.parametrize("has_turns", [False, True])
+def test_generate_finds_the_prompt_that_both_answers_start_with(tmp_path, has_turns):
+    def whole(answer):
+        turns = [{"role": "user", "content": "Snow:"}, {"role": "assistant", "content": answer}]
+        return turns if has_turns else f"Snow:{answer}"
+
+    explicit = {"messages": whole("white")} if has_turns else {"prompt": "Snow:"}
+    rows = write_jsonl(tmp_path / "rows.jsonl", [{"chosen": whole("white"), "rejected": whole("red")}, explicit])
+    model = dpo_run(tmp_path, "gpt2").settings["model.from"]
+    options = ["--input", rows, "--max-new-tokens", 5, *setting("data.chat_format=vicuna")]
+    first, second = parse_jsonl(ckpt_train("generate", "--model", model, *options).stdout)
+    assert first == second
+    assert first["prompt"] == "Snow:"
