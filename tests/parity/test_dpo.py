@@ -116,7 +116,10 @@ def log_ratio(model, row):
         (CPU, "llama", {"model.freeze": ["lm_head.weight"], "optimizer.name": "adafactor", "optimizer.eps": None}),
         (CPU_BF16, "gpt2", {}),
         *(pytest.param(*case.values, {}, marks=case.marks) for case in cases([CUDA], "t5")),
-        *(pytest.param(*case.values, {}, marks=case.marks) for case in cases([CUDA_BF16], "qwen3-head64", emulated=True)),
+        *(
+            pytest.param(*case.values, {}, marks=case.marks)
+            for case in cases([CUDA_BF16], "qwen3-head64", emulated=True)
+        ),
     ],
     ids=str,
 )
