@@ -52,7 +52,7 @@ void generate_command(const GenerateRequest& request, Ranks& ranks) {
   size_t cut_outputs = 0;
   const auto print = [&](size_t index, const TokenIds& output) {
     tokens += output.size();
-    const bool ended = has_ended(output, search);
+    const bool ended = has_ended(output, search) && !generation.was_forced_to_end(index, output);
     cut_outputs += ended ? 0 : 1;
     const Json line{
         {"prompt", prompts[index].prompt.text},

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "base/error.h"
 #include "base/json_file.h"
 #include "base/limits.h"
 #include "data/chat/chat_writer.h"
@@ -21,7 +22,20 @@ DecoderTraits decoder_traits(const ModelInputs& model) {
 }
 
 Generation::Generation(const ModelInputs& model, GenerationSettings settings)
-    : decoder_(decoder_traits(model)), settings_(std::move(settings)) {}
+    : decoder_(decoder_traits(model)), settings_(std::move(settings)) {
+  const auto require_known = [&](const char* key, int32_t id) {
+    if (id < model.vocab_size) return;
+    throw InputError("the model's ", key, " is ", id, ", outside its vocabulary of ", model.vocab_size,
+                     "; correct that in ", kGenerationConfigFile, " or config.json");
+  };
+  require_known("forced_bos_token_id", settings_.forced_bos_token_id.value_or(0));
+  for (const int32_t id : settings_.forced_eos_token_ids) require_known("forced_eos_token_id", id);
+}
+
+bool Generation::was_forced_to_end(size_t index, const TokenIds& output) const {
+  return !settings_.forced_eos_token_ids.empty() &&
+         std::ssize(output) == new_token_limit(settings_, decoder_, std::ssize(prompts_[index]), "");
+}
 
 void Generation::add_prompt(TokenIds prompt, const std::string& place) {
   most_new_tokens_ = std::max(most_new_tokens_, new_token_limit(settings_, decoder_, std::ssize(prompt), place));

@@ -18,6 +18,7 @@ DecoderTraits decoder_traits(const ModelInputs& model);
 /// Prompts for one model, and how to continue them.
 class Generation {
  public:
+  /// InputError if the settings force a token that the model lacks.
   Generation(const ModelInputs& model, GenerationSettings settings);
 
   /// InputError that starts with `place` if the prompt leaves no room for a token.
@@ -25,6 +26,9 @@ class Generation {
 
   const std::vector<TokenIds>& prompts() const { return prompts_; }
   GenerationBounds bounds() const;
+
+  /// Whether the length limit chose that prompt's last token, so that an end token there is not the model's own.
+  bool was_forced_to_end(size_t index, const TokenIds& output) const;
 
   /// The most prompts in one batch, whatever size is asked for.
   int64_t most_at_once() const;

@@ -25,10 +25,9 @@ constexpr auto kIrrelevantKeys = std::to_array<std::string_view>(
 
 /// Settings that are not supported, each with the value that turns it off.
 constexpr const char* kUnsupportedKeys = R"({
-  "bad_words_ids": [], "begin_suppress_tokens": [], "diversity_penalty": 0, "encoder_no_repeat_ngram_size": 0,
+  "begin_suppress_tokens": [], "diversity_penalty": 0, "encoder_no_repeat_ngram_size": 0,
   "encoder_repetition_penalty": 1, "epsilon_cutoff": 0, "eta_cutoff": 0, "exponential_decay_length_penalty": null,
-  "forced_bos_token_id": null, "forced_eos_token_id": null, "min_p": 0, "num_beam_groups": 1,
-  "num_return_sequences": 1, "remove_invalid_values": false, "renormalize_logits": false, "suppress_tokens": [],
+  "min_p": 0, "num_beam_groups": 1, "num_return_sequences": 1, "remove_invalid_values": false, "suppress_tokens": [],
   "typical_p": 1})";
 
 bool is_integer_within(const Json& value, int64_t least, int64_t most) {
@@ -71,15 +70,35 @@ class KeyReader {
   std::string origin_;
 };
 
-std::vector<int32_t> read_eos_ids(KeyReader& reader) {
-  // A JSON scalar iterates as one item, and null as none.
-  const Json ids = reader.take("eos_token_id", "a token id or a list of them", [](const Json& given) {
-    return !given.is_object() && std::all_of(given.begin(), given.end(),
-                                             [](const Json& id) { return is_integer_within(id, 0, kLargestCount); });
-  });
+/// A JSON scalar iterates as one item, and null as none.
+bool holds_token_ids(const Json& given) {
+  return !given.is_object() && std::all_of(given.begin(), given.end(),
+                                           [](const Json& id) { return is_integer_within(id, 0, kLargestCount); });
+}
+
+std::vector<int32_t> read_token_ids(KeyReader& reader, const char* key) {
   std::vector<int32_t> result;
-  for (const Json& id : ids) result.push_back(id.get<int32_t>());
+  for (const Json& id : reader.take(key, "a token id or a list of them", holds_token_ids)) {
+    result.push_back(id.get<int32_t>());
+  }
   return result;
+}
+
+/// As in Transformers, an end token cannot be banned in this way.
+std::vector<std::vector<int32_t>> read_bad_words(KeyReader& reader, const std::vector<int32_t>& end_ids) {
+  const auto is_word = [](const Json& word) { return word.is_array() && !word.empty() && holds_token_ids(word); };
+  const Json given = reader.take("bad_words_ids", "a list of lists of token ids", [&](const Json& words) {
+    return words.is_array() && std::all_of(words.begin(), words.end(), is_word);
+  });
+  std::vector<std::vector<int32_t>> words;
+  for (const Json& word : given) {
+    if (word.size() > 1 || std::ranges::count(end_ids, word[0].get<int32_t>()) == 0) words.push_back(word);
+  }
+  return words;
+}
+
+bool read_flag(KeyReader& reader, const char* key) {
+  return reader.take(key, "true or false", [](const Json& given) { return given.is_boolean(); }) == Json(true);
 }
 
 EarlyStopping read_early_stopping(KeyReader& reader) {
@@ -99,7 +118,7 @@ bool is_probability(double value) {
 
 GenerationSettings read_keys(KeyReader& reader) {
   GenerationSettings settings;
-  settings.eos_token_ids = read_eos_ids(reader);
+  settings.eos_token_ids = read_token_ids(reader, "eos_token_id");
   settings.max_new_tokens = reader.integer("max_new_tokens", 1);
   settings.max_length = reader.integer("max_length", 1);
   settings.min_new_tokens = reader.integer("min_new_tokens", 0);
@@ -111,8 +130,11 @@ GenerationSettings read_keys(KeyReader& reader) {
   settings.repetition_penalty = reader.number("repetition_penalty", settings.repetition_penalty, "a number above 0",
                                               [](double value) { return value > 0; });
   settings.no_repeat_ngram_size = reader.integer("no_repeat_ngram_size", 0).value_or(0);
-  settings.do_sample =
-      reader.take("do_sample", "true or false", [](const Json& given) { return given.is_boolean(); }) == Json(true);
+  settings.bad_words_ids = read_bad_words(reader, settings.eos_token_ids);
+  settings.forced_bos_token_id = reader.integer("forced_bos_token_id", 0);
+  settings.forced_eos_token_ids = read_token_ids(reader, "forced_eos_token_id");
+  settings.renormalize_logits = read_flag(reader, "renormalize_logits");
+  settings.do_sample = read_flag(reader, "do_sample");
   settings.temperature = reader.number("temperature", settings.temperature, "a number of at least 0", is_temperature);
   settings.top_k = reader.integer("top_k", 0).value_or(settings.top_k);
   settings.top_p = reader.number("top_p", settings.top_p, "a number from 0 to 1", is_probability);
@@ -168,10 +190,27 @@ Json flattened_model_config(const std::string& json_text) {
 
 /// Those of a model config's keys that belong in a generation_config.json.
 Json generation_keys_of(const std::string& model_config_json) {
-  constexpr auto kKeys = std::to_array<std::string_view>(
-      {"bos_token_id", "decoder_start_token_id", "do_sample", "early_stopping", "eos_token_id", "length_penalty",
-       "max_length", "max_new_tokens", "min_length", "min_new_tokens", "no_repeat_ngram_size", "num_beams",
-       "pad_token_id", "repetition_penalty", "temperature", "top_k", "top_p"});
+  constexpr auto kKeys = std::to_array<std::string_view>({"bad_words_ids",
+                                                          "bos_token_id",
+                                                          "decoder_start_token_id",
+                                                          "do_sample",
+                                                          "early_stopping",
+                                                          "eos_token_id",
+                                                          "forced_bos_token_id",
+                                                          "forced_eos_token_id",
+                                                          "length_penalty",
+                                                          "max_length",
+                                                          "max_new_tokens",
+                                                          "min_length",
+                                                          "min_new_tokens",
+                                                          "no_repeat_ngram_size",
+                                                          "num_beams",
+                                                          "pad_token_id",
+                                                          "renormalize_logits",
+                                                          "repetition_penalty",
+                                                          "temperature",
+                                                          "top_k",
+                                                          "top_p"});
   const Json config = flattened_model_config(model_config_json);
   const Json unsupported = Json::parse(kUnsupportedKeys);
   Json keys = Json::object();
@@ -183,7 +222,7 @@ Json generation_keys_of(const std::string& model_config_json) {
 
 Json with_limits(Json keys, const std::string& origin, const TrainedLimits& trained) {
   KeyReader reader(keys, origin);
-  std::vector<int32_t> end_ids = read_eos_ids(reader);
+  std::vector<int32_t> end_ids = read_token_ids(reader, "eos_token_id");
   if (trained.end_id && end_ids != std::vector{*trained.end_id}) {
     std::erase(end_ids, *trained.end_id);
     end_ids.insert(end_ids.begin(), *trained.end_id);

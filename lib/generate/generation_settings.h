@@ -21,6 +21,10 @@ struct GenerationSettings {
   EarlyStopping early_stopping = EarlyStopping::kWhenGainIsUnlikely;
   double repetition_penalty = 1;
   int64_t no_repeat_ngram_size = 0;
+  std::vector<std::vector<int32_t>> bad_words_ids;  ///< Sequences that are never completed. None is empty.
+  std::optional<int32_t> forced_bos_token_id;       ///< Follows the decoder's first token.
+  std::vector<int32_t> forced_eos_token_ids;  ///< One of them is the last token of an output of the greatest length.
+  bool renormalize_logits = false;            ///< Beams are ranked by probabilities that leave out what is banned.
   bool do_sample = false;
   double temperature = 1;
   int64_t top_k = 50;  ///< 0 keeps every token.

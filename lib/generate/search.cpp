@@ -82,7 +82,7 @@ class PromptSearch {
   }
 
  private:
-  History history_of(const Sequence& beam) const { return {beam.tokens, new_tokens_}; }
+  History history_of(const Sequence& beam) const { return {beam.tokens, new_tokens_, new_tokens_ + 1 == limit_}; }
 
   std::vector<Choice> best_choices(const Candidates& candidates, int32_t first_row) const {
     std::vector<Choice> choices;

@@ -11,6 +11,9 @@ namespace {
 
 constexpr int64_t kWholeVocabulary = std::numeric_limits<int32_t>::max();
 
+/// Renormalising sees the bans and penalties among so many of the best tokens. The others have next to no probability.
+constexpr int64_t kRenormalizedTokens = 512;
+
 std::vector<int32_t> sorted_set(std::vector<int32_t> ids) {
   std::ranges::sort(ids);
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
@@ -30,7 +33,37 @@ std::vector<int32_t> banned_tokens(const GenerationSettings& settings, const His
     const std::span ngram = history.tokens.subspan(start, size);
     if (std::ranges::equal(ngram.first(size - 1), history.tokens.last(size - 1))) banned.push_back(ngram.back());
   }
+  for (const std::span<const int32_t> word : settings.bad_words_ids) {
+    const size_t before = word.size() - 1;
+    const bool is_begun =
+        word.size() <= history.tokens.size() && std::ranges::equal(word.first(before), history.tokens.last(before));
+    if (before == 0 || is_begun) banned.push_back(word.back());
+  }
   return sorted_set(std::move(banned));
+}
+
+/// Empty if the model is free to choose.
+std::vector<int32_t> forced_tokens(const GenerationSettings& settings, const History& history) {
+  if (history.is_last && !settings.forced_eos_token_ids.empty()) return sorted_set(settings.forced_eos_token_ids);
+  if (history.tokens.size() == 1 && settings.forced_bos_token_id) return {*settings.forced_bos_token_id};
+  return {};
+}
+
+bool renormalizes(const GenerationSettings& settings) {
+  return settings.renormalize_logits && settings.num_beams > 1;
+}
+
+double probability_of(const std::vector<ScoredToken>& tokens) {
+  double sum = 0;
+  for (const ScoredToken& token : tokens) sum += std::exp(double{token.score});
+  return sum;
+}
+
+/// `others` is the probability of the tokens that are still allowed and not among these.
+void renormalize(std::vector<ScoredToken>& tokens, double others) {
+  const double sum = probability_of(tokens) + others;
+  if (sum <= 0) return;
+  for (ScoredToken& token : tokens) token.score = static_cast<float>(token.score - std::log(sum));
 }
 
 std::vector<int32_t> penalised_tokens(const GenerationSettings& settings, const History& history) {
@@ -72,7 +105,8 @@ int64_t candidates_needed(const GenerationSettings& settings, const History& his
   // All beams may go on from this row, and an end token takes none of their places.
   if (settings.num_beams > 1) std::ranges::copy(settings.eos_token_ids, std::back_inserter(unreliable));
   const int64_t taken = settings.do_sample ? std::max(settings.top_k, fewest_sampled(settings)) : settings.num_beams;
-  return taken + std::ssize(sorted_set(std::move(unreliable)));
+  return std::max(taken + std::ssize(sorted_set(std::move(unreliable))),
+                  renormalizes(settings) ? kRenormalizedTokens : 0);
 }
 
 std::vector<ScoredToken> score_tokens(const GenerationSettings& settings, const History& history,
@@ -80,16 +114,23 @@ std::vector<ScoredToken> score_tokens(const GenerationSettings& settings, const 
   if (!std::isfinite(candidates.log_sums[row])) {
     throw RunError("the model's logits are not finite; check its weights, or run it in fp32");
   }
+  std::vector<ScoredToken> tokens;
+  for (const int32_t id : forced_tokens(settings, history)) tokens.push_back({id, 0});
+  if (!tokens.empty()) {
+    if (renormalizes(settings)) renormalize(tokens, 0);
+    return tokens;
+  }
+
   const float offset = settings.num_beams > 1 ? candidates.log_sums[row] : 0;
   const auto penalty = static_cast<float>(settings.repetition_penalty);
   const std::vector<int32_t> penalised = penalised_tokens(settings, history);
   const std::vector<int32_t> banned = banned_tokens(settings, history);
-
-  std::vector<ScoredToken> tokens;
+  double unseen = 1;  // The probability of the tokens that are no candidates.
   tokens.reserve(candidates.per_row);
   for (int64_t at = row * candidates.per_row; at < (row + 1) * candidates.per_row; ++at) {
     const int32_t id = candidates.ids[at];
     float score = candidates.logits[at] - offset;
+    if (renormalizes(settings)) unseen -= std::exp(double{score});
     if (std::ranges::binary_search(penalised, id)) score = score < 0 ? score * penalty : score / penalty;
     if (std::ranges::binary_search(banned, id)) score = -std::numeric_limits<float>::infinity();
     tokens.push_back({id, score});
@@ -99,6 +140,7 @@ std::vector<ScoredToken> score_tokens(const GenerationSettings& settings, const 
   };
   if (!std::ranges::is_sorted(tokens, is_better)) std::ranges::sort(tokens, is_better);
   if (settings.do_sample) narrow_for_sampling(settings, tokens);
+  if (renormalizes(settings)) renormalize(tokens, settings.do_sample ? 0 : std::max(unseen, 0.0));
   return tokens;
 }
 

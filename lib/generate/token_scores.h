@@ -3,13 +3,14 @@
 #include "generate/generation_settings.h"
 #include "generate/next_tokens.h"
 
-/// What the settings do to one row's logits: penalties, bans, temperature, top-k and top-p.
+/// What the settings do to one row's logits: penalties, bans, forced tokens, temperature, top-k and top-p.
 namespace ckpt {
 
 /// All that the decoder has been given in one row.
 struct History {
   std::span<const int32_t> tokens;
   int64_t new_tokens = 0;  ///< How many of them, at the end, were generated.
+  bool is_last = false;    ///< Whether the length limit allows only one more.
 };
 
 struct ScoredToken {

@@ -53,6 +53,30 @@ def test_tokens_equal_transformers(beams, encoder_decoder):
         assert outputs(config, table=table, start_token=START_TOKEN if encoder_decoder else None) == expected, config
 
 
+CONSTRAINTS = {
+    "forced_bos_token_id": [None, 5, 11],
+    "forced_eos_token_id": [None, END_TOKENS[0]],
+    "bad_words_ids": [None, [[END_TOKENS[0]], *([token] for token in range(8, 20))], [[4, last] for last in range(20)]],
+    "renormalize_logits": [False, True],
+    "eos_token_id": [END_TOKENS[0], END_TOKENS],
+    "max_new_tokens": [1, 2, 7],
+}
+
+
+@pytest.mark.filterwarnings("ignore:Unfeasible length constraints")
+@pytest.mark.parametrize("encoder_decoder", [False, True])
+@pytest.mark.parametrize("beams", [1, 3])
+def test_forced_and_banned_tokens_equal_transformers(beams, encoder_decoder):
+    draw = random.Random(2 * beams + encoder_decoder)
+    for case in range(25):
+        drawn = {key: draw.choice(values) for key, values in (OPTIONS | CONSTRAINTS).items()}
+        config = {key: value for key, value in drawn.items() if value is not None} | {"num_beams": beams}
+        table = make_table(case)
+        model = ToyModel(table, encoder_decoder)
+        expected = [model.new_tokens(prompt, **config) for prompt in PROMPTS]
+        assert outputs(config, table=table, start_token=START_TOKEN if encoder_decoder else None) == expected, config
+
+
 @pytest.mark.parametrize("beams", [1, 3])
 def test_each_prompt_stops_at_the_position_limit(beams):
     config = {"num_beams": beams, "early_stopping": "never", "eos_token_id": 1}
@@ -135,9 +159,9 @@ def test_one_warning_lists_what_is_ignored(tmp_path):
 
 
 def test_without_a_file_the_models_config_serves():
-    config = {"n_layer": 2, "forced_eos_token_id": 2, "decoder": {"eos_token_id": END_TOKENS}}
+    config = {"n_layer": 2, "min_p": 0.1, "decoder": {"eos_token_id": END_TOKENS}}
     result = drive("generate", request(config))
-    assert "ignores forced_eos_token_id," in result.stderr
+    assert "ignores min_p," in result.stderr
     assert json.loads(result.stdout)["outputs"] == outputs({"eos_token_id": END_TOKENS}) != outputs({})
 
 
@@ -146,6 +170,7 @@ def test_without_a_file_the_models_config_serves():
     [
         ({"num_beams": 0}, {}, "config.json: num_beams cannot be 0; give an integer from 1"),
         ({"eos_token_id": [1, "2"]}, {}, "eos_token_id cannot be"),
+        ({"bad_words_ids": [3]}, {}, "give a list of lists of token ids"),
         ({"early_stopping": "always"}, {}, "early_stopping cannot be"),
         ({"repetition_penalty": 0}, {}, "give a number above 0"),
         ({}, {"top_p": 1.5}, "--top-p cannot be 1.5"),
