@@ -1,6 +1,9 @@
 #include "tokenizer/classes.h"
 
+#include <sstream>
+
 #include "tokenizer/alphabets.h"
+#include "tokenizer/direct_pipelines.h"
 #include "tokenizer/sentencepiece_file.h"
 #include "tokenizer/vocabulary_files.h"
 
@@ -16,6 +19,13 @@ constexpr const char* kEndOfText = "<|endoftext|>";
 /// in Qwen's tokenizer.json, so that such a file is seen to need no change.
 constexpr const char* kQwen2Word = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|)"
                                    R"( ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+
+/// In the order of their ids.
+constexpr const char* kMBart50Languages =
+    "ar_AR cs_CZ de_DE en_XX es_XX et_EE fi_FI fr_XX gu_IN hi_IN it_IT ja_XX kk_KZ ko_KR lt_LT lv_LV my_MM ne_NP "
+    "nl_XX ro_RO ru_RU si_LK tr_TR vi_VN zh_CN af_ZA az_AZ bn_IN fa_IR he_IL hr_HR id_ID ka_GE km_KH mk_MK ml_IN "
+    "mn_MN mr_IN pl_PL ps_AF pt_XX sv_SE sw_KE ta_IN te_IN th_TH tl_XX uk_UA ur_PK xh_ZA gl_ES sl_SI";
+constexpr int kFairseqUnknownId = 3;
 
 Vocabulary read_expecting(const SortedJson& file, const std::string& expected_type) {
   const std::string type = model_type_of(file);
@@ -57,6 +67,46 @@ Vocabulary byte_level_vocabulary(TokenizerFiles& files) {
 Vocabulary llama_vocabulary(TokenizerFiles& files) {
   return files.pipeline().is_null() ? read_sentencepiece(files.open("tokenizer.model"), SentencePieceType::kBpe)
                                     : read_expecting(files.pipeline(), "BPE");
+}
+
+Vocabulary required_json(TokenizerFiles& files, const std::string& type) {
+  files.blame("tokenizer.json");
+  if (files.pipeline().is_null()) throw std::invalid_argument("it is missing, and saving with Transformers writes it");
+  return read_expecting(files.pipeline(), type);
+}
+
+Vocabulary mbart_vocabulary(TokenizerFiles& files) {
+  return required_json(files, "Unigram");
+}
+
+/// Fairseq has four special tokens in place of SentencePiece's three, and the languages and the mask after the pieces.
+Vocabulary mbart50_vocabulary(TokenizerFiles& files) {
+  const bool has_json = !files.pipeline().is_null();
+  Vocabulary vocabulary = has_json
+                              ? read_expecting(files.pipeline(), "Unigram")
+                              : read_sentencepiece(files.open("sentencepiece.bpe.model"), SentencePieceType::kUnigram);
+  vocabulary.symbols.clear();
+  std::istringstream codes(kMBart50Languages);
+  for (std::string code; codes >> code;) vocabulary.symbols.push_back({.content = code, .special = true});
+  if (has_json) return vocabulary;
+
+  std::vector<std::string>& pieces = vocabulary.pieces;
+  if (pieces.size() <= kFairseqUnknownId) throw std::invalid_argument("it has no pieces but special ones");
+  pieces.insert(pieces.begin(), "");
+  vocabulary.scores.insert(vocabulary.scores.begin(), 0);
+  std::ranges::transform(std::array{"cls_token", "pad_token", "eos_token", "unk_token"}, pieces.begin(),
+                         [&](const char* key) { return files.named_token(key); });
+  for (const AddedToken& code : vocabulary.symbols) pieces.push_back(code.content);
+  pieces.push_back(files.named_token("mask_token"));
+  vocabulary.scores.resize(pieces.size());
+  return vocabulary;
+}
+
+Vocabulary nllb_vocabulary(TokenizerFiles& files) {
+  files.blame("tokenizer_config.json");
+  refuse_options(files.settings(),
+                 {"legacy_behaviour"});  // It puts the language where NLLB was not trained to find it.
+  return required_json(files, "BPE");
 }
 
 SortedJson description(SortedJson model, const StepList& normalizer, const StepList& pre_tokenizer,
@@ -139,6 +189,30 @@ SortedJson llama_steps(const TokenizerFiles& files, const Vocabulary& /*vocabula
   return description(step("BPE", {{"byte_fallback", true}}), {}, only(metaspace(scheme, /*split=*/false)), decoder);
 }
 
+StepList single_spaced(StepList normalizer) {
+  normalizer.push_back(step("Replace", {{"pattern", {{"Regex", " {2,}"}}}, {"content", " "}}));
+  return normalizer;
+}
+
+SortedJson mbart_steps(const TokenizerFiles& /*files*/, const Vocabulary& /*vocabulary*/) {
+  const SortedJson marks = metaspace("always", /*split=*/true);
+  return description(step("Unigram", {{"unk_id", kFairseqUnknownId}}), {}, {step("WhitespaceSplit"), marks},
+                     only(marks));
+}
+
+SortedJson mbart50_steps(const TokenizerFiles& /*files*/, const Vocabulary& vocabulary) {
+  const StepList marks = only(metaspace("always", /*split=*/true));
+  return description(step("Unigram", {{"unk_id", kFairseqUnknownId}}), single_spaced(char_map_steps(vocabulary)), marks,
+                     marks);
+}
+
+SortedJson nllb_steps(const TokenizerFiles& files, const Vocabulary& vocabulary) {
+  const StepList marks = only(metaspace("always", /*split=*/true));
+  return description(step("BPE", {{"unk_token", files.named_token("unk_token")}, {"fuse_unk", true}}),
+                     vocabulary.char_map.empty() ? StepList() : single_spaced(char_map_steps(vocabulary)), marks,
+                     marks);
+}
+
 SortedJson generic_steps(const TokenizerFiles& /*files*/, const Vocabulary& vocabulary) {
   StepList normalizer = char_map_steps(vocabulary);
   normalizer.push_back(replace(" ", kWordMark));
@@ -148,6 +222,14 @@ SortedJson generic_steps(const TokenizerFiles& /*files*/, const Vocabulary& voca
 const std::vector<TokenizerClass>& classes() {
   static const TokenizerClass::ReplacedSteps byte_level_steps{
       .normalizer = {"NFC"}, .pre_tokenizer = {"Split", "Digits", "ByteLevel"}, .decoder = {"ByteLevel"}};
+  static const TokenizerClass::ReplacedSteps sentencepiece_steps{.normalizer = {"Precompiled", "Replace", "Strip"},
+                                                                 .pre_tokenizer = {"WhitespaceSplit", "Metaspace"},
+                                                                 .decoder = {"Metaspace"}};
+  static const decltype(TokenizerClass::default_tokens) t5_tokens{
+      {"eos_token", "</s>"}, {"unk_token", "<unk>"}, {"pad_token", "<pad>"}};
+  static const decltype(TokenizerClass::default_tokens) fairseq_tokens{
+      {"bos_token", "<s>"},   {"eos_token", "</s>"},  {"sep_token", "</s>"},   {"cls_token", "<s>"},
+      {"unk_token", "<unk>"}, {"pad_token", "<pad>"}, {"mask_token", "<mask>"}};
   static const std::vector<TokenizerClass> table{
       {.name = "BertTokenizer",
        .model_types = {"bert"},
@@ -164,6 +246,11 @@ const std::vector<TokenizerClass>& classes() {
        .start_token_key = "cls_token",
        .end_token_key = "sep_token",
        .has_own_frame = true},
+      {.name = "ByT5Tokenizer",
+       .model_types = {},
+       .default_tokens = t5_tokens,
+       .make_pipeline = byt5_pipeline,
+       .has_own_frame = true},
       {.name = "GPT2Tokenizer",
        .model_types = {"gpt2"},
        .default_tokens = {{"bos_token", kEndOfText}, {"eos_token", kEndOfText}, {"unk_token", kEndOfText}},
@@ -178,6 +265,45 @@ const std::vector<TokenizerClass>& classes() {
        .replaced_steps = {.normalizer = {"Prepend", "Replace"},
                           .pre_tokenizer = {"Metaspace"},
                           .decoder = {"Replace", "ByteFallback", "Fuse", "Strip"}}},
+      {.name = "M2M100Tokenizer",
+       .model_types = {"m2m_100"},
+       .default_tokens = {{"bos_token", "<s>"},
+                          {"eos_token", "</s>"},
+                          {"sep_token", "</s>"},
+                          {"unk_token", "<unk>"},
+                          {"pad_token", "<pad>"}},
+       .make_pipeline = m2m100_pipeline,
+       .has_own_frame = true,
+       .language_codes = TokenizerClass::LanguageCodes{.wrapper = "__"}},
+      {.name = "MarianTokenizer",
+       .model_types = {"marian"},
+       .default_tokens = t5_tokens,
+       .make_pipeline = marian_pipeline,
+       .has_own_frame = true},
+      {.name = "MBart50Tokenizer",
+       .model_types = {},
+       .default_tokens = {fairseq_tokens.begin() + 1, fairseq_tokens.end()},
+       .read_vocabulary = mbart50_vocabulary,
+       .describe_steps = mbart50_steps,
+       .replaced_steps = sentencepiece_steps,
+       .has_own_frame = true,
+       .language_codes = TokenizerClass::LanguageCodes()},
+      {.name = "MBartTokenizer",
+       .model_types = {"mbart"},
+       .default_tokens = fairseq_tokens,
+       .read_vocabulary = mbart_vocabulary,
+       .describe_steps = mbart_steps,
+       .replaced_steps = sentencepiece_steps,
+       .has_own_frame = true,
+       .language_codes = TokenizerClass::LanguageCodes{.follow_text = true}},
+      {.name = "NllbTokenizer",
+       .model_types = {},
+       .default_tokens = fairseq_tokens,
+       .read_vocabulary = nllb_vocabulary,
+       .describe_steps = nllb_steps,
+       .replaced_steps = sentencepiece_steps,
+       .has_own_frame = true,
+       .language_codes = TokenizerClass::LanguageCodes()},
       {.name = "Qwen2Tokenizer",
        .model_types = {"qwen2", "qwen3"},
        .default_tokens = {{"eos_token", kEndOfText}, {"unk_token", kEndOfText}, {"pad_token", kEndOfText}},
@@ -185,14 +311,21 @@ const std::vector<TokenizerClass>& classes() {
        .describe_steps = qwen2_steps,
        .replaced_steps = byte_level_steps,
        .resets_special_tokens = true},
+      {.name = "RobertaTokenizer",
+       .model_types = {"bart", "roberta"},
+       .default_tokens = fairseq_tokens,
+       .read_vocabulary = byte_level_vocabulary,
+       .describe_steps = gpt2_steps,
+       .replaced_steps = byte_level_steps,
+       .start_token_key = "cls_token",
+       .end_token_key = "sep_token",
+       .has_own_frame = true},
       {.name = "T5Tokenizer",
        .model_types = {"t5", "mt5"},
-       .default_tokens = {{"eos_token", "</s>"}, {"unk_token", "<unk>"}, {"pad_token", "<pad>"}},
+       .default_tokens = t5_tokens,
        .read_vocabulary = t5_vocabulary,
        .describe_steps = t5_steps,
-       .replaced_steps = {.normalizer = {"Precompiled", "Replace", "Strip"},
-                          .pre_tokenizer = {"WhitespaceSplit", "Metaspace"},
-                          .decoder = {"Metaspace"}},
+       .replaced_steps = sentencepiece_steps,
        .has_own_frame = true},
       // These defaults are for a folder with no tokenizer.json.
       {.name = kGenericClass,
@@ -240,6 +373,7 @@ const TokenizerClass& class_of(TokenizerFiles& files) {
 const TokenizerClass& class_named(std::string_view name) {
   if (name == "PreTrainedTokenizerFast") name = kGenericClass;
   if (name.ends_with("Fast")) name = name.substr(0, name.rfind("Fast"));
+  if (name == "BartTokenizer") name = "RobertaTokenizer";
   if (name == "MT5Tokenizer") name = "T5Tokenizer";
   const auto found = std::ranges::find(classes(), name, &TokenizerClass::name);
   if (found == classes().end()) refuse("tokenizer_class", name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tokenizer/pipeline.h"
 #include "tokenizer/tokenizer_files.h"
 #include "tokenizer/vocabulary.h"
 
@@ -24,17 +25,26 @@ struct TokenizerClass {
   std::vector<std::pair<const char*, const char*>> default_tokens;
 
   /// From tokenizer.json if `files` has read one, else from the class's own files.
-  Vocabulary (*read_vocabulary)(TokenizerFiles& files);
+  Vocabulary (*read_vocabulary)(TokenizerFiles& files) = nullptr;
 
   /// Its normalizer, pre-tokenizer, decoder and model options, in the form of tokenizer.json.
-  SortedJson (*describe_steps)(const TokenizerFiles& files, const Vocabulary& vocabulary);
+  SortedJson (*describe_steps)(const TokenizerFiles& files, const Vocabulary& vocabulary) = nullptr;
   ReplacedSteps replaced_steps{};
+
+  /// In place of those three, for a class that has no tokenizer.json.
+  Pipeline (*make_pipeline)(TokenizerFiles& files) = nullptr;
 
   const char* start_token_key = nullptr;  ///< The setting that names the token before a text, if `has_own_frame`.
   const char* end_token_key = "eos_token";
   bool has_own_frame = false;  ///< It puts those two around a text, whatever the post-processor says.
 
   bool resets_special_tokens = false;  ///< It adds them a second time, which resets their options.
+
+  struct LanguageCodes {
+    std::string_view wrapper{};  ///< What a code has on both sides in its token.
+    bool follow_text = false;
+  };
+  std::optional<LanguageCodes> language_codes = std::nullopt;
 };
 
 /// The class that AutoTokenizer picks. Refuses one that is not in the table.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "tokenizer/classes.h"
+#include "tokenizer/languages.h"
 #include "tokenizer/step_table.h"
 #include "tokenizer/unicode.h"
 #include "tokenizer/vocabulary_files.h"
@@ -22,8 +23,8 @@ Frame frame_in(const TokenizerFiles& files) {
 }
 
 void set_named_tokens(Definition& definition, const TokenizerClass& tokenizer_class, const TokenizerFiles& files) {
-  Frame frame = frame_in(files);
   definition.end_token = files.named_token(tokenizer_class.end_token_key);
+  Frame frame = tokenizer_class.has_own_frame && !definition.end_token.empty() ? Frame() : frame_in(files);
   if (definition.end_token.empty()) definition.end_token = frame.after;
   if (tokenizer_class.has_own_frame) {
     const char* start_key = tokenizer_class.start_token_key;
@@ -34,22 +35,16 @@ void set_named_tokens(Definition& definition, const TokenizerClass& tokenizer_cl
   definition.pad_token = files.named_token("pad_token");
 }
 
-Definition define(TokenizerFiles& files) {
-  files.read_settings();
-  const TokenizerClass& tokenizer_class = class_of(files);
+/// For a class whose steps are those of the `tokenizers` package. Returns the type of its model.
+std::string set_described_steps(Definition& definition, const TokenizerClass& tokenizer_class, TokenizerFiles& files,
+                                bool runs_file) {
   const SortedJson& file = files.pipeline();
-  if (!file.is_null()) files.blame("tokenizer.json");
-  const bool runs_file = tokenizer_class.name == kGenericClass && !file.is_null();
-
-  Definition definition;
-  definition.class_name = tokenizer_class.name;
   Vocabulary vocabulary;
   SortedJson own_steps;
   if (runs_file) {
     vocabulary = read_tokenizer_json(file);
   } else {
     check_replaced_steps(tokenizer_class, file);
-    for (const auto& [key, token] : tokenizer_class.default_tokens) files.set_default(key, token);
     vocabulary = tokenizer_class.read_vocabulary(files);
     files.set_default_extra_tokens(vocabulary.symbols);
     own_steps = tokenizer_class.describe_steps(files, vocabulary);
@@ -58,6 +53,27 @@ Definition define(TokenizerFiles& files) {
   const SortedJson& steps = runs_file ? file : own_steps;
   definition.pipeline = make_text_steps(steps);
   definition.pipeline.model = make_model(steps, std::move(vocabulary));
+  return model_type_of(steps);
+}
+
+Definition define(TokenizerFiles& files, const Languages& languages) {
+  files.read_settings();
+  const TokenizerClass& tokenizer_class = class_of(files);
+  if (!files.pipeline().is_null()) files.blame("tokenizer.json");
+  const bool runs_file = tokenizer_class.name == kGenericClass && !files.pipeline().is_null();
+  if (!runs_file) {
+    for (const auto& [key, token] : tokenizer_class.default_tokens) files.set_default(key, token);
+  }
+
+  Definition definition;
+  definition.class_name = tokenizer_class.name;
+  definition.has_json_form = tokenizer_class.make_pipeline == nullptr;
+  std::string model_type;
+  if (definition.has_json_form) {
+    model_type = set_described_steps(definition, tokenizer_class, files, runs_file);
+  } else {
+    definition.pipeline = tokenizer_class.make_pipeline(files);
+  }
 
   set_named_tokens(definition, tokenizer_class, files);
   definition.added_tokens = files.added_tokens(runs_file);
@@ -67,22 +83,22 @@ Definition define(TokenizerFiles& files) {
     }
   }
   // Transformers ignores this setting for BPE, whose spaces are exact.
-  definition.tidy_spaces =
-      model_type_of(steps) != "BPE" && value_or(files.settings(), "clean_up_tokenization_spaces", false);
+  definition.tidy_spaces = model_type != "BPE" && value_or(files.settings(), "clean_up_tokenization_spaces", false);
+  definition.languages = settle_languages(tokenizer_class, files.settings(), definition.added_tokens, languages);
   definition.chat = files.chat_settings();
   definition.settings_json = files.flat_settings().dump();
   definition.files_hash = files.hash();
   return definition;
 }
 
-Definition define_or_refuse(const ModelFiles& folder) {
+Definition define_or_refuse(const ModelFiles& folder, const Languages& languages) {
   TokenizerFiles files(folder);
   const auto refusal = [&](std::string_view reason) {
     return InputError("cannot use ", files.current(), " of ", folder.name(), ": ", reason,
-                      "; set model.tokenizer to an intact T5, GPT-2, BERT, Llama or Qwen tokenizer");
+                      "; set model.tokenizer to an intact tokenizer of a supported class");
   };
   try {
-    return define(files);
+    return define(files, languages);
   } catch (const SortedJson::exception& error) {
     const std::string_view detail = error.what();
     throw refusal(detail.substr(detail.find(' ') + 1));
@@ -109,13 +125,20 @@ std::vector<AddedToken> without_repeats(const std::vector<AddedToken>& tokens) {
 }  // namespace
 
 bool has_vocabulary(const ModelFiles& folder) {
-  return folder.has("tokenizer.json") || folder.has("spiece.model") || folder.has("tokenizer.model") ||
-         folder.has("vocab.txt") || (folder.has("vocab.json") && folder.has("merges.txt"));
+  for (const char* name :
+       {"tokenizer.json", "spiece.model", "tokenizer.model", "sentencepiece.bpe.model", "source.spm", "vocab.txt"}) {
+    if (folder.has(name)) return true;
+  }
+  if (folder.has("vocab.json") && folder.has("merges.txt")) return true;
+  // Bytes need no vocabulary file.
+  return folder.has("tokenizer_config.json") &&
+         folder.read("tokenizer_config.json").find("\"ByT5Tokenizer\"") != std::string::npos;
 }
 
-std::optional<Definition> read_definition(const ModelFiles& folder, const std::vector<std::string>& new_tokens) {
+std::optional<Definition> read_definition(const ModelFiles& folder, const std::vector<std::string>& new_tokens,
+                                          const Languages& languages) {
   if (!has_vocabulary(folder)) return std::nullopt;
-  Definition definition = define_or_refuse(folder);
+  Definition definition = define_or_refuse(folder, languages);
   for (const std::string& content : new_tokens) {
     if (!unicode::is_valid(content) || definition.pipeline.normalize(content).empty()) {
       throw InputError("model.add_tokens: \"", unicode::replace_invalid(content),

@@ -9,6 +9,12 @@
 
 namespace ckpt::tokenizer {
 
+/// How a translation's languages are marked.
+struct LanguageMarks {
+  Languages codes, tokens;  ///< Such as "de" and "__de__".
+  bool follow_text = false;
+};
+
 /// What a model's tokenizer files say, taken together.
 struct Definition {
   std::string class_name;  ///< In Transformers 5, such as "T5Tokenizer".
@@ -20,7 +26,9 @@ struct Definition {
   std::string appended_token;            ///< What Transformers puts after a text; mostly empty.
   std::string end_token;
   std::string pad_token;
-  bool tidy_spaces = false;  ///< `clean_up_tokenization_spaces`.
+  std::optional<LanguageMarks> languages;  ///< For a class that has language codes.
+  bool has_json_form = true;               ///< Whether a tokenizer.json can describe it.
+  bool tidy_spaces = false;                ///< `clean_up_tokenization_spaces`.
   ChatSettings chat;
   std::string files_hash;
   std::string settings_json;  ///< The settings of all files, and the class's default tokens, as one object.
@@ -31,7 +39,8 @@ bool has_vocabulary(const ModelFiles& folder);
 
 /// Reads the files with AutoTokenizer's precedence; empty if there are none.
 /// `new_tokens` follow the files' own added tokens, as Transformers' `add_tokens` puts them.
-std::optional<Definition> read_definition(const ModelFiles& folder, const std::vector<std::string>& new_tokens);
+std::optional<Definition> read_definition(const ModelFiles& folder, const std::vector<std::string>& new_tokens,
+                                          const Languages& languages);
 
 /// Gives each distinct added token its id: that of the piece spelt the same, or else the next free one. Returns every
 /// token's spelling, by id.

@@ -14,6 +14,7 @@ struct Pipeline {
   std::vector<Normalizer> normalizers;
   std::vector<PreTokenizer> pre_tokenizers;
   std::unique_ptr<SubwordModel> model;
+  std::unique_ptr<SubwordModel> target_model;  ///< Takes its place for targets, with the same pieces; mostly null.
   std::vector<Decoder> decoders;
 
   std::string normalize(std::string_view text) const {
@@ -23,8 +24,8 @@ struct Pipeline {
   }
 
   /// Appends the ids of a normalised text that is not empty. `starts_text`: no added token came before it.
-  void encode(std::string_view text, bool starts_text, std::vector<int32_t>& ids) const {
-    WordSink sink = [&](std::string_view word) { model->encode(word, ids); };
+  void encode(const SubwordModel& with, std::string_view text, bool starts_text, std::vector<int32_t>& ids) const {
+    WordSink sink = [&](std::string_view word) { with.encode(word, ids); };
     for (size_t count = pre_tokenizers.size(); count > 0; --count) {
       sink = [&step = pre_tokenizers[count - 1], starts_text, next = std::move(sink)](std::string_view word) {
         step(word, starts_text, next);

@@ -17,8 +17,9 @@ constexpr const char* kSettingsFile = "tokenizer_config.json";
 constexpr const char* kAddedTokensFile = "added_tokens.json";
 constexpr const char* kSpecialTokensFile = "special_tokens_map.json";
 constexpr const char* kTemplateFile = "chat_template.jinja";
-constexpr std::array kCopiedFiles{kPipelineFile, kSettingsFile, kAddedTokensFile, kSpecialTokensFile, "vocab.json",
-                                  "merges.txt",  "vocab.txt",   "spiece.model",   "tokenizer.model"};
+constexpr std::array kCopiedFiles{
+    kPipelineFile, kSettingsFile,  kAddedTokensFile,  kSpecialTokensFile,        "vocab.json", "merges.txt",
+    "vocab.txt",   "spiece.model", "tokenizer.model", "sentencepiece.bpe.model", "source.spm", "target.spm"};
 
 SortedJson parsed_or(const FileContents& files, const char* name, const SortedJson& fallback) {
   return files.contains(name) ? SortedJson::parse(files.at(name)) : fallback;
@@ -51,8 +52,8 @@ SortedJson listed_templates(const ChatSettings& chat) {
 }  // namespace
 
 FileContents saved_tokenizer_files(const ModelFiles& origin, const std::vector<std::string>& added_tokens,
-                                   const ChatSettings* trained) {
-  std::optional<Definition> definition = tokenizer::read_definition(origin, added_tokens);
+                                   const ChatSettings* trained, const Languages& languages) {
+  std::optional<Definition> definition = tokenizer::read_definition(origin, added_tokens, languages);
   if (!definition) return {};
   number_added_tokens(*definition);
   FileContents files;
@@ -63,14 +64,20 @@ FileContents saved_tokenizer_files(const ModelFiles& origin, const std::vector<s
   if (!added_tokens.empty() || files.contains(kAddedTokensFile)) update_added_tokens_file(files, *definition);
 
   const SortedJson given_pipeline = parsed_or(files, kPipelineFile, nullptr);
-  const SortedJson pipeline = saved_pipeline(given_pipeline, origin, *definition);
+  const SortedJson pipeline =
+      definition->has_json_form ? saved_pipeline(given_pipeline, origin, *definition) : given_pipeline;
   if (pipeline != given_pipeline) files[kPipelineFile] = text_of(pipeline, -1);
 
   const SortedJson given_settings = parsed_or(files, kSettingsFile, SortedJson::object());
   SortedJson settings = portable_settings(given_settings, *definition, pipeline);
-  const bool has_other_tokens = pipeline["added_tokens"] != tokenizer::field(given_pipeline, "added_tokens");
+  const bool has_other_tokens = !definition->has_json_form || tokenizer::field(pipeline, "added_tokens") !=
+                                                                  tokenizer::field(given_pipeline, "added_tokens");
   if (has_other_tokens || settings != given_settings) {
     settings = portable_settings(complete_settings(given_settings, *definition), *definition, pipeline);
+  }
+  if (const auto& marks = definition->languages;
+      marks && !marks->codes.source.empty() && !marks->codes.target.empty()) {
+    settings.update({{"src_lang", marks->codes.source}, {"tgt_lang", marks->codes.target}});
   }
   if (trained != nullptr || origin.has(kTemplateFile)) {
     const ChatSettings& chat = trained != nullptr ? *trained : definition->chat;

@@ -78,7 +78,8 @@ void state_class_steps(SortedJson& pipeline, const ModelFiles& origin, const Def
   if (!has_step(steps_of(pipeline, kDecoder.key), "ByteLevel")) set_steps(pipeline, kDecoder, trained);
 }
 
-/// Puts the start token before a text and the appended one after it. Only BERT tells the texts of a pair apart.
+/// Puts the start token, the appended one and the source's language around a text. Only BERT tells the texts of a pair
+/// apart.
 SortedJson post_processor(const Definition& definition) {
   const bool is_bert = definition.class_name == "BertTokenizer";
   SortedJson processor = step("TemplateProcessing");
@@ -86,16 +87,22 @@ SortedJson post_processor(const Definition& definition) {
   const auto put = [&](const char* kind, const std::string& name, int type_id) {
     if (!name.empty()) items.push_back({{kind, {{"id", name}, {"type_id", type_id}}}});
   };
-  put("SpecialToken", definition.start_token, 0);
-  put("Sequence", "A", 0);
-  put("SpecialToken", definition.appended_token, 0);
+  const std::string language = definition.languages ? definition.languages->tokens.source : "";
+  const bool language_is_last = definition.languages && definition.languages->follow_text;
+  const std::string start = language.empty() || language_is_last ? definition.start_token : language;
+  const auto put_text = [&](const char* name, int type_id) {
+    put("Sequence", name, type_id);
+    put("SpecialToken", definition.appended_token, type_id);
+    if (language_is_last) put("SpecialToken", language, type_id);
+  };
+  put("SpecialToken", start, 0);
+  put_text("A", 0);
   processor["single"] = items;
-  if (!is_bert) put("SpecialToken", definition.start_token, 0);
-  put("Sequence", "B", is_bert ? 1 : 0);
-  put("SpecialToken", definition.appended_token, is_bert ? 1 : 0);
+  if (!is_bert) put("SpecialToken", start, 0);
+  put_text("B", is_bert ? 1 : 0);
   processor["pair"] = items;
   for (const AddedToken& token : definition.added_tokens) {
-    if (token.content != definition.start_token && token.content != definition.appended_token) continue;
+    if (token.content != start && token.content != definition.appended_token && token.content != language) continue;
     processor["special_tokens"][token.content] = {
         {"id", token.content}, {"ids", SortedJson::array({token.id})}, {"tokens", SortedJson::array({token.content})}};
   }
@@ -117,7 +124,8 @@ SortedJson listed_tokens(std::vector<AddedToken> tokens) {
 SortedJson saved_pipeline(SortedJson pipeline, const ModelFiles& origin, const Definition& definition) {
   if (!definition.steps_json.empty()) state_class_steps(pipeline, origin, definition);
   const bool frames_text = !definition.start_token.empty() || !definition.appended_token.empty();
-  if (frames_text && field(pipeline, "post_processor").is_null()) {
+  const bool has_language = definition.languages && !definition.languages->tokens.source.empty();
+  if (has_language || (frames_text && field(pipeline, "post_processor").is_null())) {
     pipeline["post_processor"] = post_processor(definition);
   }
   pipeline["added_tokens"] = listed_tokens(definition.added_tokens);

@@ -9,8 +9,12 @@ namespace ckpt::tokenizer {
 namespace {
 
 /// They name folders where the files once were, or code that an export does not hold.
-constexpr std::array kStaleKeys{"name_or_path", "special_tokens_map_file", "tokenizer_file", "vocab_file",
-                                "merges_file",  "full_tokenizer_file",     "cache_dir",      "auto_map"};
+constexpr std::array kStaleKeys{"name_or_path",   "special_tokens_map_file",
+                                "tokenizer_file", "vocab_file",
+                                "merges_file",    "full_tokenizer_file",
+                                "cache_dir",      "auto_map",
+                                "spm_file",       "source_spm",
+                                "target_spm"};
 
 /// Transformers 4 knows the generic class by this name alone.
 constexpr const char* kPortableGenericClass = "PreTrainedTokenizerFast";
@@ -55,7 +59,7 @@ SortedJson portable_settings(SortedJson settings, const Definition& definition, 
   if (field(field(pipeline, "pre_tokenizer"), "type") == "ByteLevel") {
     require_flag(settings, "add_prefix_space", false, step_prefix != false);
   }
-  if (name != "T5Tokenizer" && name != "BertTokenizer") {
+  if (!class_named(definition.class_name).has_own_frame) {
     const bool starts = !definition.start_token.empty();
     const bool ends = !definition.appended_token.empty();
     const bool is_llama = name == "LlamaTokenizer";

@@ -4,6 +4,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "tokenizer/base64.h"
+#include "tokenizer/char_map.h"
 #include "tokenizer/sentencepiece_proto.h"
 
 namespace ckpt::tokenizer {
@@ -81,6 +82,24 @@ Vocabulary read_sentencepiece(const std::string& bytes, SentencePieceType expect
     }
   }
   return vocabulary;
+}
+
+std::string runnable_sentencepiece(const std::string& bytes) {
+  std::string model;
+  protozero::pbf_writer writer(model);
+  const HiddenFields hidden = read_hidden_fields(bytes, writer);
+  if (hidden.piece_types.empty()) throw std::invalid_argument("it holds no SentencePiece model");
+  const CharMap checked(hidden.char_map);
+  for (pbf_reader whole(bytes); whole.next();) {
+    const uint32_t field = whole.tag();
+    const bool is_spec = field == proto::kModelTrainerSpec || field == proto::kModelNormalizerSpec;
+    if (is_spec && whole.wire_type() == pbf_wire_type::length_delimited) {
+      writer.add_message(field, whole.get_view());
+    } else {
+      whole.skip();
+    }
+  }
+  return model;
 }
 
 }  // namespace ckpt::tokenizer

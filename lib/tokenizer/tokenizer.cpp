@@ -40,21 +40,18 @@ class PipelineTokenizer final : public Tokenizer {
       if (token.special) special_tokens_.insert(token.content);
       is_added_[token.id] = true;
     }
+    if (const auto& marks = definition_.languages) {
+      language_tokens_ = {id_of(marks->tokens.source), id_of(marks->tokens.target), marks->follow_text};
+    }
   }
 
   std::vector<int32_t> encode(std::string_view text) const override {
-    if (!unicode::is_valid(text)) throw InputError("a text to tokenise is not valid UTF-8; convert the data to UTF-8");
-    std::vector<int32_t> ids;
-    for (const auto& raw : raw_tokens_.split(text)) {
-      const std::string normalized = definition_.pipeline.normalize(raw.text);
-      for (const auto& segment : normalized_tokens_.split(normalized)) {
-        const bool starts_text = raw.text.data() == text.data() && segment.text.data() == normalized.data();
-        if (!segment.text.empty()) definition_.pipeline.encode(segment.text, starts_text, ids);
-        if (segment.token_id) ids.push_back(*segment.token_id);
-      }
-      if (raw.token_id) ids.push_back(*raw.token_id);
-    }
-    return ids;
+    return encode_with(*definition_.pipeline.model, text);
+  }
+
+  std::vector<int32_t> encode_target(std::string_view text) const override {
+    const tokenizer::Pipeline& pipeline = definition_.pipeline;
+    return encode_with(pipeline.target_model ? *pipeline.target_model : *pipeline.model, text);
   }
 
   std::string decode(std::span<const int32_t> ids) const override { return join(spell(ids)); }
@@ -68,6 +65,7 @@ class PipelineTokenizer final : public Tokenizer {
   std::optional<int32_t> start_id() const override { return start_id_; }
   std::optional<int32_t> end_id() const override { return end_id_; }
   std::optional<int32_t> pad_id() const override { return pad_id_; }
+  std::optional<LanguageTokens> language_tokens() const override { return language_tokens_; }
   std::optional<int32_t> unknown_id() const override { return definition_.pipeline.model->unknown_id(); }
   bool is_added_token(int32_t id) const override { return id >= 0 && id < size() && is_added_[id]; }
   const ChatSettings& chat_settings() const override { return definition_.chat; }
@@ -75,6 +73,21 @@ class PipelineTokenizer final : public Tokenizer {
   std::string files_hash() const override { return definition_.files_hash; }
 
  private:
+  std::vector<int32_t> encode_with(const tokenizer::SubwordModel& model, std::string_view text) const {
+    if (!unicode::is_valid(text)) throw InputError("a text to tokenise is not valid UTF-8; convert the data to UTF-8");
+    std::vector<int32_t> ids;
+    for (const auto& raw : raw_tokens_.split(text)) {
+      const std::string normalized = definition_.pipeline.normalize(raw.text);
+      for (const auto& segment : normalized_tokens_.split(normalized)) {
+        const bool starts_text = raw.text.data() == text.data() && segment.text.data() == normalized.data();
+        if (!segment.text.empty()) definition_.pipeline.encode(model, segment.text, starts_text, ids);
+        if (segment.token_id) ids.push_back(*segment.token_id);
+      }
+      if (raw.token_id) ids.push_back(*raw.token_id);
+    }
+    return ids;
+  }
+
   std::optional<int32_t> id_of(const std::string& content) const {
     if (content.empty()) return std::nullopt;
     const auto added = std::ranges::find(definition_.added_tokens, content, &AddedToken::content);
@@ -104,14 +117,16 @@ class PipelineTokenizer final : public Tokenizer {
   std::optional<int32_t> start_id_;
   std::optional<int32_t> end_id_;
   std::optional<int32_t> pad_id_;
+  std::optional<LanguageTokens> language_tokens_;
   std::vector<bool> is_added_;                           ///< By id.
   std::unordered_set<std::string_view> special_tokens_;  ///< Views into `definition_`.
 };
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> Tokenizer::load(const ModelFiles& folder, const std::vector<std::string>& added_tokens) {
-  std::optional<Definition> definition = tokenizer::read_definition(folder, added_tokens);
+std::unique_ptr<Tokenizer> Tokenizer::load(const ModelFiles& folder, const std::vector<std::string>& added_tokens,
+                                           const Languages& languages) {
+  std::optional<Definition> definition = tokenizer::read_definition(folder, added_tokens, languages);
   return definition ? std::make_unique<PipelineTokenizer>(std::move(*definition)) : nullptr;
 }
 

@@ -22,15 +22,31 @@ struct ChatSettings {
   std::map<std::string, std::string> named_tokens;  ///< Variables of both, such as "eos_token".
 };
 
+/// The languages of a translation, by their codes in the tokenizer, such as "deu_Latn". Either may be empty.
+struct Languages {
+  std::string source, target;
+};
+
+/// The tokens by which a multilingual model knows the language of a text. One is empty if nothing names it.
+struct LanguageTokens {
+  std::optional<int32_t> source, target;
+  bool follow_text = false;  ///< They come after the end token, and not before the text.
+};
+
 /// Text to token ids and back, with the ids that Transformers' AutoTokenizer gives. Safe to share between threads.
 class Tokenizer {
  public:
   /// Null if the folder has no tokenizer files. `added_tokens` get the ids that Transformers' `add_tokens` gives them.
-  static std::unique_ptr<Tokenizer> load(const ModelFiles& folder, const std::vector<std::string>& added_tokens = {});
+  /// `languages` take the place of those that the files name.
+  static std::unique_ptr<Tokenizer> load(const ModelFiles& folder, const std::vector<std::string>& added_tokens = {},
+                                         const Languages& languages = {});
   virtual ~Tokenizer() = default;
 
   /// As `add_special_tokens=False`: no start or end token is added. `text` is valid UTF-8.
   virtual std::vector<int32_t> encode(std::string_view text) const = 0;
+
+  /// The same for an encoder-decoder's target, which some tokenizers cut differently.
+  virtual std::vector<int32_t> encode_target(std::string_view text) const { return encode(text); }
 
   /// Special tokens are spelt out.
   virtual std::string decode(std::span<const int32_t> ids) const = 0;
@@ -42,6 +58,9 @@ class Tokenizer {
   virtual std::optional<int32_t> start_id() const = 0;
   virtual std::optional<int32_t> end_id() const = 0;
   virtual std::optional<int32_t> pad_id() const = 0;
+
+  /// Empty for a tokenizer that has no such tokens.
+  virtual std::optional<LanguageTokens> language_tokens() const { return std::nullopt; }
 
   /// What stands for text that the vocabulary cannot spell, if there is such text.
   virtual std::optional<int32_t> unknown_id() const = 0;

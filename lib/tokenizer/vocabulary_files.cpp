@@ -77,8 +77,12 @@ Vocabulary read_tokenizer_json(const SortedJson& file) {
   return vocabulary;
 }
 
+std::vector<std::string> read_vocab_json(TokenizerFiles& files) {
+  return pieces_by_id(SortedJson::parse(files.open("vocab.json")));
+}
+
 Vocabulary read_vocab_json_and_merges(TokenizerFiles& files) {
-  Vocabulary vocabulary{.pieces = pieces_by_id(SortedJson::parse(files.open("vocab.json")))};
+  Vocabulary vocabulary{.pieces = read_vocab_json(files)};
   for (const std::string& line : lines_of(files.open("merges.txt"))) {
     if (!line.starts_with("#version")) vocabulary.merges.push_back(split_merge(line));
   }

@@ -10,6 +10,7 @@ namespace ckpt::tokenizer {
 std::string model_type_of(const SortedJson& file);
 
 Vocabulary read_tokenizer_json(const SortedJson& file);
+std::vector<std::string> read_vocab_json(TokenizerFiles& files);
 Vocabulary read_vocab_json_and_merges(TokenizerFiles& files);
 Vocabulary read_vocab_txt(TokenizerFiles& files);
 

@@ -34,14 +34,16 @@ int main() {
   std::ios::sync_with_stdio(false);
   const json request = json::parse(std::cin);
   const auto folder = ckpt::ModelFolder::open(request.at("model"), "main", "model.tokenizer");
-  const auto tokenizer = ckpt::Tokenizer::load(*folder, request.at("added_tokens"));
+  const ckpt::Languages languages{request.value("source_language", ""), request.value("target_language", "")};
+  const auto tokenizer = ckpt::Tokenizer::load(*folder, request.at("added_tokens"), languages);
   json answer{{"start_id", or_null(tokenizer->start_id())},
               {"end_id", or_null(tokenizer->end_id())},
               {"pad_id", or_null(tokenizer->pad_id())},
               {"size", tokenizer->size()}};
   if (request.contains("sentencepiece_file")) answer["library"] = answer_of_library(request);
   if (request.contains("save_to")) {
-    for (const auto& [name, content] : ckpt::saved_tokenizer_files(*folder, request.at("added_tokens"), nullptr)) {
+    for (const auto& [name, content] :
+         ckpt::saved_tokenizer_files(*folder, request.at("added_tokens"), nullptr, languages)) {
       ckpt::write_file(std::filesystem::path(request["save_to"]) / name, content);
     }
   }
