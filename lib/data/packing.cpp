@@ -14,6 +14,9 @@ void append(PackedSequences& sequences, std::span<const int32_t> ids) {
 /// The decoder reads the labels one place late, after the start token.
 std::vector<int32_t> shift_right(std::span<const int32_t> labels, const ModelInputs& model) {
   std::vector<int32_t> ids{model.decoder_start_id};
+  if (model.starts_with_last_label) {
+    for (const int32_t label : labels) ids.front() = label == kIgnoredLabel ? ids.front() : label;
+  }
   for (const int32_t label : labels.first(labels.size() - 1)) {
     ids.push_back(label == kIgnoredLabel ? model.pad_id : label);
   }

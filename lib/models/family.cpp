@@ -22,6 +22,10 @@ constexpr auto kFamilies = std::to_array<Named<Model (*)(ModelRequest&)>>({
     {"qwen2", describe_llama},
     {"qwen3", describe_llama},
     {"encoder-decoder", describe_bert2bert},
+    {"bart", describe_bart},
+    {"mbart", describe_bart},
+    {"marian", describe_bart},
+    {"m2m_100", describe_bart},
 });
 
 constexpr auto kActivations = std::to_array<Named<Activation>>({

@@ -6,6 +6,7 @@
 #include "models/model.h"
 #include "models/model_config.h"
 #include "ops/kernels/activation.h"
+#include "tokenizer/tokenizer.h"
 #include "weights/weight_files.h"
 
 namespace ckpt {
@@ -19,6 +20,7 @@ struct ModelRequest {
   int64_t tokenizer_size = 0;  ///< Set if tokens were added, so that the vocabulary grows to hold them.
   std::vector<int32_t> trained_token_ids = {};  ///< Under LoRA, the tokens whose rows are trained too.
   bool from_two_berts = false;                  ///< The weights come from two encoders' files, with no cross-attention.
+  std::function<const Tokenizer*()> tokenizer = [] { return nullptr; };  ///< It is loaded only if a family asks.
 
   double dropout_rate(const ModelConfig& from, const char* key, double fallback) const {
     return dropout.value_or(from.dropout_rate(key, fallback));
@@ -44,6 +46,7 @@ Model describe_model(ModelRequest& request);
 // Each family reads its whole config before it builds a layer: GCC 12 frees parts of an aggregate twice if an
 // exception leaves its initialiser.
 Model describe_t5(ModelRequest& request);
+Model describe_bart(ModelRequest& request);
 Model describe_gpt2(ModelRequest& request);
 Model describe_llama(ModelRequest& request);
 Model describe_bert2bert(ModelRequest& request);

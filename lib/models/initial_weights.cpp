@@ -50,13 +50,15 @@ const TensorSpec* find_stored(const Parameter& parameter, const WeightFiles& fil
   const TensorSpec* stored = files.find(parameter.tensor.name);
   for (const std::string& alias : parameter.aliases) stored = stored != nullptr ? stored : files.find(alias);
   if (stored == nullptr) {
-    if (parameter.stored == Stored::kMaybe) return nullptr;
+    if (parameter.stored == Stored::kMaybe || parameter.inert) return nullptr;
     throw InputError(origin, " lacks the tensor ", parameter.tensor.name,
                      "; save or download the whole model again, with the config.json that belongs to it");
   }
   std::vector<int64_t> shape = stored->shape;
   if (parameter.stored == Stored::kWithFewerRows && stored->elements() > 0 && !shape.empty()) {
-    shape[0] = std::max(shape[0], parameter.tensor.shape[0]);
+    const size_t of_tokens =
+        parameter.role == Role::kVector && shape.size() == parameter.tensor.shape.size() ? shape.size() - 1 : 0;
+    shape[of_tokens] = std::max(shape[of_tokens], parameter.tensor.shape[of_tokens]);
   }
   if (shape != parameter.tensor.shape) {
     throw InputError(origin, ": tensor ", stored->name, " has shape ", format_shape(stored->shape),
@@ -106,7 +108,7 @@ FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightF
     const TensorSpec* spec = stored[id].spec = find_stored(parameter, *files, origin);
     if (spec != nullptr && spec->shape != parameter.tensor.shape) {
       // An adapter does not hold a head's bias, so that must grow as it does in Transformers.
-      const bool is_frozen_bias = spec->shape.size() == 1 && !model.adapters.empty();
+      const bool is_frozen_bias = parameter.role == Role::kVector && (parameter.inert || !model.adapters.empty());
       stored[id].added_row = is_frozen_bias ? std::vector{0.0F} : mean_row(*files, *spec);
     }
     known.insert(parameter.tensor.name);

@@ -47,7 +47,9 @@ struct Parameter {
   std::vector<std::string> aliases;  ///< Other names that weight files give it.
   BlockId owner;                     ///< The first block that uses it.
   Stored stored = Stored::kAlways;
-  bool inert = false;  ///< Transformers' class has it, and so must an export, but the loss does not depend on it.
+  /// Transformers' class has it, and so must an export, but never trains it: a buffer, or a weight that the loss does
+  /// not depend on. Files may lack it.
+  bool inert = false;
 };
 
 /// A pure function of weights, inputs and the tape's random key, with one output.
@@ -103,6 +105,7 @@ struct Model {
   std::vector<TrainedTokens> trained_tokens;
   double adapter_scale = 0;
   std::vector<std::string> leftovers;  ///< Globs of tensors that weight files may hold and the model does not use.
+  std::vector<std::string> training_warnings;  ///< Where its training differs from what its config asks for.
 
   /// Of the `chosen` parameters, by ParameterId.
   int64_t elements(const std::vector<bool>& chosen) const {

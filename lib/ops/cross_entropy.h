@@ -15,7 +15,7 @@ struct Head {
   Weight table;  ///< [rows, width]. Rows from `classes` on are padding.
   int64_t classes;
   double input_scale = 1;
-  Weight bias = {};        ///< Optional [classes]
+  Weight bias = {};        ///< Optional [classes], or [1, classes] if it is frozen.
   int64_t chunk_rows = 0;  ///< Labels scored at once; 0 to choose by the size of their logits.
   ReplacedRows replaced = {};
 

@@ -46,4 +46,18 @@ Value embedding(Tape& tape, const Weight& table, const ReplacedRows& replaced, c
   return tape.record(out, replaced.rows.trainable(), std::move(step));
 }
 
+Value scaled(Tape& tape, const Value& rows, double factor) {
+  if (factor == 1) return rows;
+  auto step = [factor, node = rows.node](Tape& backward, const at::Tensor& gradient) {
+    backward.add_gradient(node, gradient.mul(factor));
+  };
+  return tape.record(rows.data.mul(factor), bool{rows.node}, std::move(step));
+}
+
+at::Tensor sinusoids(const at::Tensor& positions, const at::Tensor& frequencies, int64_t width, at::ScalarType type) {
+  const at::Tensor angles = positions.to(at::kFloat).unsqueeze(1) * frequencies;
+  const at::Tensor both = at::cat({angles.sin(), angles.cos(), angles.new_zeros({angles.size(0), 1})}, 1);
+  return both.narrow(1, 0, width).to(type).contiguous();
+}
+
 }  // namespace ckpt::ops

@@ -18,4 +18,11 @@ Value embedding(Tape& tape, const Weight& table, const at::Tensor& ids, int32_t 
 /// The same for a frozen table, some of whose rows are replaced.
 Value embedding(Tape& tape, const Weight& table, const ReplacedRows& replaced, const at::Tensor& ids);
 
+/// The rows times a constant.
+Value scaled(Tape& tape, const Value& rows, double factor);
+
+/// Fixed position embeddings, as [tokens, width] of that type: the sines of each position times the fp32 `frequencies`,
+/// then the cosines, cut or filled with zeros to the width.
+at::Tensor sinusoids(const at::Tensor& positions, const at::Tensor& frequencies, int64_t width, at::ScalarType type);
+
 }  // namespace ckpt::ops

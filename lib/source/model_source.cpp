@@ -178,6 +178,7 @@ Model ModelSource::describe_with(const WeightFiles* files) {
   if (!added_ids.empty() || !adapter_token_ids_.empty()) {
     request.tokenizer_size = tokenizer() != nullptr ? tokenizer()->size() : 0;
   }
+  request.tokenizer = [this] { return tokenizer(); };
   request.from_two_berts = bases_.size() == 2;
   return describe_model(request);
 }

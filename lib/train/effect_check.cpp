@@ -79,6 +79,7 @@ void require_effect(const Settings& settings, int64_t total_steps, const Model& 
   check_added_tokens(model, trainable);
   check_adapter_can_load(model);
   check_token_spellings(settings.model.add_tokens);
+  for (const std::string& warning : model.training_warnings) log::warning(warning);
 }
 
 }  // namespace ckpt

@@ -67,7 +67,7 @@ def test_training(tmp_path, model):
     torch.testing.assert_close(run.weights(), weights, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("model", ["t5", "flan", "llama", "qwen3", "bert2bert"])
+@pytest.mark.parametrize("model", ["t5", "flan", "llama", "qwen3", "bert2bert", "mbart"])
 def test_the_adapter_and_its_merge_are_the_trained_model(tmp_path, model):
     run, rows = run_with_tokens(tmp_path, model, changes={"data.eval": tmp_path / "train.jsonl"})
     assert ("spare rows" in run.train().stderr) == (model == "flan")

@@ -45,8 +45,9 @@ def assert_trains_like_transformers(run: Run):
     if exact:
         torch.testing.assert_close(trained, expected, rtol=1e-4, atol=1e-5)
     # Weights move little, so each tensor's error is also held against how far it moved. A frozen one must be equal.
-    # A key's bias shifts all of a query's scores alike, so in BERT its gradient is zero and only rounding moves it.
-    for name in (name for name in expected if not name.endswith("key.bias")):
+    # A key's bias shifts all of a query's scores alike, so without RoPE only rounding moves it.
+    idle = ("key.bias", "k_proj.bias") if model.config.is_encoder_decoder else ()
+    for name in (name for name in expected if not name.endswith(idle)):
         error, moved = (trained[name] - expected[name]).norm(), (expected[name] - start[name]).norm()
         assert error <= (1e-2 if exact else 0.25) * moved, name
 

@@ -29,8 +29,11 @@ def load(source: str | Path) -> PreTrainedModel:
 
 
 def weights(model: PreTrainedModel) -> dict[str, torch.Tensor]:
-    """A copy of every parameter; tied ones come once."""
-    return {name: parameter.detach().clone() for name, parameter in model.named_parameters()}
+    """A copy of every tensor that a saved model holds; tied ones come once."""
+    tensors = dict(model.named_parameters())
+    tensors |= {name: buffer for name, buffer in model.named_buffers() if name == "final_logits_bias"}
+    unsaved = model._keys_to_ignore_on_save or []
+    return {name: tensor.detach().clone() for name, tensor in tensors.items() if name not in unsaved}
 
 
 def label_count(model: PreTrainedModel, rows: list[Row]) -> int:

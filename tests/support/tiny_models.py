@@ -69,6 +69,24 @@ BERT = {
     "max_position_embeddings": 211,
     "initializer_range": 0.2,
 }
+BART = {
+    "model_type": "bart",
+    "vocab_size": VOCABULARY,
+    "d_model": 21,
+    "encoder_ffn_dim": 37,
+    "decoder_ffn_dim": 31,
+    "encoder_attention_heads": 3,
+    "decoder_attention_heads": 7,
+    "encoder_layers": 2,
+    "decoder_layers": 3,
+    "max_position_embeddings": 211,
+    "init_std": 0.15,
+    "attention_dropout": 0.1,
+    "activation_dropout": 0.1,
+}
+MARIAN_IDS = {"pad_token_id": VOCABULARY - 1, "decoder_start_token_id": VOCABULARY - 1}
+NO_LAYER_DROP = {"encoder_layerdrop": 0.0, "decoder_layerdrop": 0.0}
+WIDE_BART = {"d_model": 64, "encoder_attention_heads": 1, "decoder_attention_heads": 1, "init_std": 0.08}
 
 
 def scaled(rope: dict[str, Any]) -> dict[str, Any]:
@@ -94,7 +112,7 @@ class TinyModel:
 
     @property
     def has_encoder(self) -> bool:
-        return self.architecture["model_type"] in ("t5", "mt5", "encoder-decoder")
+        return self.architecture["model_type"] not in ("gpt2", "llama", "qwen2", "qwen3")
 
     @property
     def embeddings(self) -> list[str]:
@@ -110,6 +128,8 @@ class TinyModel:
             # Norms start at one and biases at zero, where leaving them out would go unnoticed.
             for vector in (parameter for parameter in model.parameters() if parameter.dim() == 1):
                 vector += 0.1 * torch.randn_like(vector)
+            if hasattr(model, "final_logits_bias"):
+                model.final_logits_bias += 0.1 * torch.randn_like(model.final_logits_bias)
         if self.separate_head:
             # Transformers ties every new T5, whatever its config says, but keeps a head that a file stores apart.
             model.lm_head.weight = torch.nn.Parameter(0.3 * torch.randn_like(model.lm_head.weight))
@@ -132,6 +152,10 @@ class TinyModel:
             if self.architecture["model_type"] == "encoder-decoder":
                 # Transformers hides a pad from this decoder, and an ignored label becomes one. Real rows have neither.
                 masked = [label or 1 for label in labels[:-1]]
+            if self.architecture["model_type"] in ("mbart", "m2m_100"):
+                # These take a pad within a row for its end, or give it no position. Real rows have none.
+                inputs, labels = ([2 if each == 1 else each for each in side] for side in (inputs, labels))
+                masked = labels[:-1]
             rows.append({"input_ids": inputs, "labels": masked + labels[-1:]})
         return rows
 
@@ -148,16 +172,25 @@ TINY_MODELS = {
     "qwen2": TinyModel(LLAMA | scaled(YARN_ROPE) | {"model_type": "qwen2"}),
     "qwen3": TinyModel(QWEN3 | {"rope_parameters": {"rope_type": "linear", "factor": 2.0, "rope_theta": 900.0}}),
     "bert2bert": TinyModel(bert2bert(BERT)),
+    "bart": TinyModel(BART),
+    "mbart": TinyModel(BART | {"model_type": "mbart", "scale_embedding": True, "decoder_start_token_id": 2}),
+    "marian": TinyModel(
+        BART | MARIAN_IDS | {"model_type": "marian", "scale_embedding": True, "activation_function": "swish"}
+    ),
+    "m2m100": TinyModel(BART | NO_LAYER_DROP | {"model_type": "m2m_100"}),
     # These head sizes take the fused GPU kernels, and the rows span more than one of their tiles.
     "flan-head64": TinyModel(FLAN | WIDE_T5 | {"d_kv": 64}, separate_head=True, longest_row=203),
     "t5-head128": TinyModel(T5 | WIDE_T5 | {"d_kv": 128}, longest_row=203),
     "gpt2-head64": TinyModel(GPT2 | {"n_embd": 128, "n_head": 2, "n_layer": 2}, longest_row=203),
     "qwen3-head64": TinyModel(QWEN3 | {"head_dim": 64, "intermediate_size": 56}, longest_row=203),
     "bert2bert-head64": TinyModel(bert2bert(BERT | WIDE_BERT), longest_row=203),
+    "marian-head64": TinyModel(
+        BART | MARIAN_IDS | WIDE_BART | {"model_type": "marian", "scale_embedding": True}, longest_row=203
+    ),
 }
-FAMILIES = ["t5", "gpt2", "bert2bert", "qwen3"]
+FAMILIES = ["t5", "gpt2", "bert2bert", "qwen3", "bart"]
 LORA = {"model.lora": {"rank": 3, "alpha": 5, "dropout": 0.2}}
-FUSED_MODELS = ["flan-head64", "t5-head128", "gpt2-head64", "qwen3-head64", "bert2bert-head64"]
+FUSED_MODELS = ["flan-head64", "t5-head128", "gpt2-head64", "qwen3-head64", "bert2bert-head64", "marian-head64"]
 
 
 def tiny_run(folder: Path, model: str, device: str = CPU, settings: Mapping[str, Any] | None = None) -> Run:

@@ -186,7 +186,6 @@ class Bert2BertBuilder {
     const ParameterId first = parameters.size();
     builder_.linear({{"encoder.pooler.dense", encoder_.width, encoder_.deviation}}, encoder_.width, Form::kBiased,
                     false);
-    may_be_missing_from(first);
     for (ParameterId id = first; id < parameters.size(); ++id) parameters[id].inert = true;
   }
 
