@@ -49,6 +49,8 @@ std::span<const ForeignNames> foreign_names() {
       {{"field_messages", "messages_column"}, "data.messages_field"},
       {{"formatting_func", "prompt_template"}, "data.source_template", "it is Jinja over a row's fields"},
       {{"prefix", "task_prefix"}, "data.source_prefix"},
+      {{"source_lang", "src_lang"}, "data.source_language"},
+      {{"target_lang", "tgt_lang", "forced_bos_token"}, "data.target_language"},
       {{"chat_template", "template", "chat_template_path", "chat_template_jinja"},
        "data.chat_format",
        "the model's own is the default"},

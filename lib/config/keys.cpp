@@ -111,6 +111,8 @@ std::vector<Key> define_keys() {
       CKPT_KEY(data.source_template, "Jinja over a row's fields, in place of data.source_field", or_null(Text())),
       CKPT_KEY(data.target_template, "Jinja over a row's fields, in place of data.target_field", or_null(Text())),
       CKPT_KEY(data.source_prefix, "Put before every source", Text()),
+      CKPT_KEY(data.source_language, "For mBART, M2M100 and NLLB: the code of the sources' language", or_null(Text())),
+      CKPT_KEY(data.target_language, "The same for the targets, and for generated text", or_null(Text())),
       CKPT_KEY(data.ignore_fields, "Fields of a row or a turn to leave out, though they would change its meaning",
                ListOf<Name>()),
       CKPT_KEY(data.pairs_as_chat, "A pair becomes a user's turn and an assistant's", Flag()),

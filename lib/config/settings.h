@@ -97,6 +97,7 @@ struct DataSettings {
   std::string source_template;
   std::string target_template;
   std::string source_prefix;
+  std::string source_language, target_language;
   std::vector<std::string> ignore_fields;
   bool pairs_as_chat = false;
   ChatFormat chat_format;

@@ -17,6 +17,16 @@ void stop_after_an_answer(const DataSettings& data, const Tokenizer& tokenizer, 
   if (stop && std::ranges::count(settings.eos_token_ids, *stop) == 0) settings.eos_token_ids.push_back(*stop);
 }
 
+void force_target_language(const Tokenizer& tokenizer, const ModelInputs& model, GenerationSettings& settings) {
+  const std::optional<LanguageTokens> languages = tokenizer.language_tokens();
+  if (!languages) return;
+  // A language that follows the text is the decoder's start token, which the model has seen to.
+  if (languages->target && !languages->follow_text) settings.forced_bos_token_id = languages->target;
+  if (languages->follow_text ? model.decoder_start_id != tokenizer.end_id() : settings.forced_bos_token_id.has_value())
+    return;
+  throw InputError("this model must be told which language to write; set data.target_language to its code");
+}
+
 DecoderTraits decoder_traits(const ModelInputs& model) {
   return {model.encoder_decoder ? std::optional(model.decoder_start_id) : std::nullopt, model.position_limit};
 }

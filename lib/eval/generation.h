@@ -13,6 +13,9 @@ using TokenIds = std::vector<int32_t>;
 /// Makes the token that closes an assistant's turn one of those that end a text.
 void stop_after_an_answer(const DataSettings& data, const Tokenizer& tokenizer, GenerationSettings& settings);
 
+/// Makes a multilingual model write in the target language. InputError if neither the tokenizer nor the model has one.
+void force_target_language(const Tokenizer& tokenizer, const ModelInputs& model, GenerationSettings& settings);
+
 DecoderTraits decoder_traits(const ModelInputs& model);
 
 /// Prompts for one model, and how to continue them.

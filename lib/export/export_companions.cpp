@@ -76,7 +76,12 @@ FileContents export_companions(const RunRecord& record, const std::filesystem::p
   if (const Tokenizer* tokenizer = base.tokenizer()) {
     std::optional<ChatSettings> chat;
     if (record.has_conversations) chat = data::chat_templates(data.chat_format, *tokenizer);
-    files = saved_tokenizer_files(*base.tokenizer_files(), settings.model.add_tokens, chat ? &*chat : nullptr);
+    files = saved_tokenizer_files(*base.tokenizer_files(), settings.model.add_tokens, chat ? &*chat : nullptr,
+                                  {data.source_language, data.target_language});
+    if (const std::optional<LanguageTokens> languages = tokenizer->language_tokens()) {
+      limits.language_id = languages->target;
+      limits.starts_with_language = languages->follow_text;
+    }
     limits.end_id = chat ? data::make_chat_writer(data, *tokenizer)->stop_id() : tokenizer->end_id();
   }
   files[kGenerationConfigFile] = trained_generation_config(base.generation_config(), model.config_json, limits);

@@ -234,6 +234,8 @@ Json with_limits(Json keys, const std::string& origin, const TrainedLimits& trai
     keys.erase("max_length");
     keys["max_new_tokens"] = trained.new_tokens;
   }
+  if (trained.language_id)
+    keys[trained.starts_with_language ? "decoder_start_token_id" : "forced_bos_token_id"] = *trained.language_id;
   keys.erase("_from_model_config");  // With it, Transformers would take the model config's values again.
   return keys;
 }

@@ -55,12 +55,15 @@ GenerationSettings read_generation_settings(const GenerationConfig& file, const 
 
 /// What a model's training means for its generation.
 struct TrainedLimits {
-  std::optional<int32_t> end_id;  ///< The token that it has learnt to end an answer with.
-  int64_t new_tokens = 0;         ///< Enough for its answers.
-  int64_t prompt_tokens = 0;      ///< What the decoder holds before them.
+  std::optional<int32_t> end_id;                      ///< The token that it has learnt to end an answer with.
+  int64_t new_tokens = 0;                             ///< Enough for its answers.
+  int64_t prompt_tokens = 0;                          ///< What the decoder holds before them.
+  std::optional<int32_t> language_id = std::nullopt;  ///< The token of its targets' language.
+  bool starts_with_language = false;                  ///< That is the decoder's start token, and not its first output.
 };
 
-/// The generation_config.json of an export: the base's settings, which also stop at that token and allow that length.
+/// The generation_config.json of an export: the base's settings, which also write in that language, stop at that token
+/// and allow that length.
 std::string trained_generation_config(const GenerationConfig& base, const std::string& model_config_json,
                                       const TrainedLimits& trained);
 

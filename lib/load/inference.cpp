@@ -12,6 +12,7 @@ Inference::Inference(const InferenceRequest& request)
       search_(read_generation_settings(source_.generation_config(), model_.config_json, request.search)) {
   if (tokenizer_ == nullptr)
     throw InputError(settings_.model.from, " has no tokenizer; add --set model.tokenizer=FOLDER");
+  force_target_language(*tokenizer_, model_.inputs, search_);
   if (const std::optional<PromptSettings> prompts = remembered_prompts(source_, request.overrides)) {
     remembers_prompts_ = true;
     // A prefix that --set gives is always added.

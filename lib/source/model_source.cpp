@@ -29,7 +29,7 @@ std::vector<std::string> adapted_modules(const Model& model) {
 }  // namespace
 
 ModelSource::ModelSource(const Settings& settings, const Checkpoint* checkpoint)
-    : ModelSource(settings.model, settings.train.seed) {
+    : ModelSource(settings.model, settings.train.seed, {settings.data.source_language, settings.data.target_language}) {
   const std::string commits = checkpoint != nullptr ? checkpoint->record().base_commit : "";
   if (settings_.from.empty()) {
     open_bases(commits);
@@ -44,7 +44,7 @@ ModelSource::ModelSource(const Settings& settings, const Checkpoint* checkpoint)
 }
 
 ModelSource::ModelSource(const Settings& settings, const std::string& trained)
-    : ModelSource(settings.model, settings.train.seed) {
+    : ModelSource(settings.model, settings.train.seed, {settings.data.source_language, settings.data.target_language}) {
   is_trained_ = true;
   StoredModel model = open_model(trained, settings_.revision);
   if (settings_.from == trained) settings_.from.clear();
@@ -78,7 +78,7 @@ void ModelSource::start_from(StoredModel model, const std::string& commit) {
   const std::string name = model.name();
   ModelSettings of_adapter;
   of_adapter.tokenizer = settings_.tokenizer;
-  ModelSource adapted(of_adapter, seed_);
+  ModelSource adapted(of_adapter, seed_, {});
   adapted.take_adapter(std::move(model), commit);
   bases_ = adapted.bases_;
   adapter_ = adapted.adapter_;
@@ -186,9 +186,14 @@ Model ModelSource::describe_with(const WeightFiles* files) {
 const Tokenizer* ModelSource::tokenizer() {
   if (tokenizer_) return tokenizer_->get();
   const ModelFiles* files = tokenizer_files();
-  auto loaded = files != nullptr ? Tokenizer::load(*files, settings_.add_tokens) : nullptr;
+  auto loaded = files != nullptr ? Tokenizer::load(*files, settings_.add_tokens, languages_) : nullptr;
   if (!loaded && !settings_.tokenizer.empty())
     throw InputError("model.tokenizer: ", settings_.tokenizer, " has no tokenizer files; name a model that has");
+  if (!loaded && !(languages_.source + languages_.target).empty()) {
+    throw InputError(
+        "data.source_language and data.target_language need a tokenizer, and the model has none; name one in "
+        "model.tokenizer");
+  }
   return tokenizer_.emplace(std::move(loaded)).get();
 }
 

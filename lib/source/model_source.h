@@ -48,7 +48,8 @@ class ModelSource final : public ExportBase {
   StartModels models_to_keep() const;
 
  private:
-  ModelSource(ModelSettings settings, int64_t seed) : settings_(std::move(settings)), seed_(seed) {}
+  ModelSource(ModelSettings settings, int64_t seed, Languages languages)
+      : settings_(std::move(settings)), seed_(seed), languages_(std::move(languages)) {}
 
   void open_bases(const std::string& commits);
   void start_from(StoredModel model, const std::string& commit);
@@ -60,6 +61,7 @@ class ModelSource final : public ExportBase {
 
   ModelSettings settings_;
   int64_t seed_;
+  Languages languages_;
   std::string recorded_config_;
   std::vector<StoredModel> bases_;  ///< None for an architecture; the encoder's first for two BERTs.
   std::optional<StoredModel> adapter_;

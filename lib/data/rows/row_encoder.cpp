@@ -26,14 +26,6 @@ bool cut(std::vector<int32_t>& ids, const LengthLimit& limit) {
   return true;
 }
 
-/// Transformers truncates a text before it adds the end token, so that token survives.
-bool cut_before_end_token(std::vector<int32_t>& ids, const LengthLimit& limit) {
-  const int32_t end = ids.back();
-  const bool was_cut = cut(ids, limit);
-  ids.back() = end;
-  return was_cut;
-}
-
 void set_reference(const PairRow& row, EncodedRow& encoded) {
   if (!encoded.reference) encoded.reference = row.target;
   encoded.prompt_hash = hash_number(std::as_bytes(std::span(row.source)));
@@ -146,9 +138,9 @@ EncodedRow RowEncoder::encode_prompt(const Row& row) const {
 
 /// For an encoder-decoder model.
 EncodedRow RowEncoder::encode_source(const std::string& source) const {
-  EncodedRow encoded{tokenize(settings_.source_prefix + source, Framing::kBoth), {}};
+  EncodedRow encoded{tokenize_side(settings_.source_prefix + source, /*is_target=*/false), {}};
   encoded.whole_input = std::ssize(encoded.input_ids);
-  encoded.lost.prompt_part = cut_before_end_token(encoded.input_ids, limits_.input);
+  encoded.lost.prompt_part = cut_side(encoded.input_ids, limits_.input);
   return encoded;
 }
 
@@ -168,9 +160,9 @@ EncodedRow RowEncoder::encode_pair(const PairRow& row) const {
   EncodedRow encoded;
   if (model_.encoder_decoder) {
     encoded = encode_source(row.source);
-    encoded.labels = tokenize(row.target, Framing::kBoth);
+    encoded.labels = tokenize_side(row.target, /*is_target=*/true);
     encoded.whole_target = std::ssize(encoded.labels);
-    encoded.lost.answer_end = cut_before_end_token(encoded.labels, limits_.target);
+    encoded.lost.answer_end = cut_side(encoded.labels, limits_.target);
   } else {
     encoded = fit_decoder_only(join_pair(row), limits_.input.tokens,
                                row.is_composed ? Prompt::kComposedSource : Prompt::kSource);
@@ -252,7 +244,33 @@ const ConversationEncoder& RowEncoder::conversations() const {
 }
 
 std::vector<int32_t> RowEncoder::tokenize(std::string_view text, Framing framing) const {
-  std::vector<int32_t> ids = tokenizer().encode(text);
+  return framed(tokenizer().encode(text), framing);
+}
+
+std::vector<int32_t> RowEncoder::tokenize_side(std::string_view text, bool is_target) const {
+  std::vector<int32_t> ids =
+      framed(is_target ? tokenizer().encode_target(text) : tokenizer().encode(text), Framing::kBoth);
+  const std::optional<LanguageTokens> languages = tokenizer_->language_tokens();
+  if (!languages) return ids;
+  const std::optional<int32_t> language = is_target ? languages->target : languages->source;
+  if (!language) {
+    throw InputError("this model must be told the language of each ", is_target ? "target" : "source", "; set data.",
+                     is_target ? "target" : "source", "_language to its code");
+  }
+  require_in_vocabulary(std::span(&*language, 1));
+  ids.insert(languages->follow_text ? ids.end() : ids.begin(), *language);
+  return ids;
+}
+
+bool RowEncoder::cut_side(std::vector<int32_t>& ids, const LengthLimit& limit) const {
+  if (std::ssize(ids) <= limit.tokens) return false;
+  const std::optional<LanguageTokens> languages = tokenizer_->language_tokens();
+  const int64_t closing = std::min<int64_t>(languages && languages->follow_text ? 2 : 1, limit.tokens);
+  ids.erase(ids.begin() + (limit.tokens - closing), ids.end() - closing);
+  return true;
+}
+
+std::vector<int32_t> RowEncoder::framed(std::vector<int32_t> ids, Framing framing) const {
   const std::optional<int32_t> start = tokenizer_->start_id();
   if (start && (framing == Framing::kStart || framing == Framing::kBoth)) ids.insert(ids.begin(), *start);
   if (framing == Framing::kEnd || framing == Framing::kBoth) {

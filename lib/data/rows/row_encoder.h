@@ -59,6 +59,13 @@ class RowEncoder {
   /// The text's ids, between the tokenizer's start and end tokens where asked for.
   enum class Framing : uint8_t { kStart, kEnd, kBoth };
   std::vector<int32_t> tokenize(std::string_view text, Framing framing) const;
+  std::vector<int32_t> framed(std::vector<int32_t> ids, Framing framing) const;
+
+  /// A source or a target of an encoder-decoder model, between both tokens and with that of its language.
+  std::vector<int32_t> tokenize_side(std::string_view text, bool is_target) const;
+
+  /// Cuts such a text, as Transformers does, before the tokens that close it. Returns whether anything had to go.
+  bool cut_side(std::vector<int32_t>& ids, const LengthLimit& limit) const;
 
   void require_in_vocabulary(std::span<const int32_t> ids) const;
   std::vector<int32_t> checked_ids(const std::vector<int64_t>& numbers, bool are_labels) const;
