@@ -61,6 +61,7 @@ Evaluator::Evaluator(const Settings& settings, const Dataset& data, const Batche
   GenerationSettings search = read_generation_settings(source.generation_config(), model.config_json, overrides);
   if (data.has_conversations()) stop_after_an_answer(settings.data, *source.tokenizer(), search);
   if (source.tokenizer() != nullptr) force_target_language(*source.tokenizer(), model_, search);
+  if (model_.encoder_decoder) allow_short_answers(data.greatest_sizes(1).labels.front(), search);
   decoder_.emplace(source.tokenizer(), search.eos_token_ids, data.has_conversations());
   generation_.emplace(model_, std::move(search));
   items_ = eval_items(data, model_, *decoder_, eval, max_new_tokens);

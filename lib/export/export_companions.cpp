@@ -71,7 +71,8 @@ FileContents export_companions(const RunRecord& record, const std::filesystem::p
   TrainedLimits limits{
       .end_id = std::nullopt,
       .new_tokens = fitting_new_tokens(record, settings, model.inputs),
-      .prompt_tokens = model.inputs.encoder_decoder ? 1 : data::LengthLimits(data, model.inputs).input.tokens};
+      .prompt_tokens = model.inputs.encoder_decoder ? 1 : data::LengthLimits(data, model.inputs).input.tokens,
+      .longest_answer = model.inputs.encoder_decoder ? record.row_facts.longest_answer : 0};
   FileContents files;
   if (const Tokenizer* tokenizer = base.tokenizer()) {
     std::optional<ChatSettings> chat;

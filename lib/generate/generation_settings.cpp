@@ -234,6 +234,10 @@ Json with_limits(Json keys, const std::string& origin, const TrainedLimits& trai
     keys.erase("max_length");
     keys["max_new_tokens"] = trained.new_tokens;
   }
+  for (const char* key : {"min_length", "min_new_tokens"}) {
+    if (trained.longest_answer > 0 && reader.integer(key, 0) > trained.longest_answer + trained.prompt_tokens)
+      keys.erase(key);
+  }
   if (trained.language_id)
     keys[trained.starts_with_language ? "decoder_start_token_id" : "forced_bos_token_id"] = *trained.language_id;
   keys.erase("_from_model_config");  // With it, Transformers would take the model config's values again.
@@ -241,6 +245,12 @@ Json with_limits(Json keys, const std::string& origin, const TrainedLimits& trai
 }
 
 }  // namespace
+
+void allow_short_answers(int64_t longest_answer, GenerationSettings& settings) {
+  for (std::optional<int64_t>* least : {&settings.min_length, &settings.min_new_tokens}) {
+    if (*least > longest_answer + 1) least->reset();
+  }
+}
 
 std::string trained_generation_config(const GenerationConfig& base, const std::string& model_config_json,
                                       const TrainedLimits& trained) {

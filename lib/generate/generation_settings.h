@@ -53,11 +53,15 @@ struct GenerationConfig {
 GenerationSettings read_generation_settings(const GenerationConfig& file, const std::string& model_config_json,
                                             const GenerationOverrides& overrides);
 
+/// Drops a least length that even the longest of the answers falls short of, as a summariser's may in another task.
+void allow_short_answers(int64_t longest_answer, GenerationSettings& settings);
+
 /// What a model's training means for its generation.
 struct TrainedLimits {
   std::optional<int32_t> end_id;                      ///< The token that it has learnt to end an answer with.
   int64_t new_tokens = 0;                             ///< Enough for its answers.
   int64_t prompt_tokens = 0;                          ///< What the decoder holds before them.
+  int64_t longest_answer = 0;                         ///< 0 if that is not known.
   std::optional<int32_t> language_id = std::nullopt;  ///< The token of its targets' language.
   bool starts_with_language = false;                  ///< That is the decoder's start token, and not its first output.
 };
