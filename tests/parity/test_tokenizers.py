@@ -23,7 +23,8 @@ from transformers import AddedToken, AutoConfig, AutoTokenizer
 from transformers.utils import cached_file
 
 from support.export_readers import TRANSFORMERS4_PYTHON, readings
-from support.runner import BINARY, Run, ckpt_train, parse_jsonl, write_jsonl
+from support.runner import Run, ckpt_train, parse_jsonl, write_jsonl
+from support.tokenizer_probe import PROBE, probe, varied_texts
 
 T5 = "google-t5/t5-small"
 FLAN_T5 = "google/flan-t5-small"
@@ -31,43 +32,8 @@ GPT2 = "openai-community/gpt2"
 BERT = "google-bert/bert-base-uncased"
 MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PROBE = BINARY.with_name("tokenizer_probe")
 
-SPACES = [" ", " ", "   ", "\t", "\n\n", "\r\n", "\x85", "\xa0", "\u180e", "\u2028", "\u3000", "\u200b", "▁", "▁▁"]
-WORDS = ["The", "unbelievably", "don't", "WE'LL", " n't", "3.14159", "1,000", "snake_case", "a.b/c?d=1", "(", "Ġ"]
-SCRIPTS = ["Straße", "İı", "привет", "中文分词", "한국어", "\u1112\u1161\u11ab", "क्षत्रिय", "مُحَمَّد", "ภาษาไทย"]
-NORMALISED = [
-    "e\u0301",
-    "A\u0308\u0304",
-    "\u0301",
-    "ﬁx",
-    "½",
-    "①",
-    "ｶﾞ",
-    "Ａ\u0301",
-    "＜unk＞",
-    "\ufeff",
-    "\x00",
-    "\x1c",
-]
-EMOJI = ["🙂", "👍🏽", "👩\u200d🔬", "🇩🇪", "™\ufe0f"]
-SPECIAL = ["</s>", "<pad>", "<unk>", "<extra_id_0>", "<extra_id_99>", "<extra_id_100>", "<extra_id_", "<|endoftext|>"]
-ADDED = ["fix", "new word", "[left]", "[right]", "[word]", "[PAD]"]
-# Runs of one character can be cut in several ways with equal scores.
-TIES = [character * length for character in ".-=0a" for length in (3, 5, 11)]
-OTHER_SPECIAL = ["<s>", "[CLS]", "[SEP]", "[MASK]", "[mask]", "<|im_end|>", "<|eot_id|>", "<think>", "<0x41>", "##s"]
-CASES = ["ΟΔΟΣ", "Café", "ẞ", "ǅ", "'ſ", "I'M", "do not", "1234567", "٣٤", "«a»", "$5+€", "\ufffd", "\ue000", "\u2e43"]
 NEW_TOKENS = ["new word", "Café", "<think>", "The", "ﬁx", "<unk>", "[SEP]", "new word", "中文"]
-
-
-def varied_texts() -> list[str]:
-    groups = [SPACES, SPACES, WORDS, SCRIPTS, NORMALISED, EMOJI, SPECIAL, ADDED, TIES, OTHER_SPECIAL, CASES]
-    chooser = random.Random(0)
-    mixed = [
-        "".join(chooser.choice(chooser.choice(groups)) for _ in range(chooser.randint(2, 12))) for _ in range(2000)
-    ]
-    alone = [fragment for group in groups for fragment in group]
-    return [*alone, *mixed, "ab" * 400, "я" * 100, "я" * 101]
 
 
 def assert_same_ids(folder: Path, model: str | Path) -> None:
@@ -138,15 +104,6 @@ def test_we_read_the_cache_of_transformers(tmp_path: Path) -> None:
     result = ckpt_train("preview", "--config", run.config, "--json", env=offline)
 
     assert parse_jsonl(result.stdout)[0]["input_ids"] == tokenizer("Good morning").input_ids
-
-
-def probe(
-    model: str | Path, added_tokens: Sequence[str], texts: list[str], rows: list[list[int]], **more: str
-) -> dict[str, Any]:
-    request = json.dumps({"model": str(model), "added_tokens": added_tokens, "texts": texts, "rows": rows, **more})
-    result = subprocess.run([PROBE], input=request, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
 
 
 def assert_same_tokenizer(model: str | Path, added_tokens: Sequence[str] = ()) -> dict[str, Any]:
