@@ -64,6 +64,20 @@ def test_smollm2_loss(tmp_path):
     assert_same_rows_and_loss(tmp_path, SMOLLM2, PAIRS, [causal_row(tokenizer, row) for row in PAIRS], {})
 
 
+def test_bart_loss_and_summary(tmp_path):
+    name = "facebook/bart-large-cnn"
+    tokenizer, model = AutoTokenizer.from_pretrained(name), reference.load(name)
+    rows = seq2seq_rows(tokenizer, PAIRS[:3], "")
+    data = write_jsonl(tmp_path / "rows.jsonl", PAIRS[:3])
+    run = Run(tmp_path, {"model.from": name, "data.train": data, "data.eval": data, "train.device": "cpu"})
+    assert run.preview(len(rows)) == rows
+    assert run.evaluate() == pytest.approx(reference.evaluate(model, rows), rel=1e-4)
+
+    arguments = ["--model", name, "--input", write_jsonl(tmp_path / "one.jsonl", PAIRS[:1]), "--max-new-tokens", 12]
+    (line,) = parse_jsonl(ckpt_train("generate", *arguments, *setting("train.device=cpu")).stdout)
+    assert line["output_ids"] == model.generate(torch.tensor([rows[0]["input_ids"]]), max_new_tokens=12)[0, 1:].tolist()
+
+
 @pytest.mark.parametrize("name", ["google-bert/bert-base-multilingual-cased", "google-bert/bert-base-uncased"])
 def test_two_berts(tmp_path, name):
     data = write_jsonl(tmp_path / "rows.jsonl", PAIRS[:3])

@@ -30,6 +30,7 @@ T5 = "google-t5/t5-small"
 FLAN_T5 = "google/flan-t5-small"
 GPT2 = "openai-community/gpt2"
 BERT = "google-bert/bert-base-uncased"
+BART = "facebook/bart-large-cnn"
 MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -176,7 +177,7 @@ def write_settings(folder: Path, model_type: str, settings: dict[str, Any] | Non
         (folder / "tokenizer_config.json").write_text(json.dumps(settings))
 
 
-@pytest.mark.parametrize("model", [FLAN_T5, GPT2, BERT, MULTILINGUAL_BERT, SMOLLM2])
+@pytest.mark.parametrize("model", [FLAN_T5, GPT2, BERT, MULTILINGUAL_BERT, SMOLLM2, BART])
 def test_real_tokenizers_in_full(model: str) -> None:
     assert_same_tokenizer(model)
 
@@ -223,6 +224,17 @@ def test_an_export_gains_a_tokenizer_json(
     assert_export_is_alike(tmp_path / "export", tmp_path, NEW_TOKENS)
     for name in names:
         assert (tmp_path / "export" / name).read_bytes() == (tmp_path / name).read_bytes()
+
+
+def test_the_layout_of_codet5(tmp_path: Path) -> None:
+    """A T5 with RoBERTa's tokenizer, whose sentinels swallow the space before them."""
+    for name in ("vocab.json", "merges.txt"):
+        shutil.copy(hf_hub_download(BART, name), tmp_path)
+    sentinels = [{"content": f"<extra_id_{index}>", "lstrip": True, "normalized": True} for index in (99, 0)]
+    (tmp_path / "special_tokens_map.json").write_text(json.dumps({"additional_special_tokens": sentinels}))
+    write_settings(tmp_path, "t5", {"tokenizer_class": "RobertaTokenizer", "add_prefix_space": False})
+    assert_same_tokenizer(tmp_path)
+    assert_export_is_alike(tmp_path / "export", tmp_path, NEW_TOKENS)
 
 
 def test_an_export_takes_further_tokens(tmp_path: Path, llama2_model: bytes) -> None:
