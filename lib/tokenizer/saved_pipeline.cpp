@@ -44,7 +44,9 @@ SortedJson ids_by_piece(const std::vector<std::string>& pieces) {
 SortedJson with_vocabulary(SortedJson model, const ModelFiles& origin, const Definition& definition) {
   TokenizerFiles files(origin);
   files.read_settings();
-  const Vocabulary vocabulary = class_named(definition.class_name).read_vocabulary(files);
+  const TokenizerClass& tokenizer_class = class_named(definition.class_name);
+  for (const auto& [key, token] : tokenizer_class.default_tokens) files.set_default(key, token);
+  const Vocabulary vocabulary = tokenizer_class.read_vocabulary(files);
   if (type_of(model) == "Unigram") {
     SortedJson& scored = model["vocab"];
     for (size_t id = 0; id < vocabulary.pieces.size(); ++id) {
