@@ -233,8 +233,15 @@ def test_the_layout_of_codet5(tmp_path: Path) -> None:
     sentinels = [{"content": f"<extra_id_{index}>", "lstrip": True, "normalized": True} for index in (99, 0)]
     (tmp_path / "special_tokens_map.json").write_text(json.dumps({"additional_special_tokens": sentinels}))
     write_settings(tmp_path, "t5", {"tokenizer_class": "RobertaTokenizer", "add_prefix_space": False})
-    assert_same_tokenizer(tmp_path)
-    assert_export_is_alike(tmp_path / "export", tmp_path, NEW_TOKENS)
+    # Transformers 5 fails on such sentinels, so the judge is its reading of our export.
+    export = tmp_path / "export"
+    export.mkdir()
+    texts = varied_texts()[:600]
+    ids = probe(tmp_path, [], texts, [], save_to=str(export))["ids"]
+    shutil.copy(tmp_path / "config.json", export)
+    assert AutoTokenizer.from_pretrained(export)(texts, add_special_tokens=False).input_ids == ids
+    assert probe(tmp_path, [], ["a <extra_id_0>"], [])["ids"] == [[102, 50266]]
+    assert_same_tokenizer(export)
 
 
 def test_an_export_takes_further_tokens(tmp_path: Path, llama2_model: bytes) -> None:

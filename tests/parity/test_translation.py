@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 import torch
@@ -65,7 +66,9 @@ def test_the_tokenizer_and_its_export(tmp_path, name):
 
     ours = probe(base, added, texts, rows, save_to=str(export))
     for text, actual, ids in zip(texts, ours["ids"], expected_ids, strict=True):
-        assert actual == ids, ascii(text)
+        # In a long run of one character, orders of the same pieces tie, and versions of sentencepiece pick others.
+        may_tie = name == "marian" and re.search(r"(.)\1{7}", text)
+        assert (sorted(actual) == sorted(ids)) if may_tie else (actual == ids), ascii(text)
     for key, skip in [("decoded", False), ("decoded_without_special", True)]:
         for row, actual in zip(rows, ours[key], strict=True):
             assert actual == expected.decode(row, skip_special_tokens=skip), row
