@@ -281,9 +281,14 @@ std::optional<PairFields> choose_fields(const Columns& columns, bool is_encoder_
   refuse_other_objectives(columns, !pairs.empty() ? pairs.front().target : is_classification ? "label" : "");
   if (pairs.size() > 1) refuse_as_ambiguous(columns, pairs.front().source, pairs.front().target);
   if (pairs.size() == 1) return with_other_parts(pairs.front(), columns);
-  if (std::optional<PairFields> pair = translation_pair(columns)) return pair;
-  if (choose_single_column(columns, is_encoder_decoder, draft)) return std::nullopt;
-  return with_other_parts(only_two_texts(columns), columns);
+  std::optional<PairFields> guess = translation_pair(columns);
+  if (!guess && choose_single_column(columns, is_encoder_decoder, draft)) return std::nullopt;
+  if (!guess) guess = with_other_parts(only_two_texts(columns), columns);
+  // The columns' order could swap the languages that the user has named.
+  if (draft.is_given("data.source_language") || draft.is_given("data.target_language")) {
+    refuse_as_ambiguous(columns, guess->source, guess->target);
+  }
+  return guess;
 }
 
 }  // namespace ckpt::init

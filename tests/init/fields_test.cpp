@@ -102,6 +102,7 @@ TEST_CASE_METHOD(InitFolder, "a doubt about the columns is an error that lists t
       {"a.jsonl", R"({"premise": "a", "hypothesis": "b", "label": 1})", "--set data.target_field=label"},
       {"a.jsonl", R"({"text": "a", "summary": "b", "label": 1})", "cannot tell which column"},
       {"a.jsonl", R"({"translation": {"de": "a", "en": "b", "fr": "c"}})", "data.source_field=translation.de"},
+      {"a.jsonl", R"({"translation": {"de": "a", "en": "b"}})", "cannot tell which", {"data.source_language=en"}},
       {"a.jsonl", R"({"question": "a", "choices": ["b", "c"], "answer": 1})", R"("choices" belongs in the prompt)"},
       {"a.csv", "Is it so?,Yes\nIs it not?,No\n", "looks like a row, not a header"},
       {"a.csv", "x,y,z\na,b,c\n", "which column is the answer", {"data.source_field=x"}},
