@@ -20,7 +20,7 @@ constexpr const char* kEndOfText = "<|endoftext|>";
 constexpr const char* kQwen2Word = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|)"
                                    R"( ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
-/// In the order of their ids.
+/// In the order of their ids. The first mBART has the first 25.
 constexpr const char* kMBart50Languages =
     "ar_AR cs_CZ de_DE en_XX es_XX et_EE fi_FI fr_XX gu_IN hi_IN it_IT ja_XX kk_KZ ko_KR lt_LT lv_LV my_MM ne_NP "
     "nl_XX ro_RO ru_RU si_LK tr_TR vi_VN zh_CN af_ZA az_AZ bn_IN fa_IR he_IL hr_HR id_ID ka_GE km_KH mk_MK ml_IN "
@@ -75,8 +75,17 @@ Vocabulary required_json(TokenizerFiles& files, const std::string& type) {
   return read_expecting(files.pipeline(), type);
 }
 
+std::vector<AddedToken> mbart_languages(size_t count) {
+  std::vector<AddedToken> tokens;
+  std::istringstream codes(kMBart50Languages);
+  for (std::string code; tokens.size() < count && codes >> code;) tokens.push_back({.content = code, .special = true});
+  return tokens;
+}
+
 Vocabulary mbart_vocabulary(TokenizerFiles& files) {
-  return required_json(files, "Unigram");
+  Vocabulary vocabulary = required_json(files, "Unigram");
+  vocabulary.symbols = mbart_languages(25);
+  return vocabulary;
 }
 
 /// Fairseq has four special tokens in place of SentencePiece's three, and the languages and the mask after the pieces.
@@ -85,9 +94,7 @@ Vocabulary mbart50_vocabulary(TokenizerFiles& files) {
   Vocabulary vocabulary = has_json
                               ? read_expecting(files.pipeline(), "Unigram")
                               : read_sentencepiece(files.open("sentencepiece.bpe.model"), SentencePieceType::kUnigram);
-  vocabulary.symbols.clear();
-  std::istringstream codes(kMBart50Languages);
-  for (std::string code; codes >> code;) vocabulary.symbols.push_back({.content = code, .special = true});
+  vocabulary.symbols = mbart_languages(52);
   if (has_json) return vocabulary;
 
   std::vector<std::string>& pieces = vocabulary.pieces;

@@ -8,12 +8,12 @@ namespace {
 constexpr const char* kSourceKey = "data.source_language";
 constexpr const char* kTargetKey = "data.target_language";
 
-/// The codes of the added tokens, but for those such as <s> and <mask>.
+/// The codes of the special tokens, but for those such as <s> and <mask>.
 std::vector<std::string> codes_among(const std::vector<AddedToken>& tokens, std::string_view wrapper) {
   std::vector<std::string> codes;
   for (const AddedToken& token : tokens) {
     const std::string& text = token.content;
-    if (text.starts_with('<') || text.size() <= 2 * wrapper.size()) continue;
+    if (!token.special || text.starts_with('<') || text.size() <= 2 * wrapper.size()) continue;
     if (!text.starts_with(wrapper) || !text.ends_with(wrapper)) continue;
     codes.push_back(text.substr(wrapper.size(), text.size() - 2 * wrapper.size()));
   }
@@ -23,6 +23,10 @@ std::vector<std::string> codes_among(const std::vector<AddedToken>& tokens, std:
 void require_known(const char* key, const std::string& code, std::vector<std::string> known) {
   constexpr size_t kMostShown = 8;
   if (code.empty() || std::ranges::count(known, code) > 0) return;
+  if (known.empty()) {
+    throw InputError(key,
+                     ": the tokenizer's files list no languages; copy the model's special_tokens_map.json beside them");
+  }
   // People try "de" for "deu_Latn" or "de_DE", and the other way round.
   std::ranges::stable_partition(known, [&](const std::string& each) { return each.starts_with(code.substr(0, 2)); });
   std::string shown;
@@ -49,6 +53,10 @@ std::optional<LanguageMarks> settle_languages(const TokenizerClass& tokenizer_cl
   if (codes.target.empty()) codes.source.clear();
   if (!wanted.source.empty()) codes.source = wanted.source;
   if (!wanted.target.empty()) codes.target = wanted.target;
+  if (!codes.source.empty() && codes.source == codes.target && wanted.source.empty() != wanted.target.empty()) {
+    throw InputError(wanted.source.empty() ? kSourceKey : kTargetKey, " is not set, and the model's own is ",
+                     codes.source, " too, the same as the other side's; set both");
+  }
   require_known(kSourceKey, codes.source, codes_among(tokens, style->wrapper));
   require_known(kTargetKey, codes.target, codes_among(tokens, style->wrapper));
   const auto token_of = [&](const std::string& code) {

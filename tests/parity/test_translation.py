@@ -120,6 +120,13 @@ def test_a_language_must_be_named_and_known(tmp_path):
     }
 
 
+def test_half_a_change_of_direction_is_refused(tmp_path):
+    first = translation_run(tmp_path, "mbart50")
+    first.train()
+    second = setting(f"model.from={first.output}", f"output_dir={tmp_path / 'second'}", "data.target_language=null")
+    assert "set both" in error_line(first.train(*second, *setting("data.source_language=de_DE"), expect=2))
+
+
 def test_a_model_without_language_codes_refuses_one(tmp_path):
     run = translation_run(tmp_path, "marian", {"data.target_language": "de"})
     assert "has no language codes" in error_line(run.train(expect=2))

@@ -91,7 +91,10 @@ def write_mbart(folder: Path) -> None:
     scored = [(piece.piece, piece.score) for piece in model.pieces[3:]]
     last = [*tokenization_mbart.FAIRSEQ_LANGUAGE_CODES, "<mask>"]
     vocabulary = [*((token, 0.0) for token in FAIRSEQ_TOKENS), *scored, *((token, 0.0) for token in last)]
-    MBartTokenizer(vocab=vocabulary).backend_tokenizer.save(str(folder / "tokenizer.json"))
+    pipeline = json.loads(MBartTokenizer(vocab=vocabulary).backend_tokenizer.to_str())
+    # The class knows its languages, so a file need not list them.
+    pipeline["added_tokens"] = [token for token in pipeline["added_tokens"] if token["content"].startswith("<")]
+    write_json(folder / "tokenizer.json", pipeline)
 
 
 def write_mbart50(folder: Path) -> None:
