@@ -56,7 +56,6 @@ void join_bytes(std::vector<std::string>& tokens) {
 
 class RenumberedSentencePiece final : public SubwordModel {
  public:
-  /// With `takes_language_tag`, a text may start with one piece such as `>>deu<<`.
   RenumberedSentencePiece(Library library, std::vector<std::string> pieces, const std::string& unknown,
                           bool takes_language_tag)
       : library_(std::move(library)), pieces_(std::move(pieces)), takes_language_tag_(takes_language_tag) {
@@ -67,6 +66,7 @@ class RenumberedSentencePiece final : public SubwordModel {
 
   const std::vector<std::string>& pieces() const override { return pieces_; }
   std::optional<int32_t> unknown_id() const override { return unknown_id_; }
+  bool takes_language_tag() const override { return takes_language_tag_; }
 
   void encode(std::string_view text, std::vector<int32_t>& ids) const override {
     if (const size_t end = takes_language_tag_ && text.starts_with(">>") ? text.find("<<") : std::string_view::npos;

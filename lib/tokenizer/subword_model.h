@@ -19,6 +19,9 @@ class SubwordModel {
   /// What stands for text that no piece covers. Nothing if every text can be spelt.
   virtual std::optional<int32_t> unknown_id() const { return std::nullopt; }
 
+  /// Whether a word may start with one piece such as `>>deu<<`.
+  virtual bool takes_language_tag() const { return false; }
+
   /// Appends the ids of a word that is not empty.
   virtual void encode(std::string_view word, std::vector<int32_t>& ids) const = 0;
 };

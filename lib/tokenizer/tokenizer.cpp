@@ -62,6 +62,14 @@ class PipelineTokenizer final : public Tokenizer {
     return join(tokens);
   }
 
+  std::optional<std::vector<std::string>> language_tags() const override {
+    if (!definition_.pipeline.model->takes_language_tag()) return std::nullopt;
+    std::vector<std::string> tags;
+    std::ranges::copy_if(spellings_, std::back_inserter(tags),
+                         [](const std::string& token) { return token.starts_with(">>") && token.ends_with("<<"); });
+    return tags;
+  }
+
   std::optional<int32_t> start_id() const override { return start_id_; }
   std::optional<int32_t> end_id() const override { return end_id_; }
   std::optional<int32_t> pad_id() const override { return pad_id_; }

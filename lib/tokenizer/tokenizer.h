@@ -62,6 +62,10 @@ class Tokenizer {
   /// Empty for a tokenizer that has no such tokens.
   virtual std::optional<LanguageTokens> language_tokens() const { return std::nullopt; }
 
+  /// Marian's tags such as ">>deu<<", one of which starts a source if the model writes several languages. Empty for a
+  /// tokenizer that reads no such tag.
+  virtual std::optional<std::vector<std::string>> language_tags() const { return std::nullopt; }
+
   /// What stands for text that the vocabulary cannot spell, if there is such text.
   virtual std::optional<int32_t> unknown_id() const = 0;
 

@@ -132,6 +132,14 @@ def test_a_model_without_language_codes_refuses_one(tmp_path):
     assert "has no language codes" in error_line(run.train(expect=2))
 
 
+def test_marian_needs_a_tag_that_it_knows(tmp_path):
+    run = translation_run(tmp_path, "marian")
+    assert "such as >>de<<" in error_line(run.train(*setting("data.source_prefix=>>deu<< "), expect=2))
+    several = setting('model.add_tokens=[">>fr<<"]')
+    assert "such as >>de<< >>fr<<" in error_line(run.train(*several, expect=2))
+    run.train(*several, *setting("data.source_prefix=>>de<< "))
+
+
 def test_layer_drop_is_not_left_out_in_silence(tmp_path):
     run = translation_run(tmp_path, "m2m100")
     file = run.settings["model.from"] / "config.json"

@@ -31,6 +31,19 @@ void set_reference(const PairRow& row, EncodedRow& encoded) {
   encoded.prompt_hash = hash_number(std::as_bytes(std::span(row.source)));
 }
 
+/// An unknown tag would be read as an unknown word, and with none the model would guess which language to write.
+void require_language_tag(std::string_view source, const std::vector<std::string>& tags) {
+  constexpr size_t kMostShown = 8;
+  if (std::ranges::any_of(tags, [&](const std::string& tag) { return source.starts_with(tag); })) return;
+  const bool has_other_tag = source.starts_with(">>") && source.find("<<") < source.find(' ');
+  if (!has_other_tag && tags.size() <= 1) return;
+  if (tags.empty()) throw InputError("the source starts with a language's tag, and this model has none; remove it");
+  std::string shown;
+  for (const std::string& tag : std::span(tags).first(std::min(kMostShown, tags.size()))) shown += ' ' + tag;
+  throw InputError("the source must start with the tag of the language to write; put one of the model's ", tags.size(),
+                   " in data.source_prefix, such as", shown);
+}
+
 [[noreturn]] void refuse_without_source(std::string_view form) {
   throw InputError("the row is ", form, ", but an encoder-decoder model needs a source and a target; ",
                    "name them with data.source_field and data.target_field. A table's file must end in .csv or .tsv");
@@ -52,6 +65,7 @@ RowEncoder::RowEncoder(const DataSettings& settings, const ModelInputs& model, c
     : settings_(settings), model_(model), tokenizer_(tokenizer), limits_(settings, model) {
   if (tokenizer == nullptr) return;
   checks_.emplace(settings, model, *tokenizer);
+  language_tags_ = tokenizer->language_tags();
   if (!model.encoder_decoder) conversations_.emplace(settings, *tokenizer);
 }
 
@@ -248,6 +262,7 @@ std::vector<int32_t> RowEncoder::tokenize(std::string_view text, Framing framing
 }
 
 std::vector<int32_t> RowEncoder::tokenize_side(std::string_view text, bool is_target) const {
+  if (language_tags_ && !is_target) require_language_tag(text, *language_tags_);
   std::vector<int32_t> ids =
       framed(is_target ? tokenizer().encode_target(text) : tokenizer().encode(text), Framing::kBoth);
   const std::optional<LanguageTokens> languages = tokenizer_->language_tokens();

@@ -82,6 +82,7 @@ class RowEncoder {
   LengthLimits limits_;
   std::optional<ConversationEncoder> conversations_;  ///< For a decoder-only model with a tokenizer.
   std::optional<TextChecks> checks_;                  ///< If there is a tokenizer.
+  std::optional<std::vector<std::string>> language_tags_;
 };
 
 }  // namespace ckpt::data
