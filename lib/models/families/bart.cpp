@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "models/attention_layers.h"
 #include "models/size_limits.h"
 #include "ops/dropout.h"
@@ -126,8 +126,13 @@ class BartBuilder {
       config_.refuse("share_encoder_decoder_embeddings",
                      "only a model with one vocabulary for both sides is supported");
     }
-    if (!request_.settle_tied_head(table_names, true)) {
+    if (!config_.flag("tie_word_embeddings", true)) {
       config_.refuse("tie_word_embeddings", "only a model whose head is its embedding is supported");
+    }
+    if (!request_.settle_tied_head(table_names, true)) {
+      throw InputError("model.from: the weights' ", kHeadName,
+                       " differs from their embedding, though this family has one ",
+                       "table for both; save the model again without the one that is wrong");
     }
   }
 
