@@ -137,7 +137,10 @@ void ReferencePass::take_up_progress(Channel& ranks) {
   const std::string checksum = checksum_of(values);
   // A shared disk may show the ranks different versions of the file.
   const bool is_leaders = ranks.broadcast(checksum) == checksum;
-  if (ranks.minimum(is_leaders && file.starts_with(checksum) ? 1 : 0) == 0) return;
+  if (ranks.minimum(is_leaders && file.starts_with(checksum) ? 1 : 0) == 0) {
+    if (!file.empty()) log::info(path, " is damaged, or of other settings, rows or weights, so the pass starts again");
+    return;
+  }
   for (Part& part : parts_) {
     const std::span<float> reference = part.batcher->reference();
     std::memcpy(reference.data(), values.data(), reference.size_bytes());
