@@ -129,6 +129,7 @@ Pipeline byt5_pipeline(TokenizerFiles& files) {
   const int count = value_or(files.settings(), "extra_ids", kDefaultSentinels);
   if (count > kDefaultSentinels) refuse("option", concat("extra_ids: ", count));
   std::vector<AddedToken> sentinels;
+  sentinels.reserve(kDefaultSentinels);
   for (int index = 0; index < count; ++index)
     sentinels.push_back({.content = concat("<extra_id_", index, '>'), .special = true});
   files.set_default_extra_tokens(sentinels);

@@ -143,6 +143,7 @@ class TrainingRun {
 
     // A checkpoint holds the trainable weights only.
     std::vector<bool> from_base;
+    from_base.reserve(inputs_.trainable.size());
     for (const bool trains : inputs_.trainable) from_base.push_back(!trains || !checkpoint || reference.is_needed());
     const FloatSource base =
         std::ranges::count(from_base, true) > 0 ? inputs_.base.initial_weights(model) : FloatSource();

@@ -7,11 +7,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-import datasets
+import datasets  # type: ignore[import-untyped]
 import torch
 from peft import LoraConfig
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
-from trl import DPOConfig, DPOTrainer
+from trl.trainer.dpo_config import DPOConfig
+from trl.trainer.dpo_trainer import DPOTrainer
 
 from benchmark.dpo import LORA_ALPHA, LORA_RANK, MODEL, PAIRS
 from benchmark.workload import LEARNING_RATE, MAX_GRAD_NORM

@@ -1,5 +1,6 @@
 #include "emulator/device_memory.h"
 
+#include <cstring>
 #include <map>
 #include <vector>
 

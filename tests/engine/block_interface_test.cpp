@@ -58,8 +58,8 @@ std::vector<at::Tensor> gradients_of(const Forward& forward, Recompute recompute
 
 /// Holds `forward` against autograd's gradients of `plain`, which takes the parameters' values.
 void check_gradients(const Forward& forward, const std::function<at::Tensor(const std::vector<at::Tensor>&)>& plain) {
-  std::vector<at::Tensor> values;
-  for (ParameterId id = 0; id < kCount; ++id) values.push_back(value_of(id).requires_grad_());
+  std::vector<at::Tensor> values(kCount);
+  for (ParameterId id = 0; id < kCount; ++id) values[id] = value_of(id).requires_grad_();
   (plain(values).square().sum() / 2).backward();
   for (const Recompute recompute : {Recompute::kNone, Recompute::kSelective, Recompute::kBlock}) {
     const std::vector<at::Tensor> gradients = gradients_of(forward, recompute);
