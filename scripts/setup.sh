@@ -99,7 +99,8 @@ need_test_tools() {
   configure CKPT_BUILD_TESTS=ON
 }
 
-# Sets CLANG_FORMAT and CLANG_TIDY. Versions disagree about both style and findings, so it is always 22.
+# Sets CLANG_FORMAT, CLANG_TIDY and CLANG_COMPILER, which is empty where the first two come from wheels. Versions
+# disagree about both style and findings, so it is always 22.
 need_lint_tools() {
   need_packages git shellcheck
   if [[ ! -x $venv/bin/clang-tidy ]] && ! hash clang-format-22 clang-tidy-22 2>/dev/null; then
@@ -110,10 +111,11 @@ need_lint_tools() {
     fi
   fi
   if hash clang-format-22 clang-tidy-22 2>/dev/null; then
-    export CLANG_FORMAT=clang-format-22 CLANG_TIDY=clang-tidy-22
+    CLANG_COMPILER=$(command -v clang++-22 || true)
+    export CLANG_FORMAT=clang-format-22 CLANG_TIDY=clang-tidy-22 CLANG_COMPILER
   else
     need_python clang
-    export CLANG_FORMAT=$venv/bin/clang-format CLANG_TIDY=$venv/bin/clang-tidy
+    export CLANG_FORMAT=$venv/bin/clang-format CLANG_TIDY=$venv/bin/clang-tidy CLANG_COMPILER=
   fi
 }
 

@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +16,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 QUOTED_INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 
-# Only what changes the meaning of the code is passed on. That leaves out the precompiled header and every flag
+# Only what changes the meaning of the code is passed on. That leaves out GCC's precompiled header and every flag
 # that only GCC or nvcc understands.
 KEPT_FLAGS = ("-D", "-U", "-I", "-isystem", "-std=", "-fopenmp", "-march=", "-mavx", "-mfma", "-mf16c")
+FEWEST_WORTH_A_HEADER = 4
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Source:
     path: Path
     flags: list[str]
     files: set[Path]  # Itself and every project header that it reaches.
+    has_torch_header: bool  # Whether the build gives it the precompiled ATen header.
 
 
 @functools.cache
@@ -74,7 +77,7 @@ def read_sources(build: Path) -> list[Source]:
         path = Path(entry["file"]).resolve()
         if path.suffix in (".cpp", ".cu") and path.is_file():
             flags = clang_flags(entry["command"], path)
-            sources.append(Source(path, flags, reachable_files(path, flags)))
+            sources.append(Source(path, flags, reachable_files(path, flags), "cmake_pch" in entry["command"]))
     return sources
 
 
@@ -99,9 +102,22 @@ def fingerprint(source: Source, tool_version: str) -> str:
     return hashlib.sha256(json.dumps(inputs).replace(str(ROOT), "").encode()).hexdigest()
 
 
+def precompile_torch_header(compiler: str, sources: list[Source], folder: Path) -> list[str]:
+    """The flags that spare those sources the parsing of ATen, which is two thirds of their time."""
+    users = [source for source in sources if source.has_torch_header]
+    if not compiler or len(users) < FEWEST_WORTH_A_HEADER:
+        return []
+    header, compiled = folder / "aten.h", folder / "aten.pch"
+    header.write_text("#include <ATen/ATen.h>\n")
+    options = ["-xc++-header", "-fpch-instantiate-templates", *users[0].flags]
+    subprocess.run([compiler, *options, str(header), "-o", str(compiled)], check=True)
+    return ["-include-pch", str(compiled)]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", required=True, help="the clang-tidy program")
+    parser.add_argument("--compiler", default="", help="the clang++ of the same version, if there is one")
     parser.add_argument("--build", type=Path, required=True, help="the folder with compile_commands.json")
     parser.add_argument("--cache", type=Path, required=True, help="the folder that remembers passes")
     parser.add_argument("--jobs", type=int, required=True)
@@ -112,11 +128,14 @@ def main() -> int:
     version = subprocess.check_output([args.tool, "--version"], text=True).partition("Host CPU")[0]
     args.cache.mkdir(parents=True, exist_ok=True)
 
-    def passes(source: Source) -> bool:
-        record = args.cache / fingerprint(source, version)
-        if record.exists():
-            return True
+    def record_of(source: Source) -> Path:
+        return Path(args.cache, fingerprint(source, version))
+
+    def passes(source: Source, header_flags: list[str]) -> bool:
+        record = record_of(source)
         command = [args.tool, "--quiet", source.path, "--", *source.flags]
+        if source.has_torch_header:
+            command += header_flags
         result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         if result.returncode != 0:
             print(result.stdout, end="", flush=True)
@@ -126,8 +145,13 @@ def main() -> int:
         return True
 
     sources = covering({file.resolve() for file in args.files}, read_sources(args.build))
-    with ThreadPoolExecutor(args.jobs) as pool:
-        verdicts = list(pool.map(passes, sources))
+    # A file that several targets compile alike is checked once.
+    unchecked = [
+        source for record, source in {record_of(each): each for each in sources}.items() if not record.exists()
+    ]
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(args.jobs) as pool:
+        header_flags = precompile_torch_header(args.compiler, unchecked, Path(folder))
+        verdicts = list(pool.map(lambda source: passes(source, header_flags), unchecked))
     return 0 if all(verdicts) else 1
 
 
