@@ -1,6 +1,7 @@
 """Shared set-up for the suites that run the binary."""
 
 import os
+import signal
 from collections.abc import Iterator
 
 import pytest
@@ -28,7 +29,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("chaos_seed", range(first, first + metafunc.config.getoption("chaos_rounds")))
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
+    # A shell starts a background job with SIGINT ignored, and a script that inherits that can never trap it.
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     # Test processes run side by side, and the tiny references gain nothing from threads.
     torch.set_num_threads(1)
     # For the same reason a run's idle threads must sleep: spinning, two runs on two cores take ten times as long.
