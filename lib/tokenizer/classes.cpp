@@ -148,8 +148,6 @@ std::string_view apparent_class(TokenizerFiles& files) {
   return is_plain ? "GPT2Tokenizer" : kGenericClass;
 }
 
-}  // namespace
-
 const TokenizerClass& class_of(TokenizerFiles& files) {
   const auto [class_name, model_type] = files.declared_kind();
   // Transformers distrusts the class that a Qwen2 model names.
@@ -159,6 +157,17 @@ const TokenizerClass& class_of(TokenizerFiles& files) {
     if (lists(entry.model_types, model_type)) return entry;
   }
   refuse("model_type", model_type);
+}
+
+}  // namespace
+
+const TokenizerClass& settle_class(TokenizerFiles& files) {
+  files.read_settings();
+  const TokenizerClass& tokenizer_class = class_of(files);
+  if (!tokenizer_class.runs_file(files)) {
+    for (const auto& [key, token] : tokenizer_class.default_tokens) files.set_default(key, token);
+  }
+  return tokenizer_class;
 }
 
 const TokenizerClass& class_named(std::string_view name) {

@@ -45,10 +45,17 @@ struct TokenizerClass {
     bool follow_text = false;
   };
   std::optional<LanguageCodes> language_codes = std::nullopt;
+
+  /// Whether a tokenizer.json can describe it.
+  bool has_json_form() const { return make_pipeline == nullptr; }
+
+  /// Whether it runs the steps of the files' tokenizer.json, and builds none.
+  bool runs_file(const TokenizerFiles& files) const { return name == kGenericClass && !files.pipeline().is_null(); }
 };
 
-/// The class that AutoTokenizer picks. Refuses one that is not in the table.
-const TokenizerClass& class_of(TokenizerFiles& files);
+/// Reads the settings, picks the class as AutoTokenizer does, and gives the settings its default tokens. Refuses a
+/// class that is not in the table.
+const TokenizerClass& settle_class(TokenizerFiles& files);
 const TokenizerClass& class_named(std::string_view name);
 
 /// Refuses a step of tokenizer.json that is not among the class's `replaced_steps`.

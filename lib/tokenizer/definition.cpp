@@ -57,19 +57,14 @@ std::string set_described_steps(Definition& definition, const TokenizerClass& to
 }
 
 Definition define(TokenizerFiles& files, const Languages& languages) {
-  files.read_settings();
-  const TokenizerClass& tokenizer_class = class_of(files);
+  const TokenizerClass& tokenizer_class = settle_class(files);
   if (!files.pipeline().is_null()) files.blame("tokenizer.json");
-  const bool runs_file = tokenizer_class.name == kGenericClass && !files.pipeline().is_null();
-  if (!runs_file) {
-    for (const auto& [key, token] : tokenizer_class.default_tokens) files.set_default(key, token);
-  }
+  const bool runs_file = tokenizer_class.runs_file(files);
 
   Definition definition;
   definition.class_name = tokenizer_class.name;
-  definition.has_json_form = tokenizer_class.make_pipeline == nullptr;
   std::string model_type;
-  if (definition.has_json_form) {
+  if (tokenizer_class.has_json_form()) {
     model_type = set_described_steps(definition, tokenizer_class, files, runs_file);
   } else {
     definition.pipeline = tokenizer_class.make_pipeline(files);

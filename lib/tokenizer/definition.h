@@ -27,7 +27,6 @@ struct Definition {
   std::string end_token;
   std::string pad_token;
   std::optional<LanguageMarks> languages;  ///< For a class that has language codes.
-  bool has_json_form = true;               ///< Whether a tokenizer.json can describe it.
   bool tidy_spaces = false;                ///< `clean_up_tokenization_spaces`.
   ChatSettings chat;
   std::string files_hash;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "tokenizer/classes.h"
 #include "tokenizer/saved_pipeline.h"
 #include "tokenizer/saved_settings.h"
 
@@ -63,15 +64,15 @@ FileContents saved_tokenizer_files(const ModelFiles& origin, const std::vector<s
   // llama.cpp finds the added tokens of a T5 only in this file.
   if (!added_tokens.empty() || files.contains(kAddedTokensFile)) update_added_tokens_file(files, *definition);
 
+  const bool has_json_form = tokenizer::class_named(definition->class_name).has_json_form();
   const SortedJson given_pipeline = parsed_or(files, kPipelineFile, nullptr);
-  const SortedJson pipeline =
-      definition->has_json_form ? saved_pipeline(given_pipeline, origin, *definition) : given_pipeline;
+  const SortedJson pipeline = has_json_form ? saved_pipeline(given_pipeline, origin, *definition) : given_pipeline;
   if (pipeline != given_pipeline) files[kPipelineFile] = text_of(pipeline, -1);
 
   const SortedJson given_settings = parsed_or(files, kSettingsFile, SortedJson::object());
   SortedJson settings = portable_settings(given_settings, *definition, pipeline);
-  const bool has_other_tokens = !definition->has_json_form || tokenizer::field(pipeline, "added_tokens") !=
-                                                                  tokenizer::field(given_pipeline, "added_tokens");
+  const bool has_other_tokens =
+      !has_json_form || tokenizer::field(pipeline, "added_tokens") != tokenizer::field(given_pipeline, "added_tokens");
   if (has_other_tokens || settings != given_settings) {
     settings = portable_settings(complete_settings(given_settings, *definition), *definition, pipeline);
   }

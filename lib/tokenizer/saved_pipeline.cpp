@@ -41,12 +41,9 @@ SortedJson ids_by_piece(const std::vector<std::string>& pieces) {
 }
 
 /// `model`, which has only its options, with the vocabulary of an origin that has no tokenizer.json.
-SortedJson with_vocabulary(SortedJson model, const ModelFiles& origin, const Definition& definition) {
+SortedJson with_vocabulary(SortedJson model, const ModelFiles& origin) {
   TokenizerFiles files(origin);
-  files.read_settings();
-  const TokenizerClass& tokenizer_class = class_named(definition.class_name);
-  for (const auto& [key, token] : tokenizer_class.default_tokens) files.set_default(key, token);
-  const Vocabulary vocabulary = tokenizer_class.read_vocabulary(files);
+  const Vocabulary vocabulary = settle_class(files).read_vocabulary(files);
   if (type_of(model) == "Unigram") {
     SortedJson& scored = model["vocab"];
     for (size_t id = 0; id < vocabulary.pieces.size(); ++id) {
@@ -70,7 +67,7 @@ void state_class_steps(SortedJson& pipeline, const ModelFiles& origin, const Def
   const SortedJson trained = SortedJson::parse(definition.steps_json);
   if (pipeline.is_null()) {
     pipeline["version"] = "1.0";
-    pipeline["model"] = with_vocabulary(trained["model"], origin, definition);
+    pipeline["model"] = with_vocabulary(trained["model"], origin);
   }
   if (value_or(trained["model"], "byte_fallback", false)) pipeline["model"]["byte_fallback"] = true;
   if (field(pipeline["model"], "ignore_merges") == true) pipeline["model"]["ignore_merges"] = false;
