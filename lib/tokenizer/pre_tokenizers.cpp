@@ -86,6 +86,27 @@ PreTokenizer split(WordPattern pattern) {
   };
 }
 
+PreTokenizer split_and_drop(WordPattern pattern, bool keep_matches) {
+  return
+      [pattern = std::move(pattern), keep_matches](std::string_view text, bool /*starts_text*/, const WordSink& sink) {
+        pattern.split(text, [&](std::string_view word, bool is_match) {
+          if (is_match == keep_matches) sink(word);
+        });
+      };
+}
+
+PreTokenizer split_after(WordPattern pattern) {
+  return [pattern = std::move(pattern)](std::string_view text, bool /*starts_text*/, const WordSink& sink) {
+    auto word_start = text.begin();
+    pattern.split(text, [&](std::string_view part, bool is_match) {
+      if (!is_match) return;
+      sink({word_start, part.end()});
+      word_start = part.end();
+    });
+    if (word_start != text.end()) sink({word_start, text.end()});
+  };
+}
+
 PreTokenizer whitespace_split() {
   return [](std::string_view text, bool /*starts_text*/, const WordSink& sink) {
     split_at_spaces(text, /*isolate_punctuation=*/false, sink);

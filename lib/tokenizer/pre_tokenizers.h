@@ -33,6 +33,12 @@ PreTokenizer metaspace(std::string mark, PrependScheme scheme, bool split);
 /// Each match is a word, and so is what lies between two.
 PreTokenizer split(WordPattern pattern);
 
+/// The matches are words and the rest is dropped, or without `keep_matches` the other way round.
+PreTokenizer split_and_drop(WordPattern pattern, bool keep_matches);
+
+/// A match ends the word before it. One that follows another match is a word of its own.
+PreTokenizer split_after(WordPattern pattern);
+
 /// Cuts at white space, which it drops.
 PreTokenizer whitespace_split();
 

@@ -68,6 +68,17 @@ Normalizer make_normalizer(const SortedJson& step) {
   refuse("normalizer", type);
 }
 
+PreTokenizer make_split(const SortedJson& step) {
+  const auto behavior = value_or<std::string>(step, "behavior", "Isolated");
+  if (behavior == "Removed") {
+    return pre_tokenizers::split_and_drop(pattern_of(step), /*keep_matches=*/value_or(step, "invert", false));
+  }
+  refuse_options(step, {"invert"});
+  if (behavior == "MergedWithPrevious") return pre_tokenizers::split_after(pattern_of(step));
+  require_option(step, "behavior", "Isolated");
+  return pre_tokenizers::split(pattern_of(step));
+}
+
 PreTokenizer make_pre_tokenizer(const SortedJson& step) {
   const std::string type = type_of(step);
   if (type == "BertPreTokenizer") return pre_tokenizers::bert();
@@ -81,11 +92,7 @@ PreTokenizer make_pre_tokenizer(const SortedJson& step) {
     return pre_tokenizers::metaspace(character_option(step, "replacement", kWordMark), prepend_scheme_of(step),
                                      value_or(step, "split", true));
   }
-  if (type == "Split") {
-    require_option(step, "behavior", "Isolated");
-    refuse_options(step, {"invert"});
-    return pre_tokenizers::split(pattern_of(step));
-  }
+  if (type == "Split") return make_split(step);
   if (type == "WhitespaceSplit") return pre_tokenizers::whitespace_split();
   refuse("pre_tokenizer", type);
 }

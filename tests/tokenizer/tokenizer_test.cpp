@@ -284,6 +284,15 @@ TEST_CASE("a Split step keeps what lies between its matches") {
   CHECK(load({{"tokenizer.json", split_json(R"("pattern": {"String": "a."})")}})->encode("ab") == Ids{4});
 }
 
+TEST_CASE("a Split step can drop either part, or leave a match at the end of its word") {
+  const auto ids = [](const std::string& options) {
+    return load({{"tokenizer.json", split_json(options + R"(, "pattern": {"String": "b"})")}})->encode("babbaa");
+  };
+  CHECK(ids(R"("behavior": "Removed")") == Ids{0, 3});
+  CHECK(ids(R"("behavior": "Removed", "invert": true)") == Ids{1, 1, 1});
+  CHECK(ids(R"("behavior": "MergedWithPrevious")") == Ids{1, 4, 1, 3});
+}
+
 TEST_CASE("a word that a pattern cannot find the end of is refused with a remedy") {
   const auto split = load({{"tokenizer.json", split_json(R"("pattern": {"Regex": "(?:a|aa)+\\d"})")}});
   CHECK_THROWS_WITH(split->encode(std::string(100, 'a') + "b1"), ContainsSubstring("shorten that run"));
@@ -416,7 +425,7 @@ TEST_CASE("what is not supported is refused by name") {
               bpe_json(R"("pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Punctuation"}]},)")}},
        "pre_tokenizer \"Punctuation\""},
       {Files{{"tokenizer.json", bpe_json(R"("decoder": {"type": "CTC"},)")}}, "decoder \"CTC\""},
-      {Files{{"tokenizer.json", split_json(R"("behavior": "Removed", "pattern": {"Regex": "a"})")}}, "Removed"},
+      {Files{{"tokenizer.json", split_json(R"("behavior": "Contiguous", "pattern": {"Regex": "a"})")}}, "Contiguous"},
       {Files{{"tokenizer.json", split_json(R"("invert": true, "pattern": {"Regex": "a"})")}}, "invert"},
       {Files{{"tokenizer.json", split_json(R"("pattern": {"Regex": "[a"})")}}, "pattern \"[a\""},
       {Files{{"tokenizer.json", R"({"model": {"type": "WordLevel", "vocab": {}}})"}}, "model \"WordLevel\""},
