@@ -22,6 +22,7 @@ Vocabulary read_expecting(const SortedJson& file, const std::string& expected_ty
   if (type != expected_type) {
     throw std::invalid_argument(concat("its model \"", type, "\" is not the ", expected_type, " that its class needs"));
   }
+  if (type == "Unigram") refuse_options(file["model"], {"byte_fallback"});  // No class's own Unigram has it.
   return read_tokenizer_json(file);
 }
 

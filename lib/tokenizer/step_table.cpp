@@ -188,7 +188,7 @@ std::unique_ptr<SubwordModel> make_model(const SortedJson& description, Vocabula
   if (type == "Unigram") {
     if (field(model, "unk_id").is_null()) refuse("option", "unk_id: null");
     return std::make_unique<Unigram>(std::move(vocabulary.pieces), std::move(vocabulary.scores),
-                                     model["unk_id"].get<int64_t>());
+                                     model["unk_id"].get<int64_t>(), value_or(model, "byte_fallback", false));
   }
   require_option(model, "continuing_subword_prefix", "##");
   require_option(model, "max_input_chars_per_word", 100);

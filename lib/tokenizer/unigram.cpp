@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "base/text.h"
+#include "tokenizer/alphabets.h"
 #include "tokenizer/unicode.h"
 
 namespace ckpt::tokenizer {
@@ -14,7 +15,7 @@ constexpr double kUnknownPenalty = 10;
 
 }  // namespace
 
-Unigram::Unigram(std::vector<std::string> pieces, std::vector<double> scores, int64_t unknown_id)
+Unigram::Unigram(std::vector<std::string> pieces, std::vector<double> scores, int64_t unknown_id, bool byte_fallback)
     : pieces_(std::move(pieces)),
       scores_(std::move(scores)),
       trie_(pieces_),
@@ -23,6 +24,11 @@ Unigram::Unigram(std::vector<std::string> pieces, std::vector<double> scores, in
     throw std::invalid_argument(concat("it has no piece with the unknown token's id, ", unknown_id));
   }
   unknown_score_ = std::ranges::min(scores_) - kUnknownPenalty;
+  for (size_t byte = 0; byte_fallback && byte < 256; ++byte) {
+    const auto piece = std::ranges::find(pieces_, byte_piece(byte));
+    if (piece == pieces_.end()) throw missing_byte_piece(byte);
+    id_of_byte_.push_back(static_cast<int32_t>(piece - pieces_.begin()));
+  }
 }
 
 void Unigram::encode(std::string_view word, std::vector<int32_t>& ids) const {
@@ -50,9 +56,16 @@ void Unigram::encode(std::string_view word, std::vector<int32_t>& ids) const {
   }
 
   const auto first = std::ssize(ids);
-  for (size_t end = word.size(); end > 0; end = best[end].start) {
-    const bool repeats_unknown = best[end].id == unknown_id_ && end < word.size() && ids.back() == unknown_id_;
-    if (!repeats_unknown) ids.push_back(best[end].id);
+  for (size_t end = word.size(); end > 0;) {
+    const int32_t id = best[end].id;
+    size_t start = best[end].start;
+    while (id == unknown_id_ && best[start].id == unknown_id_) start = best[start].start;  // Such a run is one token.
+    if (id == unknown_id_ && !id_of_byte_.empty() && word.substr(start, end - start) != pieces_[id]) {
+      while (end > start) ids.push_back(id_of_byte_[static_cast<unsigned char>(word[--end])]);
+    } else {
+      ids.push_back(id);
+    }
+    end = start;
   }
   std::reverse(ids.begin() + first, ids.end());
 }

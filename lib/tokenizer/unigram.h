@@ -10,11 +10,14 @@ namespace ckpt::tokenizer {
 /// Transformers.
 class Unigram final : public SubwordModel {
  public:
-  /// `scores` has a log probability for each piece. Throws std::invalid_argument if `unknown_id` is that of no piece.
-  Unigram(std::vector<std::string> pieces, std::vector<double> scores, int64_t unknown_id);
+  /// `scores` has a log probability for each piece. With `byte_fallback`, text that no piece covers is spelt by its
+  /// bytes. Throws std::invalid_argument if `unknown_id` is that of no piece, or if such a byte has none.
+  Unigram(std::vector<std::string> pieces, std::vector<double> scores, int64_t unknown_id, bool byte_fallback);
 
   const std::vector<std::string>& pieces() const override { return pieces_; }
-  std::optional<int32_t> unknown_id() const override { return unknown_id_; }
+  std::optional<int32_t> unknown_id() const override {
+    return id_of_byte_.empty() ? std::optional(unknown_id_) : std::nullopt;
+  }
   void encode(std::string_view word, std::vector<int32_t>& ids) const override;
 
  private:
@@ -23,6 +26,7 @@ class Unigram final : public SubwordModel {
   PrefixTrie trie_;
   int32_t unknown_id_;
   double unknown_score_ = 0;
+  std::vector<int32_t> id_of_byte_;  ///< Empty without `byte_fallback`.
 };
 
 }  // namespace ckpt::tokenizer

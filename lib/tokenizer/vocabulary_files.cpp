@@ -54,7 +54,6 @@ Vocabulary read_tokenizer_json(const SortedJson& file) {
   const SortedJson& model = file["model"];
   Vocabulary vocabulary;
   if (type == "Unigram") {
-    refuse_options(model, {"byte_fallback"});
     for (const SortedJson& entry : model.at("vocab")) {
       vocabulary.pieces.push_back(entry.at(0).get<std::string>());
       vocabulary.scores.push_back(entry.at(1).get<double>());
