@@ -46,7 +46,9 @@ Bpe::Bpe(std::vector<std::string> pieces, const Merges& merges, const BpeOptions
   }
   if (options.byte_fallback) {
     for (size_t byte = 0; byte < 256; ++byte) {
-      const auto id = id_of(byte_piece(byte));
+      auto id = id_of(byte_piece(byte));
+      // An ASCII character that is a piece never falls back. Gemma 2 has the tab in place of its byte.
+      if (!id && byte < 0x80) id = id_of_code_[byte];
       if (!id) throw missing_byte_piece(byte);
       id_of_byte_.push_back(*id);
     }

@@ -13,6 +13,10 @@ constexpr int kT5UnknownId = 2;  ///< Transformers fixes it, whatever the file s
 constexpr const char* kQwen2Word = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|)"
                                    R"( ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
+/// The same, but that combining marks count as letters.
+constexpr const char* kQwen35Word = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}|)"
+                                    R"( ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+
 SortedJson description(SortedJson model, const StepList& normalizer, const StepList& pre_tokenizer,
                        const StepList& decoder) {
   SortedJson stages;
@@ -35,6 +39,11 @@ SortedJson replace(std::string_view from, std::string_view to) {
   return step("Replace", {{"pattern", {{"String", from}}}, {"content", to}});
 }
 
+/// `kind` is "String" or "Regex".
+SortedJson split_by(const char* kind, std::string_view pattern, const char* behavior = "Isolated") {
+  return step("Split", {{"pattern", {{kind, pattern}}}, {"behavior", behavior}, {"invert", false}});
+}
+
 /// A list of one step. Braces would be ambiguous, since a JSON value converts to a list.
 StepList only(const SortedJson& single) {
   return StepList(1, single);
@@ -52,6 +61,13 @@ StepList byte_fallback_decoder() {
 StepList single_spaced(StepList normalizer) {
   normalizer.push_back(step("Replace", {{"pattern", {{"Regex", " {2,}"}}}, {"content", " "}}));
   return normalizer;
+}
+
+SortedJson qwen_steps(const TokenizerFiles& files, const char* word) {
+  const bool add_prefix_space = value_or(files.settings(), "add_prefix_space", false);
+  return description(step("BPE"), only(step("NFC")),
+                     {split_by("Regex", word), byte_level(add_prefix_space, /*use_regex=*/false)},
+                     only(byte_level(true, true)));
 }
 
 }  // namespace
@@ -82,12 +98,18 @@ SortedJson gpt2_steps(const TokenizerFiles& files, const Vocabulary& /*vocabular
 }
 
 SortedJson qwen2_steps(const TokenizerFiles& files, const Vocabulary& /*vocabulary*/) {
-  const bool add_prefix_space = value_or(files.settings(), "add_prefix_space", false);
+  return qwen_steps(files, kQwen2Word);
+}
+
+SortedJson qwen3_5_steps(const TokenizerFiles& files, const Vocabulary& /*vocabulary*/) {
+  return qwen_steps(files, kQwen35Word);
+}
+
+SortedJson gemma_steps(const TokenizerFiles& files, const Vocabulary& /*vocabulary*/) {
+  // The Split step finds no space after the normalizer. It is here so that Gemma's own file is seen to need no change.
   return description(
-      step("BPE"), only(step("NFC")),
-      {step("Split", {{"pattern", {{"Regex", kQwen2Word}}}, {"behavior", "Isolated"}, {"invert", false}}),
-       byte_level(add_prefix_space, /*use_regex=*/false)},
-      only(byte_level(true, true)));
+      step("BPE", {{"byte_fallback", true}, {"unk_token", files.named_token("unk_token")}, {"fuse_unk", true}}),
+      only(replace(" ", kWordMark)), only(split_by("String", " ", "MergedWithPrevious")), byte_fallback_decoder());
 }
 
 SortedJson llama_steps(const TokenizerFiles& files, const Vocabulary& /*vocabulary*/) {

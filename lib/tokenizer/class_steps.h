@@ -7,6 +7,7 @@
 namespace ckpt::tokenizer {
 
 SortedJson bert_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
+SortedJson gemma_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
 SortedJson generic_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
 SortedJson gpt2_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
 SortedJson llama_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
@@ -14,6 +15,7 @@ SortedJson mbart50_steps(const TokenizerFiles& files, const Vocabulary& vocabula
 SortedJson mbart_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
 SortedJson nllb_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
 SortedJson qwen2_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
+SortedJson qwen3_5_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
 SortedJson t5_steps(const TokenizerFiles& files, const Vocabulary& vocabulary);
 
 }  // namespace ckpt::tokenizer

@@ -18,6 +18,8 @@ const std::vector<TokenizerClass>& classes() {
                                                                  .decoder = {"Metaspace"}};
   static const decltype(TokenizerClass::default_tokens) t5_tokens{
       {"eos_token", "</s>"}, {"unk_token", "<unk>"}, {"pad_token", "<pad>"}};
+  static const decltype(TokenizerClass::default_tokens) qwen_tokens{
+      {"eos_token", kEndOfText}, {"unk_token", kEndOfText}, {"pad_token", kEndOfText}};
   static const decltype(TokenizerClass::default_tokens) fairseq_tokens{
       {"bos_token", "<s>"},   {"eos_token", "</s>"},  {"sep_token", "</s>"},   {"cls_token", "<s>"},
       {"unk_token", "<unk>"}, {"pad_token", "<pad>"}, {"mask_token", "<mask>"}};
@@ -42,6 +44,18 @@ const std::vector<TokenizerClass>& classes() {
        .default_tokens = t5_tokens,
        .make_pipeline = byt5_pipeline,
        .has_own_frame = true},
+      {.name = "GemmaTokenizer",
+       .model_types = {"gemma2", "gemma3", "gemma3_text", "t5gemma"},
+       .default_tokens = {{"bos_token", "<bos>"},
+                          {"eos_token", "<eos>"},
+                          {"unk_token", "<unk>"},
+                          {"pad_token", "<pad>"},
+                          {"mask_token", "<mask>"}},
+       .read_vocabulary = llama_vocabulary,
+       .describe_steps = gemma_steps,
+       .replaced_steps = {.normalizer = {"Replace"},
+                          .pre_tokenizer = {"Split"},
+                          .decoder = {"Replace", "ByteFallback", "Fuse"}}},
       {.name = "GPT2Tokenizer",
        .model_types = {"gpt2"},
        .default_tokens = {{"bos_token", kEndOfText}, {"eos_token", kEndOfText}, {"unk_token", kEndOfText}},
@@ -97,11 +111,17 @@ const std::vector<TokenizerClass>& classes() {
        .language_codes = TokenizerClass::LanguageCodes()},
       {.name = "Qwen2Tokenizer",
        .model_types = {"qwen2", "qwen3"},
-       .default_tokens = {{"eos_token", kEndOfText}, {"unk_token", kEndOfText}, {"pad_token", kEndOfText}},
+       .default_tokens = qwen_tokens,
        .read_vocabulary = byte_level_vocabulary,
        .describe_steps = qwen2_steps,
        .replaced_steps = byte_level_steps,
        .resets_special_tokens = true},
+      {.name = "Qwen3_5Tokenizer",
+       .model_types = {"qwen3_5", "qwen3_5_text"},
+       .default_tokens = qwen_tokens,
+       .read_vocabulary = byte_level_vocabulary,
+       .describe_steps = qwen3_5_steps,
+       .replaced_steps = byte_level_steps},
       {.name = "RobertaTokenizer",
        .model_types = {"bart", "roberta"},
        .default_tokens = fairseq_tokens,

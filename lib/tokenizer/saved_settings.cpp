@@ -41,7 +41,9 @@ SortedJson portable_settings(SortedJson settings, const Definition& definition, 
   for (const char* key : kStaleKeys) settings.erase(key);
   rename_extra_tokens(settings);
 
-  std::string name = definition.class_name == kGenericClass ? kPortableGenericClass : definition.class_name;
+  std::string name = definition.class_name;
+  // Transformers 4 lacks Qwen3.5's class, whose steps tokenizer.json states.
+  if (name == kGenericClass || name == "Qwen3_5Tokenizer") name = kPortableGenericClass;
   const SortedJson prefix_space = field(settings, "add_prefix_space");
   if ((name == "T5Tokenizer" || name == "LlamaTokenizer") && !prefix_space.is_null()) {
     // Given this key, Transformers 4 sets tokenizer.json aside and converts the SentencePiece file, if there is one.
@@ -62,9 +64,9 @@ SortedJson portable_settings(SortedJson settings, const Definition& definition, 
   if (!class_named(definition.class_name).has_own_frame) {
     const bool starts = !definition.start_token.empty();
     const bool ends = !definition.appended_token.empty();
-    const bool is_llama = name == "LlamaTokenizer";
-    require_flag(settings, "add_bos_token", is_llama || starts, starts);
-    require_flag(settings, "add_eos_token", !is_llama && ends, ends);
+    const bool starts_by_default = name == "LlamaTokenizer" || name == "GemmaTokenizer";
+    require_flag(settings, "add_bos_token", starts_by_default || starts, starts);
+    require_flag(settings, "add_eos_token", !starts_by_default && ends, ends);
   }
   // Transformers 4 applies this to BPE too, and so removes spaces that the model wrote.
   require_flag(settings, "clean_up_tokenization_spaces", false, definition.tidy_spaces);
