@@ -140,7 +140,8 @@ const std::vector<TokenizerClass>& classes() {
        .has_own_frame = true},
       // These defaults are for a folder with no tokenizer.json.
       {.name = kGenericClass,
-       .model_types = {"llama"},
+       .model_types = {"gemma4", "gemma4_text", "llama", "ministral", "ministral3", "mistral", "mistral3", "phi3",
+                       "t5gemma2", "umt5"},
        .default_tokens = {{"bos_token", "<s>"}, {"eos_token", "</s>"}, {"unk_token", "<unk>"}},
        .read_vocabulary = llama_vocabulary,
        .describe_steps = generic_steps},
@@ -169,9 +170,11 @@ std::string_view apparent_class(TokenizerFiles& files) {
 }
 
 const TokenizerClass& class_of(TokenizerFiles& files) {
+  // The published models of these types name a class that does not fit, so Transformers goes by the type.
+  static const TokenizerClass::Names overruling_types{"ministral", "ministral3", "mistral", "mistral3",
+                                                      "phi3",      "qwen2",      "umt5"};
   const auto [class_name, model_type] = files.declared_kind();
-  // Transformers distrusts the class that a Qwen2 model names.
-  if (!class_name.empty() && model_type != "qwen2") return class_named(class_name);
+  if (!class_name.empty() && !lists(overruling_types, model_type)) return class_named(class_name);
   if (model_type.empty()) return class_named(apparent_class(files));
   for (const TokenizerClass& entry : classes()) {
     if (lists(entry.model_types, model_type)) return entry;

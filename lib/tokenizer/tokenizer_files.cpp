@@ -70,8 +70,11 @@ void TokenizerFiles::read_settings() {
 TokenizerFiles::DeclaredKind TokenizerFiles::declared_kind() {
   current_ = "config.json";
   const SortedJson config = has("config.json") ? SortedJson::parse(folder_.read("config.json")) : SortedJson();
-  const auto model_type =
-      value_or<std::string>(config.contains("encoder") ? config["encoder"] : config, "model_type", "");
+  auto model_type = value_or<std::string>(config, "model_type", "");
+  // Two models that are joined use the tokenizer of the first. T5Gemma has an "encoder" too, but is one model.
+  if ((model_type.empty() || model_type == "encoder-decoder") && config.contains("encoder")) {
+    model_type = value_or<std::string>(config["encoder"], "model_type", "");
+  }
   auto name = value_or<std::string>(config, "tokenizer_class", "");
   if (!field(settings_, "tokenizer_class").is_null()) {
     current_ = "tokenizer_config.json";
