@@ -56,6 +56,19 @@ std::string set_described_steps(Definition& definition, const TokenizerClass& to
   return model_type_of(steps);
 }
 
+/// With `fix_mistral_regex`, Transformers replaces the first pre-tokenizer of some folders, by the size of the
+/// vocabulary and the version that saved them. That does no harm to a file that it has saved with the new step.
+void check_mistral_pattern(TokenizerFiles& files, bool runs_file) {
+  constexpr const char* kMistralWord =
+      R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|)"
+      R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|)"
+      R"(\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+  const Steps steps = steps_of(files.pipeline(), kPreTokenizer.key);
+  if (runs_file && !steps.empty() && field(field(*steps.front(), "pattern"), "Regex") == kMistralWord) return;
+  files.blame("tokenizer_config.json");
+  refuse_options(files.settings(), {"fix_mistral_regex"});
+}
+
 Definition define(TokenizerFiles& files, const Languages& languages) {
   const TokenizerClass& tokenizer_class = settle_class(files);
   if (!files.pipeline().is_null()) files.blame("tokenizer.json");
@@ -80,6 +93,7 @@ Definition define(TokenizerFiles& files, const Languages& languages) {
   // Transformers ignores this setting for BPE, whose spaces are exact.
   definition.tidy_spaces = model_type != "BPE" && value_or(files.settings(), "clean_up_tokenization_spaces", false);
   definition.languages = settle_languages(tokenizer_class, files.settings(), definition.added_tokens, languages);
+  check_mistral_pattern(files, runs_file);
   definition.chat = files.chat_settings();
   definition.settings_json = files.flat_settings().dump();
   definition.files_hash = files.hash();

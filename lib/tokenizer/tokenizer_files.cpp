@@ -47,7 +47,7 @@ SortedJson TokenizerFiles::open_json_or(const char* name, SortedJson fallback) {
 
 void TokenizerFiles::read_settings() {
   settings_ = open_json_or("tokenizer_config.json", SortedJson::object());
-  refuse_options(settings_, {"split_special_tokens", "fix_mistral_regex"});
+  refuse_options(settings_, {"split_special_tokens"});
   if (settings_.contains("additional_special_tokens")) {
     settings_.emplace("extra_special_tokens", SortedJson(settings_["additional_special_tokens"]));
     settings_.erase("additional_special_tokens");
