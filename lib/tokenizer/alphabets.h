@@ -24,6 +24,20 @@ inline constexpr std::array<int32_t, 256> kByteLevelCharacters = [] {
   return characters;
 }();
 
+inline std::string in_byte_level_characters(std::string_view word) {
+  std::string spelt;
+  for (const unsigned char byte : word) {
+    const auto code = static_cast<uint32_t>(kByteLevelCharacters[byte]);
+    if (code < 0x80) {
+      spelt += static_cast<char>(code);
+    } else {  // All others take two bytes of UTF-8.
+      spelt += static_cast<char>(0xC0U | code >> 6U);
+      spelt += static_cast<char>(0x80U | (code & 0x3FU));
+    }
+  }
+  return spelt;
+}
+
 /// The piece that spells a byte under `byte_fallback`: `<0x00>` to `<0xFF>`.
 inline std::string byte_piece(size_t byte) {
   constexpr std::string_view kDigits = "0123456789ABCDEF";

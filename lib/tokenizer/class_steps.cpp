@@ -142,6 +142,12 @@ SortedJson nllb_steps(const TokenizerFiles& files, const Vocabulary& vocabulary)
 }
 
 SortedJson generic_steps(const TokenizerFiles& /*files*/, const Vocabulary& vocabulary) {
+  if (!vocabulary.word_pattern.empty()) {
+    return description(
+        step("BPE", {{"ignore_merges", true}}), {},
+        {split_by("Regex", vocabulary.word_pattern), byte_level(/*add_prefix_space=*/false, /*use_regex=*/false)},
+        only(byte_level(true, true)));
+  }
   StepList normalizer = char_map_steps(vocabulary);
   normalizer.push_back(replace(" ", kWordMark));
   return description(step("BPE", {{"byte_fallback", true}}), normalizer, {}, byte_fallback_decoder());

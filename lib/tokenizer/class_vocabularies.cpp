@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "tokenizer/sentencepiece_file.h"
+#include "tokenizer/tekken_file.h"
 #include "tokenizer/vocabulary_files.h"
 
 namespace ckpt::tokenizer {
@@ -73,6 +74,13 @@ Vocabulary byte_level_vocabulary(TokenizerFiles& files) {
 Vocabulary llama_vocabulary(TokenizerFiles& files) {
   return files.pipeline().is_null() ? read_sentencepiece(files.open("tokenizer.model"), SentencePieceType::kBpe)
                                     : read_expecting(files.pipeline(), "BPE");
+}
+
+Vocabulary generic_vocabulary(TokenizerFiles& files) {
+  if (files.has("tokenizer.model") || !files.has("tekken.json")) return llama_vocabulary(files);
+  // These models were trained with a start token, and are published without settings that could say so.
+  files.set_default("add_bos_token", true);
+  return read_tekken(SortedJson::parse(files.open("tekken.json")));
 }
 
 Vocabulary mbart_vocabulary(TokenizerFiles& files) {

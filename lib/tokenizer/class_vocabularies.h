@@ -11,6 +11,7 @@ inline constexpr int kFairseqUnknownId = 3;
 
 Vocabulary bert_vocabulary(TokenizerFiles& files);
 Vocabulary byte_level_vocabulary(TokenizerFiles& files);
+Vocabulary generic_vocabulary(TokenizerFiles& files);
 Vocabulary llama_vocabulary(TokenizerFiles& files);
 Vocabulary mbart50_vocabulary(TokenizerFiles& files);
 Vocabulary mbart_vocabulary(TokenizerFiles& files);

@@ -143,7 +143,7 @@ const std::vector<TokenizerClass>& classes() {
        .model_types = {"gemma4", "gemma4_text", "llama", "ministral", "ministral3", "mistral", "mistral3", "phi3",
                        "t5gemma2", "umt5"},
        .default_tokens = {{"bos_token", "<s>"}, {"eos_token", "</s>"}, {"unk_token", "<unk>"}},
-       .read_vocabulary = llama_vocabulary,
+       .read_vocabulary = generic_vocabulary,
        .describe_steps = generic_steps},
   };
   return table;
@@ -158,7 +158,7 @@ std::string_view apparent_class(TokenizerFiles& files) {
   const SortedJson& pipeline = files.pipeline();
   if (pipeline.is_null()) {
     if (files.has("spiece.model")) return "T5Tokenizer";
-    if (files.has("tokenizer.model")) return kGenericClass;
+    if (files.has("tokenizer.model") || files.has("tekken.json")) return kGenericClass;
     return files.has("vocab.txt") ? "BertTokenizer" : "GPT2Tokenizer";
   }
   files.blame("tokenizer.json");

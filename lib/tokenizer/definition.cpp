@@ -47,6 +47,7 @@ std::string set_described_steps(Definition& definition, const TokenizerClass& to
     check_replaced_steps(tokenizer_class, file);
     vocabulary = tokenizer_class.read_vocabulary(files);
     files.set_default_extra_tokens(vocabulary.symbols);
+    definition.added_tokens = vocabulary.reserved;
     own_steps = tokenizer_class.describe_steps(files, vocabulary);
     definition.steps_json = own_steps.dump();
   }
@@ -84,7 +85,7 @@ Definition define(TokenizerFiles& files, const Languages& languages) {
   }
 
   set_named_tokens(definition, tokenizer_class, files);
-  definition.added_tokens = files.added_tokens(runs_file);
+  std::ranges::copy(files.added_tokens(runs_file), std::back_inserter(definition.added_tokens));
   if (tokenizer_class.resets_special_tokens) {
     for (const AddedToken& token : files.special_tokens()) {
       definition.added_tokens.push_back({.content = token.content, .special = true});
@@ -134,8 +135,8 @@ std::vector<AddedToken> without_repeats(const std::vector<AddedToken>& tokens) {
 }  // namespace
 
 bool has_vocabulary(const ModelFiles& folder) {
-  for (const char* name :
-       {"tokenizer.json", "spiece.model", "tokenizer.model", "sentencepiece.bpe.model", "source.spm", "vocab.txt"}) {
+  for (const char* name : {"tokenizer.json", "spiece.model", "tokenizer.model", "sentencepiece.bpe.model", "source.spm",
+                           "tekken.json", "vocab.txt"}) {
     if (folder.has(name)) return true;
   }
   if (folder.has("vocab.json") && folder.has("merges.txt")) return true;

@@ -24,20 +24,6 @@ void split_at_spaces(std::string_view text, bool isolate_punctuation, const Word
   if (word_start != text.end()) sink({word_start, text.end()});
 }
 
-std::string in_byte_level_characters(std::string_view word) {
-  std::string spelt;
-  for (const unsigned char byte : word) {
-    const auto code = static_cast<uint32_t>(kByteLevelCharacters[byte]);
-    if (code < 0x80) {
-      spelt += static_cast<char>(code);
-    } else {  // All others take two bytes of UTF-8.
-      spelt += static_cast<char>(0xC0U | code >> 6U);
-      spelt += static_cast<char>(0x80U | (code & 0x3FU));
-    }
-  }
-  return spelt;
-}
-
 }  // namespace
 
 PreTokenizer bert() {

@@ -70,7 +70,9 @@ void state_class_steps(SortedJson& pipeline, const ModelFiles& origin, const Def
     pipeline["model"] = with_vocabulary(trained["model"], origin);
   }
   if (value_or(trained["model"], "byte_fallback", false)) pipeline["model"]["byte_fallback"] = true;
-  if (field(pipeline["model"], "ignore_merges") == true) pipeline["model"]["ignore_merges"] = false;
+  if (field(pipeline["model"], "ignore_merges") == true) {
+    pipeline["model"]["ignore_merges"] = value_or(trained["model"], "ignore_merges", false);
+  }
   set_steps(pipeline, kNormalizer, trained);
   set_steps(pipeline, kPreTokenizer, trained);
   // As a decoder, this step does the same whatever its options.

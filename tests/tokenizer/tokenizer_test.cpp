@@ -442,6 +442,8 @@ TEST_CASE("what is not supported is refused by name") {
       {Files{{"tokenizer.json", split_json(R"("pattern": {"Regex": "a"})")},
              {"tokenizer_config.json", R"({"fix_mistral_regex": true})"}},
        "option \"fix_mistral_regex\""},
+      {Files{{"tekken.json", R"({"config": {}, "vocab": []})"}}, "lists no special_tokens"},
+      {Files{{"tekken.json", R"({"config": {}, "special_tokens": [{"rank": 1}]})"}}, "have a gap"},
       {generic_files(bpe_json()), "would drop the characters"},
       {generic_files(unigram_json()), "unk_id"},
       {generic_files(bpe_json(R"("normalizer": {"type": "Precompiled", "precompiled_charsmap": "a?b="},)")), "Base64"},
