@@ -1,8 +1,10 @@
 """Ids and decoded text are those of Transformers' AutoTokenizer.
 
-The real tokenizers of Llama 2, Llama 3 and Qwen cannot be had everywhere, so small ones are made in their layouts.
+Many real tokenizers, such as those of Llama, Qwen and Gemma, cannot be had everywhere, so small ones are made in their
+layouts.
 """
 
+import base64
 import io
 import json
 import os
@@ -20,6 +22,9 @@ from huggingface_hub import hf_hub_download, scan_cache_dir
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import AddedToken, AutoConfig, AutoTokenizer
+from transformers.convert_slow_tokenizer import bytes_to_unicode
+from transformers.models.qwen3_5 import tokenization_qwen3_5
+from transformers.tokenization_utils_base import generate_merges
 from transformers.utils import cached_file
 
 from support.export_readers import TRANSFORMERS4_PYTHON, readings
@@ -107,11 +112,13 @@ def test_we_read_the_cache_of_transformers(tmp_path: Path) -> None:
     assert parse_jsonl(result.stdout)[0]["input_ids"] == tokenizer("Good morning").input_ids
 
 
-def assert_same_tokenizer(model: str | Path, added_tokens: Sequence[str] = ()) -> dict[str, Any]:
+def assert_same_tokenizer(
+    model: str | Path, added_tokens: Sequence[str] = (), count: int | None = None
+) -> dict[str, Any]:
     """Compares all that a tokenizer does, on varied texts and on rows of random ids, and returns our answers."""
     reference = AutoTokenizer.from_pretrained(model)
     reference.add_tokens(list(added_tokens))
-    texts = ["", *varied_texts()]
+    texts = ["", *varied_texts()[:count]]
     expected = reference(texts, add_special_tokens=False).input_ids
     draw = random.Random(1)
     size = len(reference)
@@ -487,3 +494,235 @@ def test_qwen(tmp_path: Path, model_type: str, tokenizer_class: str, as_json: bo
     write_settings(tmp_path, model_type, settings)
     assert_same_tokenizer(tmp_path)
     assert_export_keeps_added_tokens(tmp_path / "export", tmp_path)
+
+
+def write_pipeline(
+    folder: Path,
+    pipeline: tokenizers.Tokenizer,
+    model_type: str,
+    settings: dict[str, Any],
+    *,
+    lists_tokens: bool = True,
+) -> None:
+    """Transformers 4 lists the added tokens in the settings too, and Transformers 5 does not."""
+    pipeline.save(str(folder / "tokenizer.json"))
+    listed = {id: token.__getstate__() for id, token in pipeline.get_added_tokens_decoder().items()}
+    write_settings(folder, model_type, settings | ({"added_tokens_decoder": listed} if lists_tokens else {}))
+
+
+def set_frame(pipeline: tokenizers.Tokenizer, template: str) -> None:
+    tokens = [(token, pipeline.token_to_id(token)) for token in template.split() if token != "$A"]
+    pipeline.post_processor = processors.TemplateProcessing(template, special_tokens=tokens)
+
+
+def assert_same_with_its_export(folder: Path) -> None:
+    """The export is read with the model's own config.json, and as an adapter is, with none of its family."""
+    ours = assert_same_tokenizer(folder, NEW_TOKENS, count=600)
+    export = folder / "export"
+    assert_export_is_alike(export, folder, NEW_TOKENS)
+    shutil.copy(folder / "config.json", export)
+    texts = varied_texts()[:600]
+    assert AutoTokenizer.from_pretrained(export)(texts, add_special_tokens=False).input_ids == ours["ids"][1:]
+    reloaded = probe(export, [], texts, [])
+    assert reloaded["ids"] == ours["ids"][1:]
+    for key in ("size", "start_id", "end_id", "pad_id"):
+        assert reloaded[key] == ours[key], key
+
+
+def spaced_bpe(model: ModelProto) -> tokenizers.Tokenizer:
+    """A SentencePiece BPE with the steps that the tokenizer.json files of Gemma, Mistral 7B and Phi-3 share."""
+    ids = {piece.piece: id for id, piece in enumerate(model.pieces)}
+    bpe = models.BPE(ids, generate_merges(ids), unk_token="<unk>", fuse_unk=True, byte_fallback=True)
+    pipeline = tokenizers.Tokenizer(bpe)
+    pipeline.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+    return pipeline
+
+
+GEMMA_SYMBOLS = ["<mask>", "<start_of_turn>", "<end_of_turn>", "\n\n", "▁▁", *(f"<unused{n}>" for n in range(100))]
+GEMMA = {"tokenizer_class": "GemmaTokenizer", "add_bos_token": True, "add_eos_token": False}
+
+
+def gemma_proto(llama2_model: bytes) -> ModelProto:
+    """Four special pieces, user-defined ones that include white space, and the bytes. The tab is no piece."""
+    model = ModelProto.FromString(llama2_model)
+    ordinary = [piece for piece in model.pieces[3:] if piece.piece not in GEMMA_SYMBOLS and "\t" not in piece.piece]
+    kinds = ModelProto.SentencePiece
+    gemma = ModelProto(trainer_spec=model.trainer_spec)
+    for piece in ["<pad>", "<eos>", "<bos>", "<unk>"]:
+        gemma.pieces.add(piece=piece, type=kinds.UNKNOWN if piece == "<unk>" else kinds.CONTROL)
+    for piece in GEMMA_SYMBOLS:
+        gemma.pieces.add(piece=piece, type=kinds.USER_DEFINED)
+    gemma.pieces.extend(ordinary)
+    return gemma
+
+
+@pytest.mark.parametrize("model_type", ["gemma2", "gemma3", "gemma4"])
+def test_gemma_from_tokenizer_json(tmp_path: Path, llama2_model: bytes, model_type: str) -> None:
+    model = gemma_proto(llama2_model)
+    next(piece for piece in model.pieces if piece.piece == "<0x09>").piece = "\t"
+    pipeline = spaced_bpe(model)
+    pipeline.normalizer = normalizers.Replace(" ", "▁")
+    pipeline.add_special_tokens(["<pad>", "<eos>", "<bos>", "<unk>", "<start_of_turn>", "<end_of_turn>"])
+    settings = GEMMA | {"bos_token": "<bos>", "eos_token": "<eos>", "pad_token": "<pad>", "unk_token": "<unk>"}
+    if model_type != "gemma2":
+        pipeline.pre_tokenizer = pre_tokenizers.Split(" ", "merged_with_previous")
+    if model_type == "gemma4":
+        # Its chat models leave the start token to their template.
+        set_frame(pipeline, "$A")
+        del settings["add_bos_token"]
+        settings |= {"eot_token": "<end_of_turn>", "extra_special_tokens": ["<unused7>"]}
+    else:
+        set_frame(pipeline, "<bos> $A")
+        plain = [piece for piece in GEMMA_SYMBOLS if not piece.endswith("_turn>")]
+        pipeline.add_tokens([AddedToken(piece, normalized=False) for piece in plain])
+    if model_type == "gemma3":
+        pipeline.add_special_tokens(["<image_soft_token>"])
+        image = {"image_token": "<image_soft_token>"}
+        settings |= image | {"extra_special_tokens": image}
+    write_pipeline(tmp_path, pipeline, model_type, settings, lists_tokens=model_type != "gemma4")
+    assert_same_with_its_export(tmp_path)
+
+
+def test_gemma_from_tokenizer_model(tmp_path: Path, llama2_model: bytes) -> None:
+    (tmp_path / "tokenizer.model").write_bytes(gemma_proto(llama2_model).SerializeToString())
+    write_settings(tmp_path, "gemma2", GEMMA)
+    assert_same_with_its_export(tmp_path)
+
+
+@pytest.mark.parametrize("model_type", ["mistral", "phi3"])
+def test_llamas_class_is_overruled(tmp_path: Path, llama2_model: bytes, model_type: str) -> None:
+    """Mistral 7B and Phi-3 name it, and Transformers runs their tokenizer.json instead."""
+    pipeline = spaced_bpe(ModelProto.FromString(llama2_model))
+    pipeline.decoder = decoders.Sequence([pipeline.decoder, decoders.Strip(" ", 1, 0)])
+    pipeline.add_special_tokens(["<unk>", "<s>"])
+    settings = LLAMA2 | {"legacy": False, "bos_token": "<s>", "unk_token": "<unk>"}
+    if model_type == "mistral":
+        pipeline.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+        pipeline.add_special_tokens(["</s>", "[INST]"])
+        set_frame(pipeline, "<s> $A")
+        settings |= {"eos_token": "</s>", "add_prefix_space": True}
+    else:
+        pipeline.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+        pipeline.add_tokens([AddedToken("</s>", rstrip=True, normalized=False)])
+        pipeline.add_special_tokens(["<|endoftext|>", AddedToken("<|im_end|>", rstrip=True, normalized=False)])
+        set_frame(pipeline, "$A")
+        settings |= {"eos_token": "<|endoftext|>", "pad_token": "<|endoftext|>", "add_bos_token": False}
+    (tmp_path / "tokenizer.model").write_bytes(llama2_model)
+    write_pipeline(tmp_path, pipeline, model_type, settings)
+    assert_same_with_its_export(tmp_path)
+
+
+def cased_words(ending: str, digits: str) -> str:
+    """The pattern of Mistral's Tekken and of GPT-4o, which start a word at a capital."""
+    upper, lower, before = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]", r"[^\r\n\p{L}\p{N}]?"
+    words = [f"{before}{upper}*{lower}+{ending}", f"{before}{upper}+{lower}*{ending}", digits]
+    return "|".join([*words, r" ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"])
+
+
+TEKKEN_WORDS = cased_words("", r"\p{N}")
+
+
+def cutting_pipeline(words: str, behavior: str = "isolated", **model_options: Any) -> tokenizers.Tokenizer:
+    """It is trained on whole texts, so that merges would cross a cut that is missed."""
+    pipeline = tokenizers.Tokenizer(models.BPE(**model_options))
+    in_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    pipeline.pre_tokenizer, pipeline.decoder = in_bytes, decoders.ByteLevel()
+    pipeline.train_from_iterator(
+        corpus(), trainers.BpeTrainer(vocab_size=900, initial_alphabet=in_bytes.alphabet(), show_progress=False)
+    )
+    split = pre_tokenizers.Split(tokenizers.Regex(words), behavior, invert=behavior == "removed")
+    pipeline.pre_tokenizer = pre_tokenizers.Sequence([split, in_bytes])
+    return pipeline
+
+
+def test_phi4(tmp_path: Path) -> None:
+    """It names GPT-2's class, whose pattern is another."""
+    pipeline = cutting_pipeline(cased_words("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", r"\p{N}{1,3}"), "removed")
+    tokens = ["<|endoftext|>", "<|im_end|>"]
+    pipeline.add_special_tokens([AddedToken(token, lstrip=True, rstrip=True, normalized=False) for token in tokens])
+    settings = {"tokenizer_class": "GPT2Tokenizer", "bos_token": tokens[0], "eos_token": tokens[1]}
+    write_pipeline(tmp_path, pipeline, "phi3", settings | {"add_prefix_space": False})
+    assert_same_with_its_export(tmp_path)
+
+
+def test_tekken_from_tokenizer_json(tmp_path: Path) -> None:
+    pipeline = cutting_pipeline(TEKKEN_WORDS, ignore_merges=True)
+    pipeline.add_special_tokens(["<unk>", "<s>", "</s>", "[INST]"])
+    set_frame(pipeline, "<s> $A")
+    settings = {"tokenizer_class": "LlamaTokenizerFast", "bos_token": "<s>", "eos_token": "</s>", "legacy": True}
+    write_pipeline(tmp_path, pipeline, "mistral3", settings | {"fix_mistral_regex": True})
+    assert_same_with_its_export(tmp_path)
+
+
+def test_tekken_json(tmp_path: Path) -> None:
+    byte_of = {character: byte for byte, character in bytes_to_unicode().items()}
+    ids = cutting_pipeline(TEKKEN_WORDS).get_vocab()
+    ranked = [bytes(map(byte_of.__getitem__, piece)) for piece in sorted(ids, key=ids.__getitem__)]
+    special = ["<unk>", "<s>", "</s>", "<pad>"]
+    ranked = [piece for piece in ranked if piece.decode("latin-1") not in special]
+    file = {
+        "config": {"pattern": TEKKEN_WORDS, "default_vocab_size": 800, "default_num_special_tokens": 10},
+        "vocab": [{"rank": rank, "token_bytes": base64.b64encode(piece).decode()} for rank, piece in enumerate(ranked)],
+        "special_tokens": [{"rank": rank, "token_str": token} for rank, token in enumerate(special)][::-1],
+    }
+    (tmp_path / "tekken.json").write_text(json.dumps(file))
+    write_settings(tmp_path, "mistral3", None)
+    # Transformers has to be told the start and the end token, which we take for granted.
+    untold = probe(tmp_path, NEW_TOKENS, varied_texts(), [])
+    write_settings(tmp_path, "mistral3", {"bos_token": "<s>", "eos_token": "</s>", "add_bos_token": True})
+    assert probe(tmp_path, NEW_TOKENS, varied_texts(), []) == untold
+    assert_same_with_its_export(tmp_path)
+
+
+@pytest.mark.parametrize("tokenizer_class", ["Qwen2Tokenizer", "Qwen3_5Tokenizer"])
+def test_qwen3_5(tmp_path: Path, tokenizer_class: str) -> None:
+    """The published files name Qwen2's class, which Transformers believes, and which cuts words at combining marks."""
+    pipeline = cutting_pipeline(tokenization_qwen3_5.PRETOKENIZE_REGEX)
+    pipeline.normalizer = normalizers.NFC()
+    pipeline.add_special_tokens(["<|endoftext|>", "<|im_end|>", "<|image_pad|>"])
+    pipeline.add_tokens([AddedToken("<think>", normalized=False)])
+    settings = {
+        "tokenizer_class": tokenizer_class,
+        "additional_special_tokens": ["<|im_end|>", "<|image_pad|>"],
+        "extra_special_tokens": {"image_token": "<|image_pad|>"},
+        "eos_token": "<|im_end|>",
+        "unk_token": None,
+    }
+    write_pipeline(tmp_path, pipeline, "qwen3_5", settings)
+    assert_same_with_its_export(tmp_path)
+
+
+def test_umt5(tmp_path: Path) -> None:
+    """It names T5's class, which would take <s> for the unknown token."""
+    sentinels = [f"<extra_id_{index}>" for index in range(300)]
+    special = ["<pad>", "</s>", "<s>", "<unk>"]
+    scored = [(piece, 0.0) for piece in [*special, *(f"<0x{byte:02X}>" for byte in range(256))]]
+    scored += [(piece.piece, piece.score) for piece in t5_proto().pieces[3:999]]
+    scored += [(piece, 0.0) for piece in reversed(sentinels)]
+    pipeline = tokenizers.Tokenizer(models.Unigram(scored, 3, byte_fallback=True))
+    pipeline.normalizer = normalizers.Replace(tokenizers.Regex(" {2,}"), " ")
+    pipeline.pre_tokenizer, pipeline.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    # Where <unk> is no added token, its spelling in a text reaches the model, which treats it apart.
+    pipeline.add_special_tokens([*special[:3], *sentinels])
+    set_frame(pipeline, "$A </s>")
+    settings = {"tokenizer_class": "T5Tokenizer", "extra_ids": 300, "additional_special_tokens": sentinels}
+    settings |= {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "clean_up_tokenization_spaces": True}
+    write_pipeline(tmp_path, pipeline, "umt5", settings)
+    assert_same_with_its_export(tmp_path)
+
+
+@pytest.mark.parametrize("named", [None, "GPT2Tokenizer"])
+def test_the_class_of_each_model_type(tmp_path: Path, llama2_model: bytes, named: str | None) -> None:
+    """The default tokens and the cuts tell the classes apart."""
+    byte_level = cutting_pipeline(r"\S+")
+    gemma = spaced_bpe(gemma_proto(llama2_model))
+    texts = corpus()[:150]
+    model_types = "gemma2 gemma3 gemma3_text gemma4 gemma4_text t5gemma t5gemma2 ministral ministral3 mistral mistral3"
+    for model_type in [*model_types.split(), "phi3", "qwen3_5", "qwen3_5_text", "umt5"]:
+        (gemma if "gemma" in model_type and not named else byte_level).save(str(tmp_path / "tokenizer.json"))
+        write_settings(tmp_path, model_type, {"tokenizer_class": named})
+        AutoConfig.for_model(model_type).save_pretrained(tmp_path)
+        reference = AutoTokenizer.from_pretrained(tmp_path)
+        ours = probe(tmp_path, [], texts, [])
+        assert ours["ids"] == reference(texts, add_special_tokens=False).input_ids, model_type
+        assert (ours["end_id"], ours["pad_id"]) == (reference.eos_token_id, reference.pad_token_id), model_type
