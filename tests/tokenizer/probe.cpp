@@ -36,6 +36,10 @@ int main() {
   const auto folder = ckpt::ModelFolder::open(request.at("model"), "main", "model.tokenizer");
   const ckpt::Languages languages{request.value("source_language", ""), request.value("target_language", "")};
   const auto tokenizer = ckpt::Tokenizer::load(*folder, request.at("added_tokens"), languages);
+  if (!tokenizer) {
+    std::cerr << folder->name() << " has no tokenizer files\n";
+    return 1;
+  }
   json answer{{"start_id", or_null(tokenizer->start_id())},
               {"end_id", or_null(tokenizer->end_id())},
               {"pad_id", or_null(tokenizer->pad_id())},
