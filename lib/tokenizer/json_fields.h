@@ -24,10 +24,27 @@ inline const SortedJson& field(const SortedJson& object, const char* key) {
   return object.contains(key) ? object[key] : null;
 }
 
+/// Refuses a value of another type with its place, such as `the id of "a"`, which is put together only then.
+template <typename Value, typename... Place>
+Value value_at(const SortedJson& value, const Place&... place) {
+  try {
+    return value.get<Value>();
+  } catch (const SortedJson::type_error&) {
+    const char* expected = SortedJson(Value()).type_name();
+    throw std::invalid_argument(concat(place..., " must be a JSON ", expected, ", not ", value.type_name()));
+  }
+}
+
+template <typename Value>
+Value required(const SortedJson& object, const char* key) {
+  if (!object.contains(key)) throw std::invalid_argument(concat("one of its objects lacks the key \"", key, '"'));
+  return value_at<Value>(object[key], "its \"", key, '"');
+}
+
 template <typename Value>
 Value value_or(const SortedJson& object, const char* key, const Value& fallback) {
   const SortedJson& value = field(object, key);
-  return value.is_null() ? fallback : value.get<Value>();
+  return value.is_null() ? fallback : value_at<Value>(value, "its \"", key, '"');
 }
 
 /// Refuses any of these options that is switched on.
@@ -45,7 +62,7 @@ inline void require_option(const SortedJson& object, const char* key, const Sort
 }
 
 inline std::string type_of(const SortedJson& step) {
-  return step.at("type").get<std::string>();
+  return required<std::string>(step, "type");
 }
 
 using Steps = std::vector<const SortedJson*>;

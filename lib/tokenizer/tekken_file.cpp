@@ -16,11 +16,11 @@ std::vector<std::string> special_pieces(const SortedJson& file) {
   if (!listed.is_array()) throw std::invalid_argument("it is of an early version, which lists no special_tokens");
   std::vector<std::string> pieces(listed.size());
   for (const SortedJson& token : listed) {
-    const auto rank = token.at("rank").get<size_t>();
+    const auto rank = required<size_t>(token, "rank");
     if (rank >= pieces.size() || !pieces[rank].empty()) {
       throw std::invalid_argument("the ranks of its special_tokens have a gap or a repeat");
     }
-    pieces[rank] = token.at("token_str").get<std::string>();
+    pieces[rank] = required<std::string>(token, "token_str");
   }
   const size_t count = value_or(file.at("config"), "default_num_special_tokens", pieces.size());
   if (count < pieces.size() || count > kMostSpecialTokens) {
@@ -52,7 +52,7 @@ Merges merges_by_rank(const std::vector<std::string>& pieces) {
 
 Vocabulary read_tekken(const SortedJson& file) {
   const SortedJson& config = file.at("config");
-  Vocabulary vocabulary{.pieces = special_pieces(file), .word_pattern = config.at("pattern").get<std::string>()};
+  Vocabulary vocabulary{.pieces = special_pieces(file), .word_pattern = required<std::string>(config, "pattern")};
   for (const std::string& piece : vocabulary.pieces) vocabulary.reserved.push_back({.content = piece, .special = true});
 
   // The file ranks more byte strings than the model has rows for.
@@ -60,7 +60,7 @@ Vocabulary read_tekken(const SortedJson& file) {
   std::vector<std::string> ranked;
   for (const SortedJson& entry : file.at("vocab")) {
     if (vocabulary.pieces.size() + ranked.size() >= size) break;
-    const auto bytes = from_base64(entry.at("token_bytes").get<std::string>());
+    const auto bytes = from_base64(required<std::string>(entry, "token_bytes"));
     if (!bytes) throw std::invalid_argument(concat("its token_bytes of rank ", ranked.size(), " are not Base64"));
     ranked.push_back(in_byte_level_characters(*bytes));
   }

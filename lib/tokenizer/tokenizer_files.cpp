@@ -16,7 +16,7 @@ constexpr std::array kExtraTokenKeys{"extra_special_tokens", "additional_special
 AddedToken added_token(const SortedJson& token, bool special_by_default) {
   if (token.is_string()) return {.content = token.get<std::string>(), .special = special_by_default};
   const bool special = value_or(token, "special", special_by_default);
-  return {.content = token.at("content").get<std::string>(),
+  return {.content = required<std::string>(token, "content"),
           .normalized = value_or(token, "normalized", !special),
           .single_word = value_or(token, "single_word", false),
           .strip_left = value_or(token, "lstrip", false),
@@ -61,7 +61,8 @@ void TokenizerFiles::read_settings() {
     const SortedJson ids = open_json_or("added_tokens.json", SortedJson::object());
     for (const auto& [content, id] : ids.items()) {
       const bool special = lists(specials, content);
-      numbered_tokens_[id.get<int64_t>()] = {.content = content, .normalized = !special, .special = special};
+      numbered_tokens_[value_at<int64_t>(id, "the id of \"", content, '"')] = {
+          .content = content, .normalized = !special, .special = special};
     }
   }
   pipeline_ = open_json_or("tokenizer.json", nullptr);
@@ -147,7 +148,7 @@ std::vector<AddedToken> TokenizerFiles::special_tokens() const {
 std::vector<AddedToken> TokenizerFiles::added_tokens(bool runs_pipeline) const {
   std::map<int64_t, AddedToken> numbered = numbered_tokens_;
   for (const SortedJson& token : field(pipeline_, "added_tokens")) {
-    const auto id = token.at("id").get<int64_t>();
+    const auto id = required<int64_t>(token, "id");
     if (!settings_.contains("added_tokens_decoder")) {
       numbered[id] = added_token(token, false);
     } else if (runs_pipeline) {

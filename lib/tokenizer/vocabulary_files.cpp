@@ -23,7 +23,7 @@ std::vector<std::string> lines_of(const std::string& text) {
 std::vector<std::string> pieces_by_id(const SortedJson& ids) {
   std::vector<std::string> pieces;
   for (const auto& [piece, number] : ids.get_ref<const SortedJson::object_t&>()) {
-    const auto id = number.get<size_t>();
+    const auto id = value_at<size_t>(number, "the id of \"", piece, '"');
     if (id >= kMostPieces) throw std::invalid_argument(concat("the id of \"", piece, "\" is out of range"));
     pieces.resize(std::max(pieces.size(), id + 1));
     pieces[id] = piece;
@@ -56,7 +56,7 @@ Vocabulary read_tokenizer_json(const SortedJson& file) {
   if (type == "Unigram") {
     for (const SortedJson& entry : model.at("vocab")) {
       vocabulary.pieces.push_back(entry.at(0).get<std::string>());
-      vocabulary.scores.push_back(entry.at(1).get<double>());
+      vocabulary.scores.push_back(value_at<double>(entry.at(1), "the score of \"", vocabulary.pieces.back(), '"'));
     }
   } else {
     vocabulary.pieces = pieces_by_id(model.at("vocab"));

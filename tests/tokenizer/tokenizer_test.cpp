@@ -456,6 +456,13 @@ TEST_CASE("what is not supported is refused by name") {
   CHECK_THAT(refusal(files), ContainsSubstring(message) && ContainsSubstring("set model.tokenizer"));
 }
 
+TEST_CASE("a value of the wrong type is refused with its place") {
+  CHECK_THAT(refusal({{"spiece.model", spiece_model()}, {"tokenizer_config.json", R"({"extra_ids": "2"})"}}),
+             ContainsSubstring("its \"extra_ids\" must be a JSON number, not string"));
+  CHECK_THAT(refusal({{"vocab.json", R"({"a": null})"}, {"merges.txt", ""}}),
+             ContainsSubstring("vocab.json") && ContainsSubstring("the id of \"a\" must be a JSON number, not null"));
+}
+
 TEST_CASE("a damaged file is named") {
   const auto [name, content] = GENERATE(table<std::string, std::string>({
       {"spiece.model", ""},
