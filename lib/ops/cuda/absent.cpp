@@ -11,6 +11,7 @@
 #include "ops/kernels/cross_entropy.h"
 #include "ops/kernels/dropout.h"
 #include "ops/kernels/embedding.h"
+#include "ops/kernels/general_attention.h"
 #include "ops/kernels/machine_code.h"
 #include "ops/kernels/norm.h"
 #include "ops/kernels/rotary.h"
@@ -59,6 +60,8 @@ void launch(const GradientSum& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const AdamWUpdate& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const AttentionForward& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const AttentionBackward& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const GeneralAttentionForward& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const GeneralAttentionBackward& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const CachedAttention<Bf16>& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const PartialColumnSums& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const FinishColumnSums& /*args*/, GpuStream /*stream*/) { absent(); }
