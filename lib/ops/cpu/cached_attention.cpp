@@ -19,7 +19,7 @@ CKPT_VECTORIZED void attend(const CachedAttention<float>& args, int row, int hea
     float dot = 0;
 #pragma omp simd reduction(+ : dot)
     for (int column = 0; column < size; ++column) dot += query[column] * key[column];
-    weights[index] = args.score(dot, head, length - 1 - index);
+    weights[index] = args.capped(args.score(dot, head, length - 1 - index));
   }
   const float largest = std::ranges::max(weights);
   float sum = 0;

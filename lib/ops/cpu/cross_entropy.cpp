@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "ops/cpu/vectorized.h"
 
@@ -50,13 +51,27 @@ CKPT_VECTORIZED float row_loss(float* logits, int classes, int stride, int label
   return static_cast<float>(std::log(sum) - smoothing * total / classes) - (1 - smoothing) * label_logit;
 }
 
+/// Applies the soft cap in place, and gives its derivative for each logit.
+CKPT_VECTORIZED void cap_row(float* logits, int classes, float soft_cap, float* slopes) {
+  for (int index = 0; index < classes; ++index) {
+    const float falling = exp_of_negative(-2 / soft_cap * std::fabs(logits[index]));
+    const float tanh = std::copysign((1 - falling) / (1 + falling), logits[index]);
+    logits[index] = soft_cap * tanh;
+    slopes[index] = 1 - tanh * tanh;
+  }
+}
+
 }  // namespace
 
 void run(const CrossEntropy<float>& args) {
 #pragma omp parallel for
   for (int64_t row = 0; row < args.rows; ++row) {
-    args.losses[row] = row_loss(args.logits + row * args.stride, args.classes, args.stride, args.labels[row],
-                                args.smoothing, args.gradient_scale);
+    float* logits = args.logits + row * args.stride;
+    std::vector<float> slopes(args.soft_cap != 0 ? args.classes : 0);
+    if (!slopes.empty()) cap_row(logits, args.classes, args.soft_cap, slopes.data());
+    args.losses[row] =
+        row_loss(logits, args.classes, args.stride, args.labels[row], args.smoothing, args.gradient_scale);
+    for (size_t index = 0; index < slopes.size(); ++index) logits[index] *= slopes[index];
   }
 }
 

@@ -68,7 +68,8 @@ Kernel variant(const ActivationPass& args) {
 
 void launch(const ActivationPass& args, GpuStream stream) {
   const Kernel by_kind[] = {variant<Activation::kRelu>(args), variant<Activation::kGeluTanh>(args),
-                            variant<Activation::kGelu>(args), variant<Activation::kSilu>(args)};
+                            variant<Activation::kGelu>(args), variant<Activation::kSilu>(args),
+                            variant<Activation::kSigmoid>(args)};
   const int64_t blocks = ceil_div(args.rows, kRowsPerThread) * ceil_div(args.width, kThreads * kVectorWidth);
   launch_kernel(by_kind[static_cast<int>(args.kind)], blocks, kThreads, stream, args);
 }

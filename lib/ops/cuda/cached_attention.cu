@@ -7,9 +7,9 @@ namespace ckpt::kernels {
 namespace {
 
 constexpr int kWarps = 16;
-constexpr int kPairs = kWidestCachedHead / (2 * kWarpSize);
 
 /// The columns of one head that a lane holds: pairs `lane`, `lane + 32`, ... Those past the head's end are zero.
+template <int kPairs>
 struct LaneColumns {
   float2 pairs[kPairs];
 
@@ -27,29 +27,34 @@ struct LaneColumns {
 };
 
 /// One block for each row and head. Its warps share the keys out, each with a running softmax, and then merge.
-__global__ void cached_attention(CachedAttention<Bf16> args) {
+template <bool kGeneral>
+__device__ void attend(const CachedAttention<Bf16>& args) {
+  constexpr int kWidest = kGeneral ? kWidestCachedHead : kWidestPlainCachedHead;
+  constexpr int kPairs = kWidest / (2 * kWarpSize);
+  using Columns = LaneColumns<kPairs>;
   __shared__ float max_slots[kWarpSize];
   __shared__ float sum_slots[kWarpSize];
-  __shared__ float2 partial[kWarps][kWidestCachedHead / 2];
+  __shared__ float2 partial[kWarps][kWidest / 2];
   const int row = blockIdx.x;
   const int head = blockIdx.y;
   const int warp = threadIdx.x / kWarpSize;
   const int length = args.lengths[row];
-  const LaneColumns query = LaneColumns::load(args.query(row, head), args.head_size);
+  const Columns query = Columns::load(args.query(row, head), args.head_size);
 
   float largest = -FLT_MAX;
   float sum = 0;
-  LaneColumns out{};
+  Columns out{};
 #pragma unroll 2
   for (int index = warp; index < length; index += kWarps) {
-    const LaneColumns key = LaneColumns::load(args.key(row, head, index), args.head_size);
-    const LaneColumns value = LaneColumns::load(args.key(row, head, index) + args.key_to_value(), args.head_size);
+    const Columns key = Columns::load(args.key(row, head, index), args.head_size);
+    const Columns value = Columns::load(args.key(row, head, index) + args.key_to_value(), args.head_size);
     float dot = 0;
 #pragma unroll
     for (int pair = 0; pair < kPairs; ++pair) {
       dot += query.pairs[pair].x * key.pairs[pair].x + query.pairs[pair].y * key.pairs[pair].y;
     }
-    const float score = args.score(lane_sum(dot), head, length - 1 - index) * kLog2E;
+    const float uncapped = args.score(lane_sum(dot), head, length - 1 - index);
+    const float score = (kGeneral ? args.capped(uncapped) : uncapped) * kLog2E;
     const float shrink = ptx::exp2_approx(largest - fmaxf(largest, score));
     largest = fmaxf(largest, score);
     const float weight = ptx::exp2_approx(score - largest);
@@ -65,7 +70,7 @@ __global__ void cached_attention(CachedAttention<Bf16> args) {
   const float factor = shrink / lane_sum(exchange_between_warps(sum * shrink, 0.0F, sum_slots));
 #pragma unroll
   for (int pair = 0; pair < kPairs; ++pair) {
-    partial[warp][LaneColumns::column(pair) / 2] = {out.pairs[pair].x * factor, out.pairs[pair].y * factor};
+    partial[warp][Columns::column(pair) / 2] = {out.pairs[pair].x * factor, out.pairs[pair].y * factor};
   }
   __syncthreads();
   if (2 * threadIdx.x >= args.head_size) return;
@@ -75,10 +80,19 @@ __global__ void cached_attention(CachedAttention<Bf16> args) {
   reinterpret_cast<uint32_t*>(result)[threadIdx.x] = ptx::pack_bf16(total.x, total.y);
 }
 
+__global__ void cached_attention(CachedAttention<Bf16> args) {
+  attend<false>(args);
+}
+
+__global__ void __launch_bounds__(kWarps* kWarpSize) general_cached_attention(CachedAttention<Bf16> args) {
+  attend<true>(args);
+}
+
 }  // namespace
 
 void launch(const CachedAttention<Bf16>& args, GpuStream stream) {
-  launch_kernel(cached_attention, dim3(args.rows, args.heads), kWarps * kWarpSize, stream, args);
+  launch_kernel(args.is_plain() ? cached_attention : general_cached_attention, dim3(args.rows, args.heads),
+                kWarps * kWarpSize, stream, args);
 }
 
 }  // namespace ckpt::kernels

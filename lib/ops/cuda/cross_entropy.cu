@@ -3,6 +3,7 @@
 #include <cfloat>
 
 #include "ops/cuda/common.cuh"
+#include "ops/kernels/activation.h"
 
 namespace ckpt::kernels {
 namespace {
@@ -19,20 +20,39 @@ __device__ Vector load_logits(const Bf16* row, int column, int classes) {
   return logits;
 }
 
+__device__ float capped(float logit, float cap) {
+  return logit == -INFINITY ? logit : cap * quick_tanh(__fdividef(logit, cap));
+}
+
+/// Caps the results of `load_logits` in place, and returns the cap's derivative for each.
+__device__ Vector apply_soft_cap(Vector& logits, float soft_cap) {
+  Vector slopes{};
+#pragma unroll
+  for (int index = 0; index < kVectorWidth; ++index) {
+    logits[index] = capped(logits[index], soft_cap * kLog2E);
+    const float share = __fdividef(logits[index], soft_cap * kLog2E);
+    slopes[index] = fmaxf(0, 1 - share * share);
+  }
+  return slopes;
+}
+
 /// One block a row. The first pass finds the softmax's denominator; the second finds the row still in the L2 cache.
+template <bool kCapped>
 __global__ void __launch_bounds__(kThreads, ptx::kResidentThreads / kThreads) cross_entropy(CrossEntropy<Bf16> args) {
   __shared__ float max_slots[kWarpSize];
   __shared__ float sum_slots[kWarpSize];
   __shared__ float total_slots[kWarpSize];
   Bf16* row = args.logits + int64_t{blockIdx.x} * args.stride;
   const int label = args.labels[blockIdx.x];
-  const float label_logit = widen(row[label]);
+  float label_logit = widen(row[label]);
+  if constexpr (kCapped) label_logit = capped(label_logit, args.soft_cap);
 
   float largest = -FLT_MAX;
   float sum = 0;
   float total = 0;
   for (int column = threadIdx.x * kVectorWidth; column < args.classes; column += kThreads * kVectorWidth) {
-    const Vector logits = load_logits(row, column, args.classes);
+    Vector logits = load_logits(row, column, args.classes);
+    if constexpr (kCapped) apply_soft_cap(logits, args.soft_cap);
     const float previous = largest;
     for (const float logit : logits.at) largest = fmaxf(largest, logit);
     sum *= ptx::exp2_approx(previous - largest);
@@ -50,10 +70,13 @@ __global__ void __launch_bounds__(kThreads, ptx::kResidentThreads / kThreads) cr
 
   for (int column = threadIdx.x * kVectorWidth; column < args.stride; column += kThreads * kVectorWidth) {
     Vector gradient = load_logits(row, column, args.classes);
+    [[maybe_unused]] Vector slopes;
+    if constexpr (kCapped) slopes = apply_soft_cap(gradient, args.soft_cap);
 #pragma unroll
     for (int index = 0; index < kVectorWidth; ++index) {
       const float excess = column + index < args.classes ? ptx::exp2_approx(gradient[index] - log_sum) - spread : 0;
       gradient[index] = (column + index == label ? excess - target : excess) * args.gradient_scale;
+      if constexpr (kCapped) gradient[index] *= slopes[index];
     }
     gradient.store(row + column);
   }
@@ -62,7 +85,7 @@ __global__ void __launch_bounds__(kThreads, ptx::kResidentThreads / kThreads) cr
 }  // namespace
 
 void launch(const CrossEntropy<Bf16>& args, GpuStream stream) {
-  launch_kernel(cross_entropy, args.rows, kThreads, stream, args);
+  launch_kernel(args.soft_cap != 0 ? cross_entropy<true> : cross_entropy<false>, args.rows, kThreads, stream, args);
 }
 
 }  // namespace ckpt::kernels

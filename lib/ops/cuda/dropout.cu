@@ -17,7 +17,8 @@ __global__ void attention_dropout_factors(AttentionDropoutFactors args) {
   if (index >= int64_t{args.queries} * args.keys) return;
   const auto key = static_cast<int>(index % args.keys);
   const auto query = static_cast<int>(index / args.keys);
-  const uint32_t word = args.dropout.attention_word(args.sequence, blockIdx.y, query, key);
+  const uint32_t word =
+      args.dropout.attention_word(args.sequence, blockIdx.y, args.first_query + query, args.first_key + key);
   args.out[int64_t{blockIdx.y} * args.queries * args.keys + index] = args.dropout.factor(word, key % 2);
 }
 

@@ -8,10 +8,21 @@ namespace {
 /// Rows that need no more threads than this get a backward kernel with more registers.
 constexpr int kFewThreads = 256;
 
+/// The 1 is added in fp32, since bf16 would round a small gain away.
+template <bool kUnitOffset>
+__device__ Vector factors_of(uint4 packed_gain) {
+  Vector factors = Vector::unpack(packed_gain);
+  if constexpr (kUnitOffset) {
+    for (float& factor : factors.at) factor += 1;
+  }
+  return factors;
+}
+
 int threads_for(int width) {
   return static_cast<int>(round_up(width / kVectorWidth, kWarpSize));
 }
 
+template <bool kUnitOffset>
 __global__ void __launch_bounds__(1024, ptx::kResidentThreads / 1024) norm_forward(NormForward args) {
   __shared__ float mean_slots[kWarpSize];
   __shared__ float variance_slots[kWarpSize];
@@ -48,7 +59,7 @@ __global__ void __launch_bounds__(1024, ptx::kResidentThreads / 1024) norm_forwa
   if (threadIdx.x == 0) reinterpret_cast<float2*>(args.statistics)[blockIdx.x] = {mean, inverse_deviation};
   if (!inside) return;
 
-  const Vector gain = Vector::load(args.gain + column);
+  const Vector gain = factors_of<kUnitOffset>(Vector::load_packed(args.gain + column));
   Vector normed = args.shift != nullptr ? Vector::load(args.shift + column) : Vector{};
 #pragma unroll
   for (int index = 0; index < kVectorWidth; ++index) normed[index] += sum[index] * inverse_deviation * gain[index];
@@ -73,7 +84,7 @@ struct BackwardRow {
 
 /// Block p takes rows p, p + parts, ... and keeps its share of the gain and shift gradients in registers. The next
 /// row is on its way from memory while this one is reduced.
-template <bool kCentred, int kMostThreads>
+template <bool kCentred, int kMostThreads, bool kUnitOffset>
 __global__ void __launch_bounds__(kMostThreads, kMostThreads == kFewThreads ? 3 : 1) norm_backward(NormBackward args) {
   __shared__ float2 slots[2][kWarpSize];  // Alternating, so that one barrier a row is enough.
   const int column = threadIdx.x * kVectorWidth;
@@ -87,7 +98,7 @@ __global__ void __launch_bounds__(kMostThreads, kMostThreads == kFewThreads ? 3 
   for (int row = blockIdx.x, turn = 0; row < args.rows; row += args.parts, turn ^= 1) {
     const BackwardRow current = next;
     next = BackwardRow::load(args, row + args.parts, column);
-    const Vector gain = Vector::unpack(packed_gain);
+    const Vector gain = factors_of<kUnitOffset>(packed_gain);
     Vector unit = Vector::unpack(current.sum);
     Vector pull = Vector::unpack(current.normed_gradient);
     float2 totals{};  // Of pull * unit, and of pull.
@@ -124,17 +135,23 @@ __global__ void __launch_bounds__(kMostThreads, kMostThreads == kFewThreads ? 3 
   if (kCentred) shift_gradient.store(part + int64_t{args.parts} * args.width);
 }
 
+template <int kMostThreads>
+auto backward_variant(const NormBackward& args) {
+  if (args.unit_offset) return norm_backward<false, kMostThreads, true>;
+  return args.centred ? norm_backward<true, kMostThreads, false> : norm_backward<false, kMostThreads, false>;
+}
+
 }  // namespace
 
 void launch(const NormForward& args, GpuStream stream) {
-  launch_kernel(norm_forward, args.rows, threads_for(args.width), stream, args);
+  launch_kernel(args.unit_offset ? norm_forward<true> : norm_forward<false>, args.rows, threads_for(args.width), stream,
+                args);
 }
 
 void launch(const NormBackward& args, GpuStream stream) {
   const int threads = threads_for(args.width);
-  const auto narrow = args.centred ? norm_backward<true, kFewThreads> : norm_backward<false, kFewThreads>;
-  const auto wide = args.centred ? norm_backward<true, 1024> : norm_backward<false, 1024>;
-  launch_kernel(threads <= kFewThreads ? narrow : wide, args.parts, threads, stream, args);
+  launch_kernel(threads <= kFewThreads ? backward_variant<kFewThreads>(args) : backward_variant<1024>(args), args.parts,
+                threads, stream, args);
 }
 
 }  // namespace ckpt::kernels

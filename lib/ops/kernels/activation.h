@@ -10,7 +10,7 @@
 
 namespace ckpt::kernels {
 
-enum class Activation : uint8_t { kRelu, kGeluTanh, kGelu, kSilu };
+enum class Activation : uint8_t { kRelu, kGeluTanh, kGelu, kSilu, kSigmoid };
 
 struct ValueAndSlope {
   float value, slope;
@@ -41,6 +41,7 @@ CKPT_HOST_DEVICE ValueAndSlope activate(float x) {
     return {x * gate, gate + x * kPeakDensity * expf(-0.5F * x * x)};
   } else {
     const float gate = 1 / (1 + expf(-x));
+    if constexpr (kKind == Activation::kSigmoid) return {gate, gate * (1 - gate)};
     return {x * gate, gate + x * gate * (1 - gate)};
   }
 }

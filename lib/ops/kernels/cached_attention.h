@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cmath>
+
 #include "ops/kernels/types.h"
 
 namespace ckpt::kernels {
 
-/// The GPU kernel spreads a head over a warp, in at most four pairs a lane.
-inline constexpr int kWidestCachedHead = 256;
+/// The GPU kernels spread a head over a warp. The plain one holds four pairs a lane and has no soft cap, and the
+/// general one holds eight.
+inline constexpr int kWidestPlainCachedHead = 256;
+inline constexpr int kWidestCachedHead = 512;
 
 /// One query a row attends to a list of cache slots. Beams list the slots that they have in common, so nothing is
 /// copied when they branch or are reordered.
@@ -19,6 +23,9 @@ struct CachedAttention {
   Element* out;            ///< [rows, heads, head_size]
   int rows, query_stride, list_stride, bias_reach, heads, key_heads, head_size;
   float scale;
+  float soft_cap;  ///< 0 for none.
+
+  bool is_plain() const { return soft_cap == 0 && head_size <= kWidestPlainCachedHead; }
 
   CKPT_HOST_DEVICE const Element* query(int row, int head) const {
     return queries + int64_t{row} * query_stride + head * head_size;
@@ -35,6 +42,10 @@ struct CachedAttention {
   CKPT_HOST_DEVICE float score(float dot, int head, int age) const {
     if (bias == nullptr) return dot * scale;
     return dot * scale + bias[head * (2 * bias_reach + 1) + (age < bias_reach ? bias_reach - age : 0)];
+  }
+
+  CKPT_HOST_DEVICE float capped(float value) const {
+    return soft_cap == 0 ? value : soft_cap * tanhf(value / soft_cap);
   }
 };
 

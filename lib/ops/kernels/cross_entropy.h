@@ -13,6 +13,7 @@ struct CrossEntropy {
   int rows, classes, stride;
   float smoothing;       ///< The share of the target that is spread evenly over all classes.
   float gradient_scale;  ///< 0 asks for losses only, and leaves the logits undefined.
+  float soft_cap;        ///< Unless it is 0, the softmax is of soft_cap * tanh(logit / soft_cap).
 };
 
 void run(const CrossEntropy<float>& args);

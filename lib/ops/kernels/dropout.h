@@ -8,6 +8,9 @@
 
 namespace ckpt::kernels {
 
+/// See Dropout::attention_words.
+inline constexpr int kDropoutPatch = 16;
+
 /// One use of dropout. Masks are never stored: each Philox call decides eight elements with 15 bits apiece, and
 /// the backward pass makes the same calls.
 struct Dropout {
@@ -67,11 +70,12 @@ struct DropoutFactors {
   int64_t groups;
 };
 
-/// The same for the attention weights of one sequence.
+/// The same for a rectangle of the attention weights of one sequence.
 struct AttentionDropoutFactors {
   Dropout dropout;
   float* out;  ///< [heads, queries, keys]
   int sequence, heads, queries, keys;
+  int first_query = 0, first_key = 0;  ///< Multiples of kDropoutPatch.
 };
 
 /// out = residual + dropout(branch)

@@ -19,6 +19,7 @@ struct NormForward {
   float* statistics;  ///< [rows, 2]: mean, and the reciprocal of the standard deviation.
   int rows, width;
   float epsilon;
+  bool unit_offset;  ///< The factor is 1 + gain. Only for RMS norm.
 };
 
 struct NormBackward {
@@ -33,6 +34,7 @@ struct NormBackward {
   Bf16* branch_gradient;  ///< Optional.
   float* partial_sums;    ///< [centred ? 2 : 1, parts, width]: of the gradients of gain and shift.
   int rows, width, parts;
+  bool unit_offset;
 };
 
 void launch(const NormForward& args, GpuStream stream);
