@@ -28,13 +28,13 @@ at::Tensor scattered_ids(int64_t count, int64_t limit, c10::Device device) {
   return at::arange(count, at::kLong).square_().mul_(7).add_(limit - 1).remainder_(limit).to(device, at::kInt);
 }
 
+}  // namespace
+
 ops::Sequences sequences_of(const std::vector<int32_t>& lengths, c10::Device device) {
   std::vector<int32_t> offsets(lengths.size() + 1);
   std::partial_sum(lengths.begin(), lengths.end(), offsets.begin() + 1);
   return {offsets, at::tensor(offsets, at::kInt).to(device), std::ranges::max(lengths)};
 }
-
-}  // namespace
 
 OpCase dropout_case(int64_t rows, int64_t width, bool residual) {
   OpCase op{concat("dropout ", rows, 'x', width, " residual ", residual), {{kInput, {rows, width}}}, [=](OpCall& call) {
@@ -51,13 +51,13 @@ OpCase activation_case(int64_t rows, int64_t width, Activation kind, bool gated,
 }
 
 /// With a branch, the stream is used again too, as in a transformer layer.
-OpCase norm_case(int64_t rows, int64_t width, bool centred, bool branch) {
-  OpCase op{concat("norm ", rows, 'x', width, " centred ", centred, " branch ", branch),
+OpCase norm_case(int64_t rows, int64_t width, bool centred, bool branch, bool unit_offset) {
+  OpCase op{concat("norm ", rows, 'x', width, " centred ", centred, " branch ", branch, " offset ", unit_offset),
             {{kInput, {rows, width}}, {kWeight, {width}}},
             [=](OpCall& call) {
               const ops::NormedStream result =
                   ops::add_and_norm(call.tape, call.inputs[0], branch ? call.inputs[1] : ops::Value{}, 0.2,
-                                    {call.weights[0], centred ? call.weights[1] : ops::Weight{}, 1e-5});
+                                    {call.weights[0], centred ? call.weights[1] : ops::Weight{}, 1e-5, unit_offset});
               return branch ? ops::dropout_add(call.tape, result.normed, result.stream, 0) : result.normed;
             }};
   if (branch) op.operands.push_back({kInput, {rows, width}});
@@ -74,12 +74,14 @@ OpCase biased_linear_case(int64_t rows, int64_t inputs, int64_t outputs) {
 }
 
 /// Three query heads and a key head turn, and a value head does not.
-OpCase rotary_case(int64_t tokens, int64_t head_size) {
-  return {concat("rotary ", tokens, 'x', head_size), {{kInput, {tokens, 5 * head_size}}}, [=](OpCall& call) {
+OpCase rotary_case(int64_t tokens, int64_t head_size, int64_t turned) {
+  return {concat("rotary ", tokens, 'x', head_size, " turned ", turned),
+          {{kInput, {tokens, 5 * head_size}}},
+          [=](OpCall& call) {
             const at::Tensor cos_sin =
                 ops::rope_cos_sin(scattered_ids(tokens, 3000, call.device),
-                                  at::logspace(0, -3, head_size / 2, 10, at::kFloat).to(call.device), 1.1);
-            return ops::rotate(call.tape, call.inputs[0], cos_sin, 4 * head_size);
+                                  at::logspace(0, -3, turned / 2, 10, at::kFloat).to(call.device), 1.1);
+            return ops::rotate(call.tape, call.inputs[0], cos_sin, 4 * head_size, head_size);
           }};
 }
 
@@ -90,13 +92,14 @@ OpCase embedding_case(int64_t tokens, int64_t width) {
 }
 
 /// Every `stride`-th token has a label. The table has padding rows, and the last chunk of labels is short.
-OpCase loss_case(int64_t tokens, int64_t stride, int64_t classes, int64_t table_rows, double smoothing) {
-  return {concat("loss ", tokens, '/', stride, " classes ", classes, " smoothing ", smoothing),
+OpCase loss_case(int64_t tokens, int64_t stride, int64_t classes, int64_t table_rows, double smoothing,
+                 double soft_cap) {
+  return {concat("loss ", tokens, '/', stride, " classes ", classes, " smoothing ", smoothing, " cap ", soft_cap),
           {{kInput, {tokens, 24}}, {Operand::kTable, {table_rows, 24}}, {kWeight, {classes}}},
           [=](OpCall& call) {
             const at::Tensor positions = at::arange(0, tokens, stride, at::TensorOptions(at::kInt).device(call.device));
             return ops::head_and_loss(
-                call.tape, call.inputs[0], {call.weights[0], classes, 0.5, call.weights[1], 8},
+                call.tape, call.inputs[0], {call.weights[0], classes, 0.5, call.weights[1], 8, {}, soft_cap},
                 {positions, scattered_ids(positions.size(0), classes, call.device), 1, smoothing});
           }};
 }
@@ -109,8 +112,10 @@ OpCase attention_case(const AttentionShape& shape) {
   OpCase op;
   op.name = concat("attention ", total(shape.query_lengths), " head ", shape.head_size, " cross ", cross, " causal ",
                    shape.causal, " bias ", shape.flat_distance, " dropout ", shape.dropout_rate, " portable ",
-                   shape.portable, " key heads ", shape.key_heads);
-  op.operands.push_back({kInput, {total(shape.query_lengths), cross ? inner : inner + keys_and_values}});
+                   shape.portable, " key heads ", shape.key_heads, " window ", shape.window.before, ' ',
+                   shape.window.after, " cap ", shape.soft_cap, " merged ", shape.merged);
+  op.operands.push_back(
+      {kInput, {total(shape.query_lengths), cross && !shape.merged ? inner : inner + keys_and_values}});
   if (cross) op.operands.push_back({kInput, {total(shape.key_lengths), keys_and_values}});
   // A bucket for each distance, so that a sum along the wrong diagonal shows.
   if (shape.flat_distance > 0) op.operands.push_back({kWeight, {2 * shape.flat_distance + 1, AttentionShape::kHeads}});
@@ -125,14 +130,18 @@ OpCase attention_case(const AttentionShape& shape) {
       const at::Tensor buckets = at::arange(-reach, reach + 1, at::kInt).clamp_(-flat, flat).add_(flat);
       bias = ops::bias_by_distance(call.tape, call.weights[0], buckets.to(call.device));
     }
+    const ops::AttentionSpec spec{
+        AttentionShape::kHeads, shape.key_heads, shape.causal, 1.5 / std::sqrt(shape.head_size),
+        shape.dropout_rate,     shape.portable,  shape.window, shape.soft_cap};
+    if (shape.merged) return ops::merged_attention(call.tape, call.inputs[0], call.inputs[1], {&queries, &keys}, spec);
     return ops::attention(call.tape, call.inputs[0], cross ? call.inputs[1] : ops::Value{}, bias, {&queries, &keys},
-                          {AttentionShape::kHeads, shape.key_heads, shape.causal, 1.5 / std::sqrt(shape.head_size),
-                           shape.dropout_rate, shape.portable});
+                          spec);
   };
   return op;
 }
 
-at::Tensor cached_attention_result(int64_t head_size, int64_t key_heads, c10::Device device, at::ScalarType type) {
+at::Tensor cached_attention_result(int64_t head_size, int64_t key_heads, double soft_cap, c10::Device device,
+                                   at::ScalarType type) {
   constexpr int64_t kHeads = AttentionShape::kHeads;
   constexpr int64_t kSlots = 97;
   const ops::KeyLists lists{at::arange(3 * 70, at::kInt).mul_(31).remainder_(kSlots).view({3, 70}).to(device),
@@ -140,7 +149,8 @@ at::Tensor cached_attention_result(int64_t head_size, int64_t key_heads, c10::De
   const at::Tensor bias = draw({kHeads, 41}, 1, 3).to(device, c10::promoteTypes(type, at::kFloat));
   return on_host(ops::cached_attention(draw({3, (kHeads + 2) * head_size}, 1, 1).to(device, type),
                                        draw({kSlots, 2 * key_heads * head_size}, 1, 2).to(device, type), lists,
-                                       key_heads == kHeads ? bias : at::Tensor(), {kHeads, key_heads, true, 0.2, 0}));
+                                       key_heads == kHeads ? bias : at::Tensor(),
+                                       {kHeads, key_heads, true, 0.2, 0, false, {}, soft_cap}));
 }
 
 }  // namespace ckpt::kernel_check

@@ -60,13 +60,23 @@ Compare of_attention(int64_t head_size) {
                    attention_case({{5, 70}, {70, 5}, head_size, false, 0, 0.1})});
 }
 
-Comparisons compare_cached_attention(c10::Device gpu) {
-  Comparisons results;
-  for (const auto& [head_size, key_heads] : {std::pair<int64_t, int64_t>{64, AttentionShape::kHeads}, {136, 2}}) {
-    results.push_back({cached_attention_result(head_size, key_heads, gpu, at::kBFloat16),
-                       cached_attention_result(head_size, key_heads, at::kCPU, at::kDouble), kBf16Tolerance});
-  }
-  return results;
+/// With a window in one direction and in both, and as one half of a merged attention.
+Compare of_general_attention(int64_t head_size) {
+  return of_cases({attention_case({{150, 5}, {}, head_size, true, 0, 0.1, false, 2, {.before = 70}, 2}),
+                   attention_case({{70, 5}, {}, head_size, false, 0, 0, false, 3, {9, 20}}),
+                   attention_case({{5, 70}, {70, 5}, head_size, true, 0, 0, false, 1, {}, 0, true})});
+}
+
+Compare of_cached_attention(int64_t uncapped_size, int64_t grouped_size, double soft_cap) {
+  return [=](c10::Device gpu) {
+    Comparisons results;
+    for (const auto& [head_size, key_heads] : {std::pair{uncapped_size, AttentionShape::kHeads}, {grouped_size, 2}}) {
+      const double cap = head_size == grouped_size ? soft_cap : 0;
+      results.push_back({cached_attention_result(head_size, key_heads, cap, gpu, at::kBFloat16),
+                         cached_attention_result(head_size, key_heads, cap, at::kCPU, at::kDouble), kBf16Tolerance});
+    }
+    return results;
+  };
 }
 
 /// A kernel whose machine code changes goes back to kEmulatorOnly until scripts/test-gpu has passed on a card.
@@ -77,23 +87,35 @@ std::map<std::string, Check> make_checks() {
       {"adamw", {kSm90a, compare_adamw}},
       {"attention (heads of 64)", {kSm90a, of_attention(64)}},
       {"attention (heads of 128)", {kSm90a, of_attention(128)}},
-      {"cached attention", {kSm90a, compare_cached_attention}},
+      {"cached attention", {kSm90a, of_cached_attention(64, 136, 0)}},
+      {"cached attention (general)", {kEmulatorOnly, of_cached_attention(512, 136, 2)}},
       {"column sums", {kSm90a, of_cases({biased_linear_case(301, 16, 520)})}},
       {"cross entropy", {kSm90a, of_cases({loss_case(5, 1, 8250, 8256, 0), loss_case(5, 1, 61, 64, 0.1)})}},
+      {"cross entropy (soft cap)",
+       {kEmulatorOnly, of_cases({loss_case(5, 1, 8250, 8256, 0, 3), loss_case(5, 1, 61, 64, 0.1, 3)})}},
       {"dropout", {kSm90a, of_cases({dropout_case(7, 520, false), dropout_case(7, 520, true)})}},
       // In float64, which keeps the twins' products away from TF32.
       {"dropout masks",
-       {kSm90a, of_cases({dropout_case(7, 520, true), attention_case({{19, 7}, {}, 8, false, 0, 0.2})}, at::kDouble)}},
+       {kEmulatorOnly,
+        of_cases({dropout_case(7, 520, true), attention_case({{300, 7}, {}, 8, false, 0, 0.2, false, 6, {40, 9}})},
+                 at::kDouble)}},
       {"embedding", {kSm90a, of_cases({embedding_case(53, 520)})}},
       {"gelu", {kSm90a, of_activation(Activation::kGelu)}},
       {"gelu (tanh)", {kSm90a, of_activation(Activation::kGeluTanh)}},
+      {"general attention (to 64)", {kEmulatorOnly, of_general_attention(40)}},
+      {"general attention (to 128)", {kEmulatorOnly, of_general_attention(96)}},
+      {"general attention (to 256)", {kEmulatorOnly, of_general_attention(256)}},
       {"gradient norm", {kSm90a, compare_gradient_norm}},
       {"gradient sum", {kSm90a, compare_gradient_sum}},
       {"norm",
        {kSm90a, of_cases({norm_case(9, 776, false, true), norm_case(9, 776, true, false),
                           norm_case(5, 2056, false, false), norm_case(5, 2056, true, true)})}},
+      {"norm (1 + gain)",
+       {kEmulatorOnly, of_cases({norm_case(9, 776, false, true, true), norm_case(5, 2056, false, false, true)})}},
       {"relu", {kSm90a, of_activation(Activation::kRelu)}},
-      {"rope", {kSm90a, of_cases({rotary_case(19, 64)})}},
+      {"rope", {kSm90a, of_cases({rotary_case(19, 64, 64)})}},
+      {"rope (partial)", {kEmulatorOnly, of_cases({rotary_case(19, 128, 96)})}},
+      {"sigmoid", {kEmulatorOnly, of_activation(Activation::kSigmoid)}},
       {"silu", {kSm90a, of_activation(Activation::kSilu)}},
   };
 }

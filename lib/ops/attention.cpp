@@ -5,6 +5,7 @@
 #include "ops/dispatch.h"
 #include "ops/kernels/attention.h"
 #include "ops/kernels/cached_attention.h"
+#include "ops/kernels/general_attention.h"
 #include "ops/twin/twins.h"
 
 namespace ckpt::ops {
@@ -43,13 +44,29 @@ struct Problem {
   AttendedSequences sequences;
   AttentionSpec spec;
   Dropout mask;
+  bool shares_softmax = false;  ///< It is one half of `merged_attention`.
 
   int head_size() const { return static_cast<int>(projected.head_size()); }
   int reach() const { return bias.defined() ? extent(bias, 1) / 2 : 0; }
 
-  bool fused() const {
-    return fused_on_gpu(projected.own) && (head_size() == 64 || head_size() == 128) &&
-           reach() <= kernels::kLongestBiasReach && (!bias.defined() || spec.heads == spec.key_heads);
+  bool has_plain_kernel() const {
+    return (head_size() == 64 || head_size() == 128) && !spec.window.limited() && spec.soft_cap == 0 &&
+           !shares_softmax && reach() <= kernels::kLongestBiasReach &&
+           (!bias.defined() || spec.heads == spec.key_heads);
+  }
+
+  bool has_general_kernel() const {
+    return head_size() % kernels::kVectorWidth == 0 && head_size() <= kernels::kWidestFusedHead && !bias.defined();
+  }
+
+  bool fused() const { return fused_on_gpu(projected.own) && (has_plain_kernel() || has_general_kernel()); }
+
+  /// `General` wraps `args` for the general kernel.
+  template <typename General, typename Args>
+  void launch(const Args& args) const {
+    const c10::Device device = projected.own.device();
+    const kernels::ScoreRule rule{spec.visible(), static_cast<float>(spec.soft_cap), shares_softmax};
+    has_plain_kernel() ? run_on_gpu(device, args) : run_on_gpu(device, General{args, rule});
   }
 
   twin::Attention for_twin() const {
@@ -66,7 +83,7 @@ struct Problem {
             .key_offsets = pointer<int32_t>(sequences.keys->device_offsets),
             .bias = pointer<float>(bias),
             .bias_reach = reach(),
-            .sequences = static_cast<int>(sequences.queries->offsets.size()) - 1,
+            .sequences = sequences.queries->count(),
             .heads = static_cast<int>(spec.heads),
             .heads_per_key = static_cast<int>(spec.heads / spec.key_heads),
             .head_size = head_size(),
@@ -81,24 +98,32 @@ struct Problem {
 
   /// `products` is how many matrix products of a score tile's size the pass takes.
   void count_flops(int products) const {
-    const double pairs = static_cast<double>(projected.own.size(0)) * sequences.keys->longest / (spec.causal ? 2 : 1);
+    const double seen = std::min(sequences.keys->longest / (spec.causal ? 2.0 : 1.0),
+                                 spec.visible().before + spec.visible().after + 1.0);
+    const double pairs = static_cast<double>(projected.own.size(0)) * seen;
     constexpr double kSlowerThanPlainProducts = 2;
     backend_of(projected.own.device())
         .count(&Work::flops, 2 * products * pairs * static_cast<double>(projected.inner()) * kSlowerThanPlainProducts);
   }
 
+  /// The result's `extra` has the log sums, if the backward pass needs them.
   Product forward() const {
     count_flops(2);
     const int64_t tokens = projected.own.size(0);
     Product result{projected.own.new_empty({tokens, projected.inner()})};
+    if (fused() || shares_softmax) {
+      result.extra =
+          projected.own.new_empty({spec.heads, tokens}, c10::promoteTypes(result.out.scalar_type(), at::kFloat));
+    }
     if (fused()) {
-      result.extra = projected.own.new_empty({spec.heads, tokens}, at::kFloat);
-      run_on_gpu(result.out.device(), for_kernel(result));
+      launch<kernels::GeneralAttentionForward>(for_kernel(result));
     } else {
-      twin::attention(for_twin(), result.out.unflatten(1, {spec.heads, -1}));
+      twin::attention(for_twin(), by_head(result.out), result.extra);
     }
     return result;
   }
+
+  at::Tensor by_head(const at::Tensor& rows) const { return rows.unflatten(1, {spec.heads, -1}); }
 
   /// Fills `gradients`, and returns that of the bias if asked to.
   at::Tensor backward(const Product& result, const at::Tensor& gradient, const Projected& gradients,
@@ -106,23 +131,34 @@ struct Problem {
     count_flops(7);
     if (!fused()) {
       at::Tensor bias_gradient = with_bias ? at::zeros_like(bias) : at::Tensor();
-      twin::attention_backward(for_twin(), gradient.unflatten(1, {spec.heads, -1}), gradients.views(), bias_gradient);
+      twin::SharedSoftmax shared;
+      if (shares_softmax) shared = {result.extra, by_head(twin::widened(result.out) * gradient).sum(2).t()};
+      twin::attention_backward(for_twin(), by_head(gradient), gradients.views(), bias_gradient, shared);
       return bias_gradient;
     }
     const kernels::AttentionForward shape = for_kernel(result);
     const int64_t tiles = int64_t{shape.sequences} * ceil_div(shape.longest_query, kernels::kAttentionTile);
     const at::Tensor parts = with_bias ? bias.new_zeros({tiles, bias.size(0), bias.size(1)}) : at::Tensor();
     const at::Tensor row_dots = at::empty_like(result.extra);
-    run_on_gpu(gradient.device(), kernels::AttentionBackward{shape,
-                                                             {pointer(gradient), extent(gradient, 1)},
-                                                             gradients.rows(0),
-                                                             gradients.rows(1),
-                                                             gradients.rows(2),
-                                                             pointer<float>(row_dots),
-                                                             pointer<float>(parts)});
+    launch<kernels::GeneralAttentionBackward>(kernels::AttentionBackward{shape,
+                                                                         {pointer(gradient), extent(gradient, 1)},
+                                                                         gradients.rows(0),
+                                                                         gradients.rows(1),
+                                                                         gradients.rows(2),
+                                                                         pointer<float>(row_dots),
+                                                                         pointer<float>(parts)});
     return with_bias ? parts.sum(0) : at::Tensor();
   }
 };
+
+/// The result of one softmax over the keys of both.
+Product merge(const Product& first, const Product& second) {
+  const at::Tensor log_sums = at::logaddexp2(first.extra, second.extra);
+  const auto share_of = [&](const Product& part) {
+    return part.out.unflatten(1, {log_sums.size(0), -1}) * (part.extra - log_sums).exp2_().t().unsqueeze(2);
+  };
+  return {first.out.new_empty(first.out.sizes()).copy_(share_of(first).add_(share_of(second)).flatten(1)), log_sums};
+}
 
 }  // namespace
 
@@ -144,6 +180,33 @@ Value attention(Tape& tape, const Value& projected, const Value& other_projected
     backward.add_gradient(other_node, gradients.other);
   };
   return tape.record(result.out, projected.node || other_projected.node || bias.node, std::move(step));
+}
+
+Value merged_attention(Tape& tape, const Value& projected, const Value& other_projected, AttendedSequences sequences,
+                       const AttentionSpec& spec) {
+  const auto half = [&](const at::Tensor& other, const Sequences* keys, const AttentionSpec& rule) {
+    return Problem{{projected.data, other, spec.heads, spec.key_heads},
+                   {},
+                   {sequences.queries, keys},
+                   rule,
+                   tape.dropout(spec.dropout_rate),
+                   /*shares_softmax=*/true};
+  };
+  const Problem within = half({}, sequences.queries, spec);
+  const Problem across = half(other_projected.data, sequences.keys, spec.unmasked());
+  const Product result = tape.product([&] { return merge(within.forward(), across.forward()); });
+  auto step = [within, across, result, own_node = projected.node, other_node = other_projected.node](
+                  Tape& backward, const at::Tensor& gradient) {
+    const auto& [own, other, heads, key_heads] = across.projected;
+    const Projected of_within{at::empty_like(own), {}, heads, key_heads};
+    const Projected of_across{at::empty_like(gradient), at::empty_like(other), heads, key_heads};
+    within.backward(result, gradient, of_within, /*with_bias=*/false);
+    across.backward(result, gradient, of_across, /*with_bias=*/false);
+    of_within.part(0).add_(of_across.part(0));
+    backward.add_gradient(own_node, of_within.own);
+    backward.add_gradient(other_node, of_across.other);
+  };
+  return tape.record(result.out, projected.node || other_projected.node, std::move(step));
 }
 
 at::Tensor cached_attention(const at::Tensor& projected, const at::Tensor& cache, const KeyLists& lists,
@@ -169,7 +232,8 @@ at::Tensor cached_attention(const at::Tensor& projected, const at::Tensor& cache
                                              static_cast<int>(spec.heads),
                                              static_cast<int>(spec.key_heads),
                                              head_size,
-                                             static_cast<float>(spec.scale)};
+                                             static_cast<float>(spec.scale),
+                                             static_cast<float>(spec.soft_cap)};
   };
   on_gpu_kernel ? run_on_gpu(out.device(), for_kernel(kernels::Bf16{})) : run_on_cpu(out.device(), for_kernel(0.0F));
   return out;

@@ -1,18 +1,10 @@
 #pragma once
 
-#include <vector>
-
 #include "ops/attention_spec.h"
+#include "ops/sequences.h"
 #include "ops/tape.h"
 
 namespace ckpt::ops {
-
-/// Where packed sequences start and end.
-struct Sequences {
-  std::vector<int32_t> offsets;  ///< [sequences + 1]
-  at::Tensor device_offsets;     ///< The same, as int32 on the device.
-  int longest = 0;
-};
 
 /// Both must outlive the backward pass. In self-attention they are the same.
 struct AttendedSequences {
@@ -28,7 +20,12 @@ struct AttendedSequences {
 Value attention(Tape& tape, const Value& projected, const Value& other_projected, const Value& bias,
                 AttendedSequences sequences, const AttentionSpec& spec);
 
-/// For each row being generated, the slots of the keys that it sees, oldest first.
+/// One softmax over two sets of keys: those of a query's own sequence that `spec` lets it see, and all those of the
+/// other sequence. `projected` has queries, keys and values, and `other_projected` keys and values.
+Value merged_attention(Tape& tape, const Value& projected, const Value& other_projected, AttendedSequences sequences,
+                       const AttentionSpec& spec);
+
+/// For each row being generated, the slots of the keys that it sees, oldest first. Those outside a window are left out.
 struct KeyLists {
   at::Tensor slots;    ///< int32 [rows, at least the longest list]
   at::Tensor lengths;  ///< int32 [rows]

@@ -19,23 +19,21 @@ int64_t most_chunk_rows(const at::Tensor& table) {
   return round_up(std::max(fewest, most_bytes / (table.size(0) * table.element_size())), kTileRows);
 }
 
-template <typename Element>
-kernels::CrossEntropy<Element> for_kernel(const at::Tensor& logits, const at::Tensor& labels, int64_t classes,
-                                          double smoothing, double gradient_scale, const at::Tensor& losses) {
-  return {pointer<Element>(logits),      pointer<int32_t>(labels),
-          pointer<float>(losses),        extent(logits, 0),
-          static_cast<int>(classes),     extent(logits, 1),
-          static_cast<float>(smoothing), static_cast<float>(gradient_scale)};
-}
-
-void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double smoothing,
+void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, const Head& head, double smoothing,
                    double gradient_scale, const at::Tensor& losses) {
+  const auto for_kernel = [&]<typename Element>(Element /*type*/) {
+    return kernels::CrossEntropy<Element>{pointer<Element>(logits),         pointer<int32_t>(labels),
+                                          pointer<float>(losses),           extent(logits, 0),
+                                          static_cast<int>(head.classes),   extent(logits, 1),
+                                          static_cast<float>(smoothing),    static_cast<float>(gradient_scale),
+                                          static_cast<float>(head.soft_cap)};
+  };
   if (fused_on_gpu(logits)) {
-    run_on_gpu(logits.device(), for_kernel<kernels::Bf16>(logits, labels, classes, smoothing, gradient_scale, losses));
+    run_on_gpu(logits.device(), for_kernel(kernels::Bf16{}));
   } else if (!on_gpu(logits) && logits.scalar_type() == at::kFloat) {
-    run_on_cpu(logits.device(), for_kernel<float>(logits, labels, classes, smoothing, gradient_scale, losses));
+    run_on_cpu(logits.device(), for_kernel(0.0F));
   } else {
-    twin::cross_entropy(logits, labels, classes, smoothing, gradient_scale, losses);
+    twin::cross_entropy(logits, labels, head.classes, smoothing, head.soft_cap, gradient_scale, losses);
   }
 }
 
@@ -60,7 +58,7 @@ at::Tensor split_off_replaced(const at::Tensor& logits, const at::Tensor& scored
   return of_replaced;
 }
 
-/// Returns the part of `logits` that is not padding.
+/// Returns the part of `logits` that is not padding. They are not yet capped.
 at::Tensor write_logits(const at::Tensor& logits, const at::Tensor& scored, const Head& head) {
   write_product(logits, scored, head.table.value.t());
   if (const auto& [rows, ids] = head.replaced; head.replaced.any()) {
@@ -114,7 +112,7 @@ struct HeadPass {
       const auto chunk = [&](const at::Tensor& rows) { return rows.slice(0, first, first + chunk_rows); };
       const at::Tensor logits = buffer.narrow(0, 0, chunk(scored).size(0));
       write_logits(logits, chunk(scored), head);
-      cross_entropy(logits, chunk(labels.ids), head.classes, labels.smoothing, gradient_scale, chunk(losses));
+      cross_entropy(logits, chunk(labels.ids), head, labels.smoothing, gradient_scale, chunk(losses));
       use(logits, first);
     }
   }
@@ -172,8 +170,9 @@ Value head_and_loss(Tape& tape, const Value& hidden, const Head& head, const Lab
 }
 
 at::Tensor logits_at(const at::Tensor& hidden, const Head& head, const at::Tensor& positions) {
-  return write_logits(hidden.new_empty({positions.size(0), head.table.value.size(0)}),
-                      scored_rows(hidden, head, positions), head);
+  const at::Tensor logits = write_logits(hidden.new_empty({positions.size(0), head.table.value.size(0)}),
+                                         scored_rows(hidden, head, positions), head);
+  return head.soft_cap == 0 ? logits : twin::apply_soft_cap(twin::widened(logits), head.soft_cap);
 }
 
 }  // namespace ckpt::ops

@@ -18,6 +18,7 @@ struct Head {
   Weight bias = {};        ///< Optional [classes], or [1, classes] if it is frozen.
   int64_t chunk_rows = 0;  ///< Labels scored at once; 0 to choose by the size of their logits.
   ReplacedRows replaced = {};
+  double soft_cap = 0;  ///< Unless it is 0, a logit x becomes soft_cap * tanh(x / soft_cap).
 
   bool trainable() const { return table.trainable() || bias.trainable() || replaced.rows.trainable(); }
 };

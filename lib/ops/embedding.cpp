@@ -54,6 +54,22 @@ Value scaled(Tape& tape, const Value& rows, double factor) {
   return tape.record(rows.data.mul(factor), bool{rows.node}, std::move(step));
 }
 
+Value scaled(Tape& tape, const Value& rows, const Weight& factor) {
+  auto step = [by = factor.value, node = rows.node](Tape& backward, const at::Tensor& gradient) {
+    backward.add_gradient(node, gradient * by);
+  };
+  return tape.record(tape.skips_results() ? at::Tensor() : rows.data * factor.value, bool{rows.node}, std::move(step));
+}
+
+Value with_row_for_token(Tape& tape, const Value& rows, const at::Tensor& ids, int32_t id, const at::Tensor& row) {
+  const at::Tensor chosen = ids.eq(id).unsqueeze(1);
+  auto step = [chosen, node = rows.node](Tape& backward, const at::Tensor& gradient) {
+    backward.add_gradient(node, gradient.masked_fill(chosen, 0));
+  };
+  return tape.record(rows.data.masked_fill(chosen, 0).addcmul_(chosen.to(row.scalar_type()), row), bool{rows.node},
+                     std::move(step));
+}
+
 at::Tensor sinusoids(const at::Tensor& positions, const at::Tensor& frequencies, int64_t width, at::ScalarType type) {
   const at::Tensor angles = positions.to(at::kFloat).unsqueeze(1) * frequencies;
   const at::Tensor both = at::cat({angles.sin(), angles.cos(), angles.new_zeros({angles.size(0), 1})}, 1);

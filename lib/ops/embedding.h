@@ -21,6 +21,12 @@ Value embedding(Tape& tape, const Weight& table, const ReplacedRows& replaced, c
 /// The rows times a constant.
 Value scaled(Tape& tape, const Value& rows, double factor);
 
+/// The same for a frozen weight of one element.
+Value scaled(Tape& tape, const Value& rows, const Weight& factor);
+
+/// `rows` with a frozen `row` in the place of each token that has that `id`.
+Value with_row_for_token(Tape& tape, const Value& rows, const at::Tensor& ids, int32_t id, const at::Tensor& row);
+
 /// Fixed position embeddings, as [tokens, width] of that type: the sines of each position times the fp32 `frequencies`,
 /// then the cosines, cut or filled with zeros to the width.
 at::Tensor sinusoids(const at::Tensor& positions, const at::Tensor& frequencies, int64_t width, at::ScalarType type);

@@ -10,6 +10,7 @@
 #include "ops/kernels/column_sum.h"
 #include "ops/kernels/cross_entropy.h"
 #include "ops/kernels/embedding.h"
+#include "ops/kernels/general_attention.h"
 #include "ops/kernels/norm.h"
 #include "ops/kernels/rotary.h"
 
@@ -37,20 +38,30 @@ class KernelLog {
 const char* kernel_name(const kernels::ActivationPass& args);
 const char* kernel_name(const kernels::AttentionForward& args);
 inline const char* kernel_name(const kernels::AttentionBackward& args) { return kernel_name(args.forward); }
+const char* kernel_name(const kernels::GeneralAttentionForward& args);
+inline const char* kernel_name(const kernels::GeneralAttentionBackward& args) {
+  return kernel_name(kernels::GeneralAttentionForward{args.pass.forward, args.rule});
+}
 inline const char* kernel_name(const kernels::AdamWUpdate& /*args*/) { return "adamw"; }
-inline const char* kernel_name(const kernels::CachedAttention<kernels::Bf16>& /*args*/) { return "cached attention"; }
+inline const char* kernel_name(const kernels::CachedAttention<kernels::Bf16>& args) {
+  return args.is_plain() ? "cached attention" : "cached attention (general)";
+}
 inline const char* kernel_name(const kernels::PartialColumnSums& /*args*/) { return "column sums"; }
 inline const char* kernel_name(const kernels::FinishColumnSums& /*args*/) { return "column sums"; }
-inline const char* kernel_name(const kernels::CrossEntropy<kernels::Bf16>& /*args*/) { return "cross entropy"; }
+inline const char* kernel_name(const kernels::CrossEntropy<kernels::Bf16>& args) {
+  return args.soft_cap == 0 ? "cross entropy" : "cross entropy (soft cap)";
+}
 inline const char* kernel_name(const kernels::DropoutAdd& /*args*/) { return "dropout"; }
 inline const char* kernel_name(const kernels::DropoutFactors& /*args*/) { return "dropout masks"; }
 inline const char* kernel_name(const kernels::AttentionDropoutFactors& /*args*/) { return "dropout masks"; }
 inline const char* kernel_name(const kernels::EmbeddingGradient& /*args*/) { return "embedding"; }
 inline const char* kernel_name(const kernels::ChunkSquares& /*args*/) { return "gradient norm"; }
 inline const char* kernel_name(const kernels::GradientSum& /*args*/) { return "gradient sum"; }
-inline const char* kernel_name(const kernels::NormForward& /*args*/) { return "norm"; }
-inline const char* kernel_name(const kernels::NormBackward& /*args*/) { return "norm"; }
-inline const char* kernel_name(const kernels::Rotation& /*args*/) { return "rope"; }
+inline const char* kernel_name(const kernels::NormForward& args) { return args.unit_offset ? "norm (1 + gain)" : "norm"; }
+inline const char* kernel_name(const kernels::NormBackward& args) { return args.unit_offset ? "norm (1 + gain)" : "norm"; }
+inline const char* kernel_name(const kernels::Rotation& args) {
+  return args.turned == args.head_size ? "rope" : "rope (partial)";
+}
 // clang-format on
 
 }  // namespace ckpt::ops

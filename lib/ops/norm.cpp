@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "ops/columns.h"
 #include "ops/dispatch.h"
 #include "ops/dropout.h"
 #include "ops/kernels/column_sum.h"
@@ -13,6 +14,10 @@ namespace {
 
 bool fused(const at::Tensor& stream) {
   return fused_on_gpu(stream) && stream.size(1) <= kernels::kWidestNorm;
+}
+
+at::Tensor twin_factors(const Norm& norm) {
+  return norm.unit_offset ? twin::widened(norm.gain.value) + 1 : norm.gain.value;
 }
 
 /// As many thread blocks as an H100 holds at once. It is the same on every card, and so is the order of the sums.
@@ -50,10 +55,11 @@ struct Backward {
     const at::Tensor stream_gradient = at::empty_like(sum);
     const at::Tensor branch_gradient = branch_differs() ? at::empty_like(sum) : at::Tensor();
     const at::Tensor partial_sums = statistics.new_empty({centred() ? 2 : 1, parts, width});
-    run_on_gpu(sum.device(), kernels::NormBackward{
-                                 mask, centred(), pointer(sum), pointer(norm.gain.value), pointer<float>(statistics),
-                                 pointer(gradient), pointer(later_gradient), pointer(stream_gradient),
-                                 pointer(branch_gradient), pointer<float>(partial_sums), extent(sum, 0), width, parts});
+    run_on_gpu(sum.device(),
+               kernels::NormBackward{mask, centred(), pointer(sum), pointer(norm.gain.value),
+                                     pointer<float>(statistics), pointer(gradient), pointer(later_gradient),
+                                     pointer(stream_gradient), pointer(branch_gradient), pointer<float>(partial_sums),
+                                     extent(sum, 0), width, parts, norm.unit_offset});
     run_on_gpu(sum.device(), kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(claimed.gain.gradient),
                                                        pointer(claimed.shift.gradient), width, parts});
     return {stream_gradient, branch_gradient};
@@ -61,7 +67,7 @@ struct Backward {
 
   std::pair<at::Tensor, at::Tensor> with_twin(const Norm& claimed, const at::Tensor& gradient,
                                               const at::Tensor& later_gradient) const {
-    const twin::NormGradients wide = twin::norm_backward(gradient, sum, norm.gain.value, statistics, centred());
+    const twin::NormGradients wide = twin::norm_backward(gradient, sum, twin_factors(norm), statistics, centred());
     if (norm.gain.trainable()) claimed.gain.gradient.copy_(wide.gain);
     if (norm.shift.trainable()) claimed.shift.gradient.copy_(wide.shift);
     if (later_gradient.defined()) wide.input.add_(twin::widened(later_gradient));
@@ -79,13 +85,14 @@ NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, 
   if (fused(sum)) {
     if (branch.data.defined()) sum = at::empty_like(sum);
     result = {at::empty_like(sum), sum.new_empty({sum.size(0), 2}, at::kFloat)};
-    run_on_gpu(sum.device(), kernels::NormForward{mask, pointer(stream.data), pointer(branch.data),
-                                                  pointer(norm.gain.value), pointer(norm.shift.value), pointer(sum),
-                                                  pointer(result.normed), pointer<float>(result.statistics),
-                                                  extent(sum, 0), extent(sum, 1), static_cast<float>(norm.epsilon)});
+    run_on_gpu(sum.device(),
+               kernels::NormForward{mask, pointer(stream.data), pointer(branch.data), pointer(norm.gain.value),
+                                    pointer(norm.shift.value), pointer(sum), pointer(result.normed),
+                                    pointer<float>(result.statistics), extent(sum, 0), extent(sum, 1),
+                                    static_cast<float>(norm.epsilon), norm.unit_offset});
   } else {
     if (branch.data.defined()) sum = twin::dropout_add(branch.data, stream.data, mask);
-    result = twin::norm(sum, norm.gain.value, norm.shift.value, norm.epsilon);
+    result = twin::norm(sum, twin_factors(norm), norm.shift.value, norm.epsilon);
   }
   // The norm's backward step takes this value's gradient too, so this one runs only if the normed value goes unused.
   const Value later_stream = tape.record(
@@ -100,37 +107,13 @@ NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, 
                       Backward{norm, mask, sum, result.statistics, stream.node, branch.node, later_stream.node})};
 }
 
-Value norm_heads(Tape& tape, const Value& projected, int64_t query_width, const Norm& of_queries, const Norm& of_keys) {
-  const int64_t tokens = projected.data.size(0);
-  const int64_t head_size = of_queries.gain.value.size(0);
-  const int64_t key_width = (projected.data.size(1) - query_width) / 2;
-  // Each part has a row for each head of each token.
-  const auto split = [=](const at::Tensor& whole) {
-    std::vector<at::Tensor> parts = whole.split_with_sizes({query_width, key_width, key_width}, 1);
-    for (at::Tensor& part : parts) part = part.contiguous().view({-1, head_size});
-    return parts;
-  };
-  const auto join = [=](const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) {
-    return at::cat({queries.view({tokens, -1}), keys.view({tokens, -1}), values.view({tokens, -1})}, 1);
-  };
+Value norm_heads(Tape& tape, const Value& heads, const Norm& norm) {
+  const Value head_a_row = with_width(tape, heads, norm.gain.value.size(0));
+  return with_width(tape, add_and_norm(tape, head_a_row, {}, 0, norm).normed, heads.data.size(1));
+}
 
-  const std::vector<at::Tensor> parts = split(projected.data);
-  const Value keys = tape.make_value(parts[1], bool{projected.node});
-  const Node values = tape.make_value({}, bool{projected.node}).node;
-  const Value queries = tape.record(
-      parts[0], bool{projected.node},
-      [=, node = projected.node, key_node = keys.node](Tape& backward, const at::Tensor& gradient) {
-        backward.add_gradient(node, join(gradient, backward.take_gradient(key_node), backward.take_gradient(values)));
-      });
-  const Value normed_queries = add_and_norm(tape, queries, {}, 0, of_queries).normed;
-  const Value normed_keys = add_and_norm(tape, keys, {}, 0, of_keys).normed;
-  auto step = [=, nodes = std::array{normed_queries.node, normed_keys.node, values}](Tape& backward,
-                                                                                     const at::Tensor& gradient) {
-    const std::vector<at::Tensor> gradients = split(gradient);
-    for (size_t part = 0; part < nodes.size(); ++part) backward.add_gradient(nodes[part], gradients[part]);
-  };
-  return tape.record(join(normed_queries.data, normed_keys.data, parts[2]), normed_queries.node || normed_keys.node,
-                     std::move(step));
+Norm norm_without_gain(const at::Tensor& like, int64_t width, double epsilon) {
+  return {{like.new_ones({width}), {}}, {}, epsilon};
 }
 
 }  // namespace ckpt::ops

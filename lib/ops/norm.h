@@ -8,6 +8,7 @@ namespace ckpt::ops {
 struct Norm {
   Weight gain, shift;
   double epsilon;
+  bool unit_offset = false;  ///< An RMS norm's factor is 1 + gain, as in Gemma.
 };
 
 struct NormedStream {
@@ -18,7 +19,10 @@ struct NormedStream {
 /// Adds dropout(branch) to the residual stream, unless `branch` is empty, and normalises the sum.
 NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, double dropout_rate, const Norm& norm);
 
-/// Normalises each query head and each key head of a merged projection by itself. The values pass as they are.
-Value norm_heads(Tape& tape, const Value& projected, int64_t query_width, const Norm& of_queries, const Norm& of_keys);
+/// Normalises by itself each head of [tokens, heads * head size], a head being as wide as the gain.
+Value norm_heads(Tape& tape, const Value& heads, const Norm& norm);
+
+/// An RMS norm with no weights, for rows of that width and of the type of `like`.
+Norm norm_without_gain(const at::Tensor& like, int64_t width, double epsilon);
 
 }  // namespace ckpt::ops

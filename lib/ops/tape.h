@@ -72,6 +72,9 @@ class Tape {
     return result;
   }
 
+  /// For an op with several results, each from `make_value`: `step` takes their gradients itself.
+  void record_step(std::function<void(Tape&)> step) { steps_.push_back(std::move(step)); }
+
   /// Runs an expensive op, or takes its kept result.
   Product product(const std::function<Product()>& compute);
 

@@ -45,7 +45,12 @@ def test_doctor_names_the_kernels_that_are_wrong():
         "attention (heads of 128)",
         "attention (heads of 64)",
         "cached attention",
+        "cached attention (general)",
         "cross entropy",
+        "cross entropy (soft cap)",
+        "general attention (to 128)",
+        "general attention (to 256)",
+        "general attention (to 64)",
     ]
 
 
@@ -61,7 +66,9 @@ def test_doctor_names_the_machine_whose_gpu_is_unusable():
 def test_a_kernel_that_cannot_be_launched_is_named():
     (rank,) = doctor(env=emulated("86", defect="shared memory"), expect=1)["ranks"]
     failures = {kernel["name"]: kernel["failure"] for kernel in rank["kernels"] if not kernel["passed"]}
-    assert failures == {f"attention (heads of {size})": "CUDA: invalid argument" for size in (64, 128)}
+    plain = [f"attention (heads of {size})" for size in (64, 128)]
+    general = [f"general attention (to {size})" for size in (64, 128, 256)]
+    assert failures == dict.fromkeys(plain + general, "CUDA: invalid argument")
     assert rank["kernels"][-1]["passed"]
 
 

@@ -1,3 +1,4 @@
+#include "ops/delta_rule/delta_rule.h"
 #include "ops/kernels/activation.h"
 #include "ops/op_cases.h"
 #include "ops/twin/twins.h"
@@ -56,6 +57,7 @@ TEST_CASE("the activation arithmetic that GPU kernels use matches ATen's") {
   check_activation<Activation::kGeluTanh>();
   check_activation<Activation::kGelu>();
   check_activation<Activation::kSilu>();
+  check_activation<Activation::kSigmoid>();
 }
 
 TEST_CASE("dropout keeps the mean, drops at its rate, and is independent between keys") {
@@ -85,6 +87,36 @@ TEST_CASE("the CPU's attention mask is the one defined element by element") {
   }
   CHECK(factors == expected);
   CHECK(static_cast<double>(std::ranges::count(factors, 0.0F)) / std::ssize(factors) == Approx(0.5).margin(0.06));
+}
+
+TEST_CASE("attention in tiles is attention under its whole mask") {
+  constexpr int64_t kTokens = 600;
+  constexpr int64_t kHeads = AttentionShape::kHeads;
+  const OpCase op = attention_case({{kTokens}, {}, 4, false, 0, 0, false, kHeads, {270, 33}, 1.5});
+  const std::vector<at::Tensor> operands = draw_operands(op);
+  const at::Tensor parts = operands[0].view({kTokens, 3, kHeads, 4}).permute({1, 2, 0, 3});
+  const at::Tensor distances = at::arange(kTokens) - at::arange(kTokens).unsqueeze(1);
+  const at::Tensor scores = (parts[0].bmm(parts[1].mT()) * 0.75 / 1.5).tanh() * 1.5;
+  const at::Tensor weights = scores.masked_fill((distances < -270) | (distances > 33), -INFINITY).softmax(2);
+  const at::Tensor expected = weights.bmm(parts[2]).transpose(0, 1).flatten(1);
+  CHECK(relative_error(run_case(op, operands, at::kCPU, at::kDouble).out, expected) < 1e-12);
+}
+
+TEST_CASE("the delta rule in chunks is the recurrence, from a fresh state in each sequence") {
+  constexpr int64_t kHeads = 20;
+  const std::vector<int32_t> lengths{3, 150, 64, 1, 70};
+  const OpCase op = delta_rule_case(lengths, kHeads);
+  const std::vector<at::Tensor> operands = draw_operands(op);
+  const ops::DeltaRule rule{2, kHeads, 7, 5, {operands[2], {}}, {operands[3], {}}};
+  std::vector<at::Tensor> expected;
+  for (const int32_t length : lengths) {
+    const at::Tensor state = at::zeros({1, kHeads * 7 * 5}, at::kDouble);
+    for (int32_t position = 0; position < length; ++position) {
+      const auto token = [&](size_t operand) { return operands[operand].narrow(0, std::ssize(expected), 1); };
+      expected.push_back(ops::delta_rule_step(token(0), token(1), state, rule));
+    }
+  }
+  CHECK(relative_error(run_case(op, operands, at::kCPU, at::kDouble).out, at::cat(expected)) < 1e-10);
 }
 
 TEST_CASE("AdamW on the CPU follows the formula in every layout") {

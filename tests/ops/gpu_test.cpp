@@ -30,6 +30,22 @@ TEST_CASE("fused attention fits the card's shared memory with the longest bias",
   }
 }
 
+TEST_CASE("general attention matches its float64 twin on ragged sequences, and repeats exactly", "[sanitize]") {
+  for (const OpCase& op : general_attention_cases()) {
+    const ops::KernelLog launched;
+    check_against_twin(op, at::kCUDA, at::kBFloat16, kBf16Tolerance);
+    REQUIRE(launched.names().size() == 1);
+    CHECK(launched.names().begin()->starts_with("general attention"));
+  }
+}
+
+TEST_CASE("general attention fits the card's shared memory with the widest heads", "[sanitize][shared_memory]") {
+  for (const bool portable : {false, true}) {
+    check_against_twin(attention_case({{70, 3}, {}, 256, true, 0, 0, portable}), at::kCUDA, at::kBFloat16,
+                       kBf16Tolerance);
+  }
+}
+
 TEST_CASE("fp32 on the GPU matches the float64 twins, and repeats exactly") {
   for (const OpCase& op : small_cases()) check_against_twin(op, at::kCUDA, at::kFloat, 1e-5);
 }

@@ -1,6 +1,13 @@
 #include "ops/op_cases.h"
 
+#include <ATen/ATen.h>
+
+#include <numeric>
+
 #include "base/text.h"
+#include "ops/causal_convolution.h"
+#include "ops/columns.h"
+#include "ops/delta_rule/delta_rule.h"
 #include "ops/kernels/attention.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
@@ -38,23 +45,57 @@ OpCase adapted_linear_case(int64_t inputs) {
           }};
 }
 
+/// Of three parts, one has its heads normalised, one is cut short, and one goes unused.
 OpCase head_norm_case(int64_t head_size) {
-  return {concat("head norms ", head_size),
-          {{kInput, {7, 8 * head_size}}, {kWeight, {head_size}}, {kWeight, {head_size}}},
-          [=](OpCall& call) {
-            return ops::norm_heads(call.tape, call.inputs[0], 4 * head_size, {call.weights[0], {}, 1e-5},
-                                   {call.weights[1], {}, 1e-5});
+  return {concat("head norms ", head_size), {{kInput, {7, 8 * head_size}}, {kWeight, {head_size}}}, [=](OpCall& call) {
+            const std::vector<ops::Value> parts =
+                ops::split_columns(call.tape, call.inputs[0], {4 * head_size, 3 * head_size, head_size});
+            return ops::join_columns(call.tape, {ops::take_columns(call.tape, parts[1], 5, head_size),
+                                                 ops::norm_heads(call.tape, parts[0], {call.weights[0], {}, 1e-5})});
+          }};
+}
+
+OpCase convolution_case() {
+  return {"causal convolution", {{kInput, {10, 13}}, {kWeight, {13, 1, 4}}}, [](OpCall& call) {
+            const at::Tensor positions = at::tensor({0, 1, 0, 0, 1, 2, 3, 4, 5, 0}, at::kInt).to(call.device);
+            return ops::causal_convolution(call.tape, call.inputs[0], positions, call.weights[0]);
           }};
 }
 
 }  // namespace
 
+OpCase delta_rule_case(const std::vector<int32_t>& lengths, int64_t value_heads) {
+  constexpr int64_t kKeyHeads = 2;
+  constexpr int64_t kKeySize = 7;
+  constexpr int64_t kValueSize = 5;
+  const int64_t tokens = std::reduce(lengths.begin(), lengths.end());
+  // The wide deviation of the rates gives heads that forget at once, and heads that remember over many chunks.
+  return {concat("delta rule ", tokens, " heads ", value_heads),
+          {{kInput, {tokens, 2 * kKeyHeads * kKeySize + value_heads * kValueSize}},
+           {kInput, {tokens, 2 * value_heads}},
+           {kWeight, {value_heads}, 2},
+           {kWeight, {value_heads}, 2}},
+          [=, sequences = std::make_shared<ops::Sequences>()](OpCall& call) {
+            *sequences = sequences_of(lengths, call.device);
+            return ops::delta_rule(call.tape, call.inputs[0], call.inputs[1], *sequences,
+                                   {kKeyHeads, value_heads, kKeySize, kValueSize, call.weights[0], call.weights[1]});
+          }};
+}
+
 std::vector<OpCase> small_cases() {
   std::vector<OpCase> cases{merged_linear_case(),
                             loss_case(21, 1, 61, 64, 0.2),
                             loss_case(37, 2, 45, 47, 0.1),
-                            rotary_case(9, 6),
-                            rotary_case(11, 16),
+                            loss_case(21, 1, 61, 64, 0.2, 2),
+                            rotary_case(9, 6, 6),
+                            rotary_case(11, 16, 16),
+                            rotary_case(9, 10, 4),
+                            rotary_case(11, 48, 16),
+                            convolution_case(),
+                            delta_rule_case({3, 150, 64, 1, 70}, 20),
+                            attention_case({{300, 3}, {}, 5, false, 9, 0.2, false, 6, {21, 4}}),
+                            attention_case({{290, 3}, {}, 8, true, 0, 0.2, false, 2, {.before = 6}, 1.5}),
+                            attention_case({{4, 17}, {21, 1}, 6, true, 0, 0.2, false, 3, {.before = 2}, 1.5, true}),
                             attention_case({{18, 3}, {}, 8, true, 0, 0.2, false, 2}),
                             attention_case({{1, 19, 7}, {}, 5, false, 6, 0.2}),
                             attention_case({{18, 3}, {}, 8, true, 4, 0}),
@@ -68,7 +109,9 @@ std::vector<OpCase> small_cases() {
       cases.push_back(dropout_case(7, width, flag));
       cases.push_back(norm_case(9, width, flag, false));
       cases.push_back(norm_case(9, width, flag, true));
-      for (const Activation kind : {Activation::kRelu, Activation::kGeluTanh, Activation::kGelu, Activation::kSilu}) {
+      cases.push_back(norm_case(9, width, false, flag, true));
+      for (const Activation kind :
+           {Activation::kRelu, Activation::kGeluTanh, Activation::kGelu, Activation::kSilu, Activation::kSigmoid}) {
         cases.push_back(activation_case(7, width, kind, flag, 0.25));
       }
     }
@@ -86,6 +129,20 @@ std::vector<OpCase> attention_kernel_cases() {
       cases.push_back(attention_case({lengths, {}, head_size, true, 0, 0, portable}));
       cases.push_back(attention_case({lengths, {}, head_size, true, 0, 0.1, portable, 2}));
       cases.push_back(attention_case({lengths, {200, 1, 65, 128, 63}, head_size, false, 0, 0.1, portable}));
+    }
+  }
+  return cases;
+}
+
+std::vector<OpCase> general_attention_cases() {
+  const std::vector<int32_t> lengths{1, 203, 64, 17};
+  std::vector<OpCase> cases;
+  for (const bool portable : {false, true}) {
+    for (const auto& [padded, whole] : {std::pair{32, 64}, {88, 128}, {200, 256}}) {
+      cases.push_back(attention_case({lengths, {}, whole, true, 0, 0.1, portable, 2, {.before = 70}, 2}));
+      cases.push_back(attention_case({lengths, {}, padded, false, 0, 0, portable, 3, {5, 66}}));
+      cases.push_back(attention_case({{5, 70}, {129, 1}, padded, false, 0, 0.1, portable, 1, {}, 2}));
+      cases.push_back(attention_case({{130, 3}, {9, 65}, whole, true, 0, 0.1, portable, 2, {.before = 9}, 0, true}));
     }
   }
   return cases;
@@ -113,7 +170,10 @@ std::vector<OpCase> large_cases() {
           biased_linear_case(1001, 16, 1608),
           biased_linear_case(67, 264, 259),
           embedding_case(1003, 1032),
-          rotary_case(301, 128),
+          rotary_case(301, 128, 128),
+          rotary_case(301, 256, 64),
+          norm_case(271, 5376, false, true, true),
+          loss_case(19, 1, 50257, 50304, 0.1, 3),
           loss_case(19, 1, 50257, 50304, 0),
           loss_case(19, 1, 50257, 50304, 0.1)};
 }

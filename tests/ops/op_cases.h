@@ -14,6 +14,12 @@ std::vector<OpCase> small_cases();
 /// Attention with the head sizes that have kernels, on both kinds of tensor-core instruction.
 std::vector<OpCase> attention_kernel_cases();
 
+/// Windows, soft caps, merged attention and head sizes from 32 to 256, on both kinds of instruction.
+std::vector<OpCase> general_attention_cases();
+
+/// Its operands are those of ops::delta_rule and then its two weights, with 2 key heads of 7 and values of 5.
+OpCase delta_rule_case(const std::vector<int32_t>& lengths, int64_t value_heads);
+
 /// Attention with the longest bias table, with which its kernels take the most shared memory.
 std::vector<OpCase> longest_bias_cases();
 

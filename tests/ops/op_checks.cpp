@@ -117,10 +117,11 @@ void check_gradient_sums(c10::Device device) {
 }
 
 void check_cached_attention(c10::Device device, at::ScalarType type, double tolerance) {
-  for (const auto& [head_size, key_heads] : {std::pair<int64_t, int64_t>{12, 6}, {64, 2}, {136, 3}}) {
+  for (const auto& [head_size, key_heads, cap] :
+       {std::tuple{12, 6, 0.0}, {64, 2, 0.0}, {136, 3, 0.0}, {256, 1, 2.0}, {512, 2, 0.0}}) {
     CAPTURE(head_size);
-    CHECK(relative_error(cached_attention_result(head_size, key_heads, device, type),
-                         cached_attention_result(head_size, key_heads, at::kCPU, at::kDouble)) < tolerance);
+    CHECK(relative_error(cached_attention_result(head_size, key_heads, cap, device, type),
+                         cached_attention_result(head_size, key_heads, cap, at::kCPU, at::kDouble)) < tolerance);
   }
 }
 

@@ -25,6 +25,12 @@ KNOWN_SPILLS = {
     "norm_backwardILb1ELi1024E": 80,  # Layer norm on rows wider than 2,048.
     "norm_backwardILb0ELi1024E": 8,
     "attention_key_gradientINS0_4PlanINS0_13PortableCoresELi128E": 16,
+    "general_forwardINS0_4PlanINS0_13PortableCoresELi256E": 8,
+    "general_query_gradientINS0_4PlanINS0_13PortableCoresELi128E": 80,
+    "general_query_gradientINS0_4PlanINS0_13PortableCoresELi256E": 272,
+    "general_key_gradientINS0_4PlanINS0_13PortableCoresELi128E": 16,
+    "general_key_gradientINS0_4PlanINS0_13PortableCoresELi256E": 272,
+    "general_value_gradientINS0_4PlanINS0_13PortableCoresELi256E": 16,
 }
 
 

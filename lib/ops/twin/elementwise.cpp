@@ -14,12 +14,14 @@ const char* gelu_form(Activation kind) {
 
 at::Tensor activate(const at::Tensor& input, Activation kind) {
   if (kind == Activation::kRelu) return input.clamp_min(0);
+  if (kind == Activation::kSigmoid) return input.sigmoid();
   return kind == Activation::kSilu ? at::silu(input) : at::gelu(input, gelu_form(kind));
 }
 
 at::Tensor activate_backward(const at::Tensor& gradient, const at::Tensor& input, Activation kind) {
   if (kind == Activation::kRelu) return at::threshold_backward(gradient, input, 0);
   if (kind == Activation::kSilu) return at::silu_backward(gradient, input);
+  if (kind == Activation::kSigmoid) return at::sigmoid_backward(gradient, input.sigmoid());
   return at::gelu_backward(gradient, input, gelu_form(kind));
 }
 
@@ -55,9 +57,10 @@ at::Tensor activation_backward(const at::Tensor& gradient, const at::Tensor& inp
       .to(input.scalar_type());
 }
 
-at::Tensor rotate(const at::Tensor& rows, const at::Tensor& cos_sin, int64_t rotated_width, bool backwards) {
+at::Tensor rotate(const at::Tensor& rows, const at::Tensor& cos_sin, int64_t rotated_width, int64_t head_size,
+                  bool backwards) {
   const auto halves = [&](const at::Tensor& of) {
-    return of.narrow(1, 0, rotated_width).unflatten(1, {-1, cos_sin.size(1)}).chunk(2, 2);
+    return of.narrow(1, 0, rotated_width).unflatten(1, {-1, head_size}).narrow(2, 0, cos_sin.size(1)).chunk(2, 2);
   };
   const std::vector<at::Tensor> from = halves(widened(rows));
   const std::vector<at::Tensor> by = cos_sin.unsqueeze(1).chunk(2, 2);

@@ -17,6 +17,16 @@ inline at::Tensor widened(const at::Tensor& tensor) {
   return tensor.scalar_type() == at::kBFloat16 ? tensor.to(at::kFloat) : tensor;
 }
 
+/// Turns each x into soft_cap * tanh(x / soft_cap), in place. A cap of 0 changes nothing.
+inline const at::Tensor& apply_soft_cap(const at::Tensor& values, double soft_cap) {
+  return soft_cap == 0 ? values : values.div_(soft_cap).tanh_().mul_(soft_cap);
+}
+
+/// The derivative of that, from its result. It is 0 for minus infinity, which masks a score.
+inline at::Tensor soft_cap_slopes(const at::Tensor& capped, double soft_cap) {
+  return capped.div(soft_cap).square_().neg_().add_(1).clamp_min_(0);
+}
+
 /// A widened tensor with the mask that the kernels would draw for it.
 at::Tensor dropped(const at::Tensor& tensor, const kernels::Dropout& dropout);
 
@@ -44,7 +54,8 @@ at::Tensor activation_backward(const at::Tensor& gradient, const at::Tensor& inp
                                bool gated, const kernels::Dropout& dropout);
 
 /// As kernels::Rotation.
-at::Tensor rotate(const at::Tensor& rows, const at::Tensor& cos_sin, int64_t rotated_width, bool backwards);
+at::Tensor rotate(const at::Tensor& rows, const at::Tensor& cos_sin, int64_t rotated_width, int64_t head_size,
+                  bool backwards);
 
 /// Each is [tokens, heads, head size]. Keys and values may have fewer heads, each shared by a run of query heads.
 struct Heads {
@@ -59,12 +70,19 @@ struct Attention {
   kernels::Dropout dropout;
 };
 
-/// One sequence at a time, so only one sequence's scores exist at once.
-void attention(const Attention& problem, const at::Tensor& out);
+/// Scores exist for a few hundred queries at a time, and only with the keys that those can see, so memory is linear in
+/// length. Optional `log_sums` is as in kernels::AttentionForward.
+void attention(const Attention& problem, const at::Tensor& out, const at::Tensor& log_sums);
+
+/// A softmax that also covers keys outside a problem. Both are [heads, query tokens]; left empty, there are none.
+struct SharedSoftmax {
+  at::Tensor log_sums;
+  at::Tensor row_dots;  ///< out . out_gradient
+};
 
 /// Fills `gradients`, and adds to `bias_gradient` if that is defined.
 void attention_backward(const Attention& problem, const at::Tensor& out_gradient, const Heads& gradients,
-                        const at::Tensor& bias_gradient);
+                        const at::Tensor& bias_gradient, const SharedSoftmax& shared);
 
 /// As kernels::CachedAttention. `heads` has one query a row, and the keys and values of all slots.
 at::Tensor cached_attention(const Heads& heads, const at::Tensor& slots, const at::Tensor& lengths,
@@ -75,6 +93,6 @@ void scatter_add(const at::Tensor& table, const at::Tensor& indices, const at::T
 
 /// As kernels::CrossEntropy.
 void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double smoothing,
-                   double gradient_scale, const at::Tensor& losses);
+                   double soft_cap, double gradient_scale, const at::Tensor& losses);
 
 }  // namespace ckpt::ops::twin

@@ -15,14 +15,18 @@ void scatter_add(const at::Tensor& table, const at::Tensor& indices, const at::T
 }
 
 void cross_entropy(const at::Tensor& logits, const at::Tensor& labels, int64_t classes, double smoothing,
-                   double gradient_scale, const at::Tensor& losses) {
+                   double soft_cap, double gradient_scale, const at::Tensor& losses) {
   const at::Tensor columns = labels.to(at::kLong).unsqueeze(1);
-  const at::Tensor log_probabilities = widened(logits.narrow(1, 0, classes)).log_softmax(1);
+  at::Tensor capped = apply_soft_cap(widened(logits.narrow(1, 0, classes)), soft_cap);
+  const at::Tensor log_probabilities = capped.log_softmax(1);
+  if (soft_cap == 0) capped.reset();
   const at::Tensor of_labels = log_probabilities.gather(1, columns);
   losses.copy_((smoothing - 1) * of_labels.squeeze(1) - smoothing * log_probabilities.mean(1));
   if (gradient_scale == 0) return;
   const at::Tensor gradient = log_probabilities.exp_().scatter_(1, columns, of_labels.expm1() + smoothing);
-  logits.narrow(1, 0, classes).copy_(gradient.sub_(smoothing / static_cast<double>(classes)).mul_(gradient_scale));
+  gradient.sub_(smoothing / static_cast<double>(classes)).mul_(gradient_scale);
+  if (soft_cap != 0) gradient.mul_(soft_cap_slopes(capped, soft_cap));
+  logits.narrow(1, 0, classes).copy_(gradient);
   logits.slice(1, classes).zero_();
 }
 
