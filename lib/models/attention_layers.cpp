@@ -1,52 +1,77 @@
 #include "models/attention_layers.h"
 
+#include <ATen/ATen.h>
+
+#include "ops/columns.h"
 #include "ops/rotary.h"
 
 namespace ckpt {
 namespace {
+
+using Slots = DecodingState::Slots;
 
 /// A slot of a KV cache holds a token's keys and then its values.
 int64_t cache_width(const ops::AttentionSpec& spec, int64_t head_size) {
   return 2 * spec.key_heads * head_size;
 }
 
-struct SelfMixer {
+/// int32 [tokens]: 1 for those of a row that is longer than `limit`.
+at::Tensor in_long_rows(const DeviceBatch& batch, int64_t limit) {
+  const DeviceTokens& tokens = batch.decoder;
+  if (batch.is_next_token()) return tokens.positions.ge(limit).to(at::kInt);
+  std::vector<int32_t> flags;
+  for (int row = 0; row < tokens.sequences.count(); ++row) {
+    flags.insert(flags.end(), tokens.sequences.length(row), tokens.sequences.length(row) > limit ? 1 : 0);
+  }
+  return upload(flags, tokens.positions.device());
+}
+
+/// [tokens, queries, keys and values side by side]
+ops::Value project(const SelfAttention& parts, const BlockCall& call, const ops::Value& input) {
+  const int64_t query_width = parts.spec.heads * parts.head_size;
+  const int64_t key_width = parts.spec.key_heads * parts.head_size;
+  ops::Value projected = parts.query_key_value(call, input);
+  if (const std::optional<HeadNorms>& norms = parts.head_norms) {
+    const std::vector<ops::Value> each = ops::split_columns(call.tape, projected, {query_width, key_width, key_width});
+    projected = ops::join_columns(
+        call.tape, {norms->of_queries.of_heads(call, each[0]), norms->of_keys.of_heads(call, each[1]), each[2]});
+  }
+  if (!parts.rope) return projected;
+  return ops::rotate(call.tape, projected, call.output_of(*parts.rope).data, query_width + key_width, parts.head_size);
+}
+
+/// The projection without its first matrix, which is so many columns wide.
+Linear without_first_matrix(Linear linear, int64_t columns) {
+  linear.matrices.erase(linear.matrices.begin());
+  if (!linear.biases.empty()) linear.biases.erase(linear.biases.begin());
+  std::erase_if(linear.adapters, [&](const Linear::LowRank& adapter) { return adapter.first_column < columns; });
+  for (Linear::LowRank& adapter : linear.adapters) adapter.first_column -= columns;
+  return linear;
+}
+
+struct MergedMixer {
   SelfAttention parts;
-  std::optional<DecodingStateId> cache;  ///< An encoder runs once, and so has none.
+  Linear key_value;
+  BlockId encoder;
+  DecodingStateId cache;
 
   ops::Value operator()(const BlockCall& call, const ops::Value& input) const {
-    const ops::Value projected = project(call, input);
-    if (!cache || !call.batch.generation) return attend(call, projected);
-    const GenerationPass& pass = *call.batch.generation;
-    append_to_cache(pass, projected.data);
-    if (pass.is_first()) return attend(call, projected);
-    return {ops::cached_attention(projected.data, pass.states[*cache], pass.own_keys, bias(call).data, parts.spec), {}};
-  }
-
-  /// [tokens, queries, keys and values side by side]
-  ops::Value project(const BlockCall& call, const ops::Value& input) const {
-    const ops::AttentionSpec& spec = parts.spec;
-    ops::Value projected = parts.query_key_value(call, input);
-    if (const std::optional<HeadNorms>& norms = parts.head_norms) {
-      projected = ops::norm_heads(call.tape, projected, spec.heads * parts.head_size, norms->of_queries.weights(call),
-                                  norms->of_keys.weights(call));
-    }
-    if (!parts.rope) return projected;
-    return ops::rotate(call.tape, projected, call.output_of(*parts.rope).data,
-                       (spec.heads + spec.key_heads) * parts.head_size);
-  }
-
-  ops::Value bias(const BlockCall& call) const { return parts.bias ? call.output_of(*parts.bias) : ops::Value{}; }
-
-  /// Within whole sequences: in training, and for a prompt.
-  ops::Value attend(const BlockCall& call, const ops::Value& projected) const {
-    const ops::Sequences* sequences = &call.batch.tokens(parts.side).sequences;
-    return ops::attention(call.tape, projected, {}, bias(call), {sequences, sequences}, parts.spec);
-  }
-
-  void append_to_cache(const GenerationPass& pass, const at::Tensor& projected) const {
+    const ops::Value projected = project(parts, call, input);
+    const std::optional<GenerationPass>& pass = call.batch.generation;
     const int64_t width = cache_width(parts.spec, parts.head_size);
-    pass.states[*cache].narrow(0, pass.first_slot, projected.size(0)).copy_(projected.narrow(1, -width, width));
+    if (pass) pass->store(cache, projected.data.narrow(1, -width, width));
+    if (pass && call.batch.is_next_token()) {
+      const ops::KeyLists& keys = pass->key_lists({parts.spec.window.before + 1, /*encoder=*/true});
+      return {ops::cached_attention(projected.data, pass->states[cache], keys, {}, parts.spec), {}};
+    }
+    ops::Value encoded = key_value(call, call.output_of(encoder));
+    if (parts.head_norms) {
+      const std::vector<ops::Value> each = ops::split_columns(call.tape, encoded, {width / 2, width / 2});
+      encoded = ops::join_columns(call.tape, {parts.head_norms->of_keys.of_heads(call, each[0]), each[1]});
+    }
+    if (pass) pass->states[cache].slice(0, -encoded.data.size(0)).copy_(encoded.data);
+    return ops::merged_attention(call.tape, projected, encoded,
+                                 {&call.batch.decoder.sequences, &call.batch.encoder.sequences}, parts.spec);
   }
 };
 
@@ -57,8 +82,9 @@ struct CrossMixer {
   ops::Value operator()(const BlockCall& call, const ops::Value& input) const {
     const ops::Value queries = parts.query(call, input);
     const std::optional<GenerationPass>& pass = call.batch.generation;
-    if (pass && !pass->is_first()) {
-      return {ops::cached_attention(queries.data, pass->states[cache], pass->encoder_keys, {}, parts.spec), {}};
+    if (pass && call.batch.is_next_token()) {
+      const ops::KeyLists& keys = pass->key_lists({0, /*encoder=*/true});
+      return {ops::cached_attention(queries.data, pass->states[cache], keys, {}, parts.spec), {}};
     }
     const ops::Value keys_and_values = parts.key_value(call, call.output_of(parts.encoder));
     if (pass) pass->states[cache].copy_(keys_and_values.data);
@@ -69,21 +95,58 @@ struct CrossMixer {
 
 }  // namespace
 
-Sublayer self_attention(ModelBuilder& builder, const SelfAttention& parts) {
-  SelfMixer mixer{parts, std::nullopt};
-  if (parts.side == Side::kDecoder) {
-    mixer.cache =
-        builder.decoding_state(DecodingState::Slots::kDecoderTokens, cache_width(parts.spec, parts.head_size));
+BlockId rope_block(ModelBuilder& builder, const RotaryFrequencies& frequencies, Side side) {
+  if (frequencies.short_context) builder.model().short_context = frequencies.short_context;
+  return builder.block({{}, [frequencies, side](const BlockCall& call) {
+                          const at::Tensor& positions = call.batch.tokens(side).positions;
+                          at::Tensor radians = upload(frequencies.radians, positions.device());
+                          if (const std::optional<int64_t>& limit = frequencies.short_context) {
+                            radians = radians.view({2, -1}).index_select(0, in_long_rows(call.batch, *limit));
+                          }
+                          return ops::Value{ops::rope_cos_sin(positions, radians, frequencies.amplitude), {}};
+                        }});
+}
+
+AttendWithin::AttendWithin(ModelBuilder& builder, const ops::AttentionSpec& spec, int64_t head_size, Side side)
+    : spec_(spec), head_size_(head_size), side_(side) {
+  if (side == Side::kDecoder) cache_ = builder.decoding_state(Slots::kDecoderTokens, cache_width(spec, head_size));
+}
+
+ops::Value AttendWithin::operator()(const BlockCall& call, const ops::Value& projected,
+                                    const ops::Value& keys_and_values, const ops::Value& bias) const {
+  if (const std::optional<GenerationPass>& pass = call.batch.generation; pass && cache_) {
+    const int64_t width = cache_width(spec_, head_size_);
+    pass->store(*cache_, (keys_and_values.data.defined() ? keys_and_values : projected).data.narrow(1, -width, width));
+    if (call.batch.is_next_token()) {
+      const ops::KeyLists& keys = pass->key_lists({spec_.window.before + 1, /*encoder=*/false});
+      return {ops::cached_attention(projected.data, pass->states[*cache_], keys, bias.data, spec_), {}};
+    }
   }
-  Sublayer sublayer{parts.norm, mixer, parts.out};
+  const ops::Sequences* sequences = &call.batch.tokens(side_).sequences;
+  return ops::attention(call.tape, projected, keys_and_values, bias, {sequences, sequences}, spec_);
+}
+
+Sublayer self_attention(ModelBuilder& builder, const SelfAttention& parts) {
+  const AttendWithin attend(builder, parts.spec, parts.head_size, parts.side);
+  const auto body = [parts, attend](const BlockCall& call, const ops::Value& input) {
+    return attend(call, project(parts, call, input), {}, parts.bias ? call.output_of(*parts.bias) : ops::Value{});
+  };
+  Sublayer sublayer{parts.norm, body, parts.out};
   if (parts.bias) sublayer.reads.push_back(*parts.bias);
   if (parts.rope) sublayer.reads.push_back(*parts.rope);
   return sublayer;
 }
 
+Sublayer merged_attention(ModelBuilder& builder, const SelfAttention& parts, BlockId encoder) {
+  const MergedMixer mixer{parts, without_first_matrix(parts.query_key_value, parts.spec.heads * parts.head_size),
+                          encoder, builder.decoding_state(Slots::kAllTokens, cache_width(parts.spec, parts.head_size))};
+  Sublayer sublayer{parts.norm, mixer, parts.out, {encoder}};
+  if (parts.rope) sublayer.reads.push_back(*parts.rope);
+  return sublayer;
+}
+
 Sublayer cross_attention(ModelBuilder& builder, const CrossAttention& parts) {
-  const DecodingStateId cache =
-      builder.decoding_state(DecodingState::Slots::kEncoderTokens, cache_width(parts.spec, parts.head_size));
+  const DecodingStateId cache = builder.decoding_state(Slots::kEncoderTokens, cache_width(parts.spec, parts.head_size));
   return {parts.norm, CrossMixer{parts, cache}, parts.out, {parts.encoder}};
 }
 

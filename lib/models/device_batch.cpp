@@ -24,6 +24,14 @@ DeviceTokens upload(const PackedSequences& packed, c10::Device device) {
 
 }  // namespace
 
+void GenerationPass::store(size_t state, const at::Tensor& rows) const {
+  if (kind == Kind::kRefill) {
+    states[state].index_copy_(0, refilled_slots, rows);
+  } else {
+    states[state].narrow(0, first_slot, rows.size(0)).copy_(rows);
+  }
+}
+
 DeviceBatch upload(const PackedBatch& batch, c10::Device device) {
   DeviceBatch uploaded;
   uploaded.encoder = upload(batch.encoder, device);

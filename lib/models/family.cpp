@@ -1,26 +1,41 @@
 #include "models/family.h"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
 #include "base/text.h"
+#include "models/multimodal.h"
 #include "models/size_limits.h"
 
 namespace ckpt {
 namespace {
 
 using kernels::Activation;
+using Describe = Model (*)(ModelRequest&);
 
 template <typename Entry>
 using Named = std::pair<std::string_view, Entry>;
 
-constexpr auto kFamilies = std::to_array<Named<Model (*)(ModelRequest&)>>({
+constexpr auto kFamilies = std::to_array<Named<Describe>>({
     {"t5", describe_t5},
     {"mt5", describe_t5},
+    {"umt5", describe_t5},
+    {"t5gemma", describe_t5gemma},
+    {"t5gemma2", describe_t5gemma},
     {"gpt2", describe_gpt2},
     {"llama", describe_llama},
     {"qwen2", describe_llama},
     {"qwen3", describe_llama},
+    {"mistral", describe_llama},
+    {"ministral", describe_llama},
+    {"ministral3", describe_llama},
+    {"phi3", describe_llama},
+    {"qwen3_5_text", describe_qwen3_5},
+    {"gemma2", describe_gemma},
+    {"gemma3_text", describe_gemma},
+    {"gemma4_text", describe_gemma4},
+    {"gemma4_unified_text", describe_gemma4},
     {"encoder-decoder", describe_bert2bert},
     {"bart", describe_bart},
     {"mbart", describe_bart},
@@ -49,18 +64,52 @@ Entry look_up(const std::array<Named<Entry>, kCount>& table, const std::string& 
   config.refuse(key, concat("that is not supported; use a model with one of: ", known));
 }
 
+void refuse_experts(const ModelConfig& config) {
+  constexpr const char* kComplaint = "a mixture of experts is not supported; use a dense model";
+  if (config.flag("enable_moe_block", false)) config.refuse("enable_moe_block", kComplaint);
+  const std::string type = config.text("model_type", "");
+  if (std::ranges::count(kFamilies, type, &Named<Describe>::first) > 0) return;
+  const auto counts_experts = [](const std::string& key) { return key.ends_with("experts"); };
+  const bool is_known_name = type.find("moe") != std::string::npos || type == "mixtral";
+  if (is_known_name || std::ranges::any_of(config.keys(), counts_experts) ||
+      std::ranges::any_of(config.section("text_config").keys(), counts_experts)) {
+    config.refuse("model_type", kComplaint);
+  }
+}
+
+Model describe_family(ModelRequest& request) {
+  refuse_experts(request.config);
+  return look_up(kFamilies, request.config.text("model_type", ""), request.config, "model_type")(request);
+}
+
 }  // namespace
+
+std::vector<std::string> ModelRequest::spellings(const std::string& name) const {
+  for (const auto& [module_prefix, file_prefixes] : renamings) {
+    if (!name.starts_with(module_prefix)) continue;
+    std::vector<std::string> names = file_prefixes;
+    for (std::string& each : names) each += name.substr(module_prefix.size());
+    return names;
+  }
+  return {name};
+}
 
 int64_t ModelRequest::settle_vocab_size(ModelConfig& in, int64_t fallback) const {
   in.set_number("vocab_size", std::max(in.size("vocab_size", fallback), tokenizer_size));
   return in.size("vocab_size", fallback);  // Added tokens count towards the limit.
 }
 
-bool ModelRequest::settle_tied_head(const std::vector<std::string>& embedding_names, bool fallback) {
+bool ModelRequest::settle_tied_head(const std::vector<std::string>& embedding_names, bool fallback,
+                                    const std::string& head_name) {
+  const auto in_files = [&](const std::string& name) {
+    std::vector<std::string> found = spellings(name);
+    std::erase_if(found, [&](const std::string& each) { return files == nullptr || files->find(each) == nullptr; });
+    return found;
+  };
   bool tied = config.flag("tie_word_embeddings", fallback);
-  if (tied && files != nullptr && files->find(kHeadName) != nullptr) {
+  for (const std::string& head : in_files(head_name)) {
     for (const std::string& name : embedding_names) {
-      if (files->find(name) != nullptr) tied = tied && files->equal(name, kHeadName);
+      for (const std::string& embedding : in_files(name)) tied = tied && files->equal(embedding, head);
     }
   }
   config.set_flag("tie_word_embeddings", tied);
@@ -76,7 +125,13 @@ Model describe_model(ModelRequest& request) {
     request.config.refuse("model_type",
                           "a BERT alone writes no text; name it in model.encoder_from and model.decoder_from");
   }
-  Model model = look_up(kFamilies, request.config.text("model_type", ""), request.config, "model_type")(request);
+  // The published UMT5 configs name only their class.
+  if (!request.config.has("model_type") &&
+      std::ranges::count(request.config.texts("architectures"), "UMT5ForConditionalGeneration") > 0) {
+    request.config.set_text("model_type", "umt5");
+  }
+  Model model =
+      is_multimodal(request.config) ? describe_text_model(request, describe_family) : describe_family(request);
   require_parameter_count(model);
   model.config_json = request.config.to_json();
   return model;

@@ -11,6 +11,15 @@
 
 namespace ckpt {
 
+inline constexpr const char* kHeadModule = "lm_head";
+inline constexpr const char* kHeadName = "lm_head.weight";
+
+/// Weight files may name a tensor otherwise than Transformers names its module, which is the name that PEFT uses.
+struct Renaming {
+  std::string module_prefix;
+  std::vector<std::string> file_prefixes;  ///< Published models have the first, and so do exports.
+};
+
 /// What a family describes its model from.
 struct ModelRequest {
   ModelConfig config;
@@ -21,6 +30,11 @@ struct ModelRequest {
   std::vector<int32_t> trained_token_ids = {};  ///< Under LoRA, the tokens whose rows are trained too.
   bool from_two_berts = false;                  ///< The weights come from two encoders' files, with no cross-attention.
   std::function<const Tokenizer*()> tokenizer = [] { return nullptr; };  ///< It is loaded only if a family asks.
+  std::string text_prefix = "model.";  ///< Of a decoder's modules. A multimodal model has a longer one.
+  std::vector<Renaming> renamings = {};
+
+  /// What files may call the tensor that has this name in Transformers, beginning with its name in an export.
+  std::vector<std::string> spellings(const std::string& name) const;
 
   double dropout_rate(const ModelConfig& from, const char* key, double fallback) const {
     return dropout.value_or(from.dropout_rate(key, fallback));
@@ -31,11 +45,9 @@ struct ModelRequest {
 
   /// Whether the head is the embedding, which goes by any of these names. Configs of models with a separate head
   /// often say that it is, so a stored head that differs unties it. The answer is written back to the config.
-  bool settle_tied_head(const std::vector<std::string>& embedding_names, bool fallback);
+  bool settle_tied_head(const std::vector<std::string>& embedding_names, bool fallback,
+                        const std::string& head_name = kHeadName);
 };
-
-inline constexpr const char* kHeadModule = "lm_head";
-inline constexpr const char* kHeadName = "lm_head.weight";
 
 /// Reads one of Transformers' activation names, which came from that key.
 kernels::Activation named_activation(const std::string& name, const ModelConfig& config, const char* key);
@@ -49,6 +61,10 @@ Model describe_t5(ModelRequest& request);
 Model describe_bart(ModelRequest& request);
 Model describe_gpt2(ModelRequest& request);
 Model describe_llama(ModelRequest& request);
+Model describe_gemma(ModelRequest& request);
+Model describe_gemma4(ModelRequest& request);
+Model describe_t5gemma(ModelRequest& request);
+Model describe_qwen3_5(ModelRequest& request);
 Model describe_bert2bert(ModelRequest& request);
 
 /// The config of an encoder-decoder made of two BERTs, with the decoder's tokens as its tokenizer gives them.

@@ -115,7 +115,7 @@ FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightF
     known.insert(parameter.aliases.begin(), parameter.aliases.end());
   }
   for (const TensorSpec& spec : files->tensors()) {
-    if (known.contains(spec.name)) continue;
+    if (known.contains(spec.name) || (model.carries && model.carries(spec.name))) continue;
     if (std::ranges::any_of(model.leftovers, [&](const std::string& glob) { return matches(glob, spec.name); }))
       continue;
     throw InputError(origin, " holds the tensor ", spec.name,

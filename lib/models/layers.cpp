@@ -44,7 +44,7 @@ ops::Value Embedding::operator()(const BlockCall& call, const at::Tensor& ids, i
 }
 
 ops::Norm Normalization::weights(const BlockCall& call) const {
-  return {call.weight(gain), call.optional_weight(shift), epsilon};
+  return {call.weight(gain), call.optional_weight(shift), epsilon, unit_offset};
 }
 
 ops::NormedStream Normalization::operator()(const BlockCall& call, const ops::Value& stream, const ops::Value& branch,
@@ -52,10 +52,13 @@ ops::NormedStream Normalization::operator()(const BlockCall& call, const ops::Va
   return ops::add_and_norm(call.tape, stream, branch, dropout_rate, weights(call));
 }
 
+ops::Value Normalization::of_heads(const BlockCall& call, const ops::Value& heads) const {
+  return ops::norm_heads(call.tape, heads, weights(call));
+}
+
 Sublayer feed_forward(const FeedForward& parts) {
   const auto body = [parts](const BlockCall& call, const ops::Value& input) {
-    const bool gated = parts.up.matrices.size() == 2;
-    return ops::activation(call.tape, parts.up(call, input), parts.activation, gated, parts.dropout_rate);
+    return ops::activation(call.tape, parts.up(call, input), parts.activation, parts.gated, parts.dropout_rate);
   };
   return {parts.norm, body, parts.down};
 }
@@ -67,10 +70,17 @@ Block pre_norm_layer(BlockId stream, std::vector<Sublayer> sublayers, double dro
     ops::NormedStream state{call.stream(), {}};
     ops::Value branch;
     for (const Sublayer& sublayer : sublayers) {
-      state = sublayer.norm(call, state.stream, branch, branch.data.defined() ? dropout_rate : 0);
+      if (sublayer.norm) {
+        state = (*sublayer.norm)(call, state.stream, branch, branch.data.defined() ? dropout_rate : 0);
+      } else {
+        if (branch.data.defined()) state.stream = ops::dropout_add(call.tape, branch, state.stream, dropout_rate);
+        state.normed = state.stream;
+      }
       branch = sublayer.body(call, state.normed);
+      // A norm's backward step needs its input, so a replay can skip only what comes after it.
+      if (sublayer.branch_norm) branch = (*sublayer.branch_norm)(call, sublayer.out(call, branch)).normed;
       if (&sublayer == &sublayers.back()) call.tape.begin_output();
-      branch = sublayer.out(call, branch);
+      if (!sublayer.branch_norm) branch = sublayer.out(call, branch);
     }
     return ops::dropout_add(call.tape, branch, state.stream, dropout_rate);
   };
@@ -83,7 +93,7 @@ Block post_norm_layer(BlockId stream, std::vector<Sublayer> sublayers, double dr
     ops::Value state = call.stream();
     for (const Sublayer& sublayer : sublayers) {
       const ops::Value branch = sublayer.out(call, sublayer.body(call, state));
-      state = sublayer.norm(call, state, branch, dropout_rate).normed;
+      state = sublayer.norm.value()(call, state, branch, dropout_rate).normed;
     }
     return state;
   };
@@ -101,7 +111,8 @@ ops::Head Head::operator()(const BlockCall& call) const {
           .classes = vocab_size,
           .input_scale = input_scale,
           .bias = call.optional_weight(bias),
-          .replaced = table.replaced_rows(call)};
+          .replaced = table.replaced_rows(call),
+          .soft_cap = soft_cap};
 }
 
 }  // namespace ckpt

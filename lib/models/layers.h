@@ -46,29 +46,34 @@ struct Normalization {
   ParameterId gain = 0;
   std::optional<ParameterId> shift;  ///< Layer norm has one, RMS norm does not.
   double epsilon = 0;
+  bool unit_offset = false;  ///< See ops::Norm.
 
   ops::Norm weights(const BlockCall& call) const;
 
   /// See ops::add_and_norm.
   ops::NormedStream operator()(const BlockCall& call, const ops::Value& stream, const ops::Value& branch = {},
                                double dropout_rate = 0) const;
+
+  /// See ops::norm_heads.
+  ops::Value of_heads(const BlockCall& call, const ops::Value& heads) const;
 };
 
 /// A branch off the residual stream: a token mixer or a feed-forward part, with its norm and its last projection.
 struct Sublayer {
-  Normalization norm;
+  std::optional<Normalization> norm;  ///< Without one, the body takes the stream as it is.
   std::function<ops::Value(const BlockCall&, const ops::Value& input)> body;  ///< Gives what `out` takes.
   Linear out;
-  std::vector<BlockId> reads = {};  ///< The blocks whose outputs the body asks for.
+  std::vector<BlockId> reads = {};                          ///< The blocks whose outputs the body asks for.
+  std::optional<Normalization> branch_norm = std::nullopt;  ///< In a pre-norm layer: of what `out` gives, as in Gemma.
 };
 
-/// It is gated if `up` has two matrices.
 struct FeedForward {
   Normalization norm;
   Linear up;
   Linear down;
   ops::Activation activation = ops::Activation::kRelu;
   double dropout_rate = 0;
+  bool gated = up.matrices.size() == 2;  ///< The first half of what `up` gives is the gate.
 };
 
 Sublayer feed_forward(const FeedForward& parts);
@@ -89,6 +94,7 @@ struct Head {
   int64_t vocab_size;
   double input_scale = 1;
   std::optional<ParameterId> bias = std::nullopt;
+  double soft_cap = 0;
 
   ops::Head operator()(const BlockCall& call) const;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -57,15 +58,21 @@ struct Block {
   std::vector<BlockId> inputs;  ///< Earlier blocks, whose outputs it reads.
   std::function<ops::Value(const BlockCall&)> forward;
   std::vector<ParameterId> borrowed = {};  ///< Tables that it uses and an earlier block owns.
+  int64_t width = 0;                       ///< Of its output, if that is not Model::width.
 };
 
 /// What a token mixer keeps from one pass of generation to the next, as [slots, width].
 struct DecodingState {
-  /// What has a slot, which also says how beam search reorders it. Neither kind is ever copied.
+  /// What has a slot, which also says how beam search reorders it.
   enum class Slots : uint8_t {
     kDecoderTokens,  ///< A beam lists the slots of its tokens, and a new beam takes over its parent's list.
     kEncoderTokens,  ///< The first pass fills them, and all beams of a prompt share them.
+    kAllTokens,      ///< Those of the decoder, and then those of the encoder.
+    kRows,           ///< A new beam gets a copy of its parent's.
+    kFp32Rows,       ///< The same, in fp32 whatever the model computes in.
   };
+
+  bool is_by_row() const { return slots == Slots::kRows || slots == Slots::kFp32Rows; }
 
   Slots slots;
   int64_t width;
@@ -100,11 +107,17 @@ struct Model {
   std::function<ops::Head(const BlockCall&)> head;  ///< Its tensors, which belong to the last block.
   std::vector<DecodingState> decoding_states;
   BlockId first_decoder_block = 0;  ///< Those before it work on the encoder's tokens.
-  int64_t width = 0;                ///< Any other block that has inputs gives [its tokens, width].
+  int64_t width = 0;                ///< A block that has inputs gives [its tokens, width], or its own.
   std::vector<Adapter> adapters;    ///< With any, nothing else trains but the next.
   std::vector<TrainedTokens> trained_tokens;
   double adapter_scale = 0;
   std::vector<std::string> leftovers;  ///< Globs of tensors that weight files may hold and the model does not use.
+  /// If set, whether a tensor in its weight files is of a part that text does not use, such as a vision tower. An
+  /// export copies those.
+  std::function<bool(const std::string& name)> carries;
+  /// A longer row is computed differently from its first token on, so generation fills a row's cache again when it
+  /// grows past this.
+  std::optional<int64_t> short_context;
   std::vector<std::string> training_warnings;  ///< Where its training differs from what its config asks for.
 
   /// Of the `chosen` parameters, by ParameterId.

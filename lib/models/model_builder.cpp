@@ -8,9 +8,15 @@
 namespace ckpt {
 
 ParameterId ModelBuilder::parameter(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial) {
-  model_.parameters.push_back({{name, std::move(shape)}, role, initial, {}, model_.blocks.size()});
-  if (aliases_) model_.parameters.back().aliases = aliases_(name);
+  const std::vector<std::string> spellings = request_.spellings(name);
+  std::vector<std::string> aliases = aliases_ ? aliases_(name) : std::vector<std::string>();
+  aliases.insert(aliases.end(), spellings.begin() + 1, spellings.end());
+  model_.parameters.push_back({{spellings.front(), std::move(shape)}, role, initial, aliases, model_.blocks.size()});
   return model_.parameters.size() - 1;
+}
+
+void ModelBuilder::tie(ParameterId id, const std::string& name) {
+  std::ranges::copy(request_.spellings(name), std::back_inserter(model_.parameters[id].aliases));
 }
 
 ParameterId ModelBuilder::by_token(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial) {
@@ -82,6 +88,12 @@ bool ModelBuilder::is_target(const std::string& module) {
 
 Normalization ModelBuilder::rms_norm(const std::string& module, int64_t width, double epsilon, double gain) {
   return {parameter(module + ".weight", {width}, Role::kVector, {.mean = gain}), std::nullopt, epsilon};
+}
+
+Normalization ModelBuilder::offset_rms_norm(const std::string& module, int64_t width, double epsilon) {
+  Normalization norm = rms_norm(module, width, epsilon, /*gain=*/0);
+  norm.unit_offset = true;
+  return norm;
 }
 
 Normalization ModelBuilder::layer_norm(const std::string& module, int64_t width, double epsilon) {

@@ -19,6 +19,9 @@ class ModelBuilder {
 
   ParameterId parameter(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial);
 
+  /// Lets weight files hold the parameter under that other name too.
+  void tie(ParameterId id, const std::string& name);
+
   /// One with a row for each token.
   ParameterId by_token(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial);
 
@@ -38,11 +41,14 @@ class ModelBuilder {
     double deviation;
   };
   enum class Form : uint8_t { kPlain, kBiased, kBiasedTransposed };
+  static Form form_of(bool biased) { return biased ? Form::kBiased : Form::kPlain; }
 
   /// Modules that read the same input, as one product. Only `adaptable` ones can be LoRA's targets.
   Linear linear(const std::vector<Module>& modules, int64_t inputs, Form form, bool adaptable = true);
 
   Normalization rms_norm(const std::string& module, int64_t width, double epsilon, double gain = 1);
+  /// Its factor is 1 + its weight.
+  Normalization offset_rms_norm(const std::string& module, int64_t width, double epsilon);
   Normalization layer_norm(const std::string& module, int64_t width, double epsilon);
 
   DecodingStateId decoding_state(DecodingState::Slots slots, int64_t width);

@@ -1,5 +1,6 @@
 #include "models/model_config.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -16,6 +17,7 @@ ModelConfig::ModelConfig(Json json, std::string origin)
 }
 
 ModelConfig::ModelConfig(ModelConfig&&) noexcept = default;
+ModelConfig& ModelConfig::operator=(ModelConfig&&) noexcept = default;
 ModelConfig::~ModelConfig() = default;
 
 const Json* ModelConfig::find(const char* key) const {
@@ -23,13 +25,21 @@ const Json* ModelConfig::find(const char* key) const {
   return found == json_->end() || found->is_null() ? nullptr : &*found;
 }
 
-int64_t ModelConfig::size(const char* key, int64_t fallback) const {
+int64_t ModelConfig::whole_number(const char* key, int64_t fallback, int least) const {
   const Json* value = find(key);
   if (value == nullptr) return fallback;
-  if (!value->is_number_integer() || *value < 1 || *value > limits::kLargestDimension) {
-    refuse(key, concat("it must be a whole number from 1 to ", limits::kLargestDimension));
+  if (!value->is_number_integer() || *value < least || *value > limits::kLargestDimension) {
+    refuse(key, concat("it must be a whole number from ", least, " to ", limits::kLargestDimension));
   }
   return *value;
+}
+
+int64_t ModelConfig::size(const char* key, int64_t fallback) const {
+  return whole_number(key, fallback, 1);
+}
+
+int64_t ModelConfig::count(const char* key, int64_t fallback) const {
+  return whole_number(key, fallback, 0);
 }
 
 int32_t ModelConfig::token_id(const char* key, int32_t fallback, int64_t vocab_size) const {
@@ -68,6 +78,35 @@ std::string ModelConfig::text(const char* key, const std::string& fallback) cons
   return *value;
 }
 
+std::vector<double> ModelConfig::positive_numbers(const char* key) const {
+  const Json* list = find(key);
+  if (list == nullptr) return {};
+  const auto is_positive = [](const Json& each) { return each.is_number() && each > 0; };
+  if (!list->is_array() || !std::all_of(list->begin(), list->end(), is_positive)) {
+    refuse(key, "it must be a list of numbers above 0");
+  }
+  return *list;
+}
+
+std::vector<std::string> ModelConfig::texts(const char* key) const {
+  const Json* list = find(key);
+  if (list == nullptr) return {};
+  if (!list->is_array() || !std::all_of(list->begin(), list->end(), std::mem_fn(&Json::is_string))) {
+    refuse(key, "it must be a list of strings");
+  }
+  return *list;
+}
+
+bool ModelConfig::is_null(const char* key) const {
+  return json_->contains(key) && !has(key);
+}
+
+std::vector<std::string> ModelConfig::keys() const {
+  std::vector<std::string> all;
+  for (const auto& [key, value] : json_->items()) all.push_back(key);
+  return all;
+}
+
 ModelConfig ModelConfig::section(const char* key) const {
   const Json* value = find(key);
   return {value != nullptr ? *value : Json::object(), concat(origin_, ", in ", key)};
@@ -78,6 +117,10 @@ void ModelConfig::set_section(const char* key, const ModelConfig& section) {
 }
 
 void ModelConfig::set_flag(const char* key, bool value) {
+  (*json_)[key] = value;
+}
+
+void ModelConfig::set_text(const char* key, const std::string& value) {
   (*json_)[key] = value;
 }
 

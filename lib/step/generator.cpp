@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include <map>
 #include <numeric>
 
 #include "engine/parameter_store.h"
@@ -10,6 +11,8 @@
 
 namespace ckpt {
 namespace {
+
+using Kind = GenerationPass::Kind;
 
 /// The cache slots that one row attends to.
 struct Row {
@@ -84,35 +87,69 @@ struct Generator::Parts {
     const c10::InferenceMode no_autograd;
     const at::TensorOptions options = at::TensorOptions(type).device(ranks.device());
     std::vector<at::Tensor> outputs(model.blocks.size());
-    for (BlockId block = batch.generation->is_first() ? 0 : model.first_decoder_block; block < outputs.size();
-         ++block) {
-      if (stage.runs[block] && batch.generation->is_first()) allocate_states(block, batch, options);
+    const bool is_first = batch.generation.value().kind == Kind::kPrompts;
+    for (BlockId block = is_first ? 0 : model.first_decoder_block; block < outputs.size(); ++block) {
+      if (stage.runs[block] && is_first) allocate_states(block, batch, options);
       if (stage.runs[block]) outputs[block] = run_block(block, batch, outputs);
       for (const BlockId input : model.blocks[block].inputs) {
         if (schedule.facts[input].last_reader == block) outputs[input].reset();
       }
       if (!stage.is_sent[block]) continue;
       const DeviceTokens& tokens = block < model.first_decoder_block ? batch.encoder : batch.decoder;
-      if (!stage.runs[block]) outputs[block] = at::empty({tokens.ids.size(0), model.width}, options);
+      const int64_t width = model.blocks[block].width > 0 ? model.blocks[block].width : model.width;
+      if (!stage.runs[block]) outputs[block] = at::empty({tokens.ids.size(0), width}, options);
       ranks.broadcast(outputs[block], stage.rank_of[block]).wait();
     }
     ++ranks.activity().progress;
 
     count = std::min(count, model.inputs.vocab_size);
-    const at::Tensor summary = stage.runs.back()
-                                   ? summarize(outputs.back(), count)
-                                   : at::empty({std::ssize(rows), 2 * count + 1}, options.dtype(at::kFloat));
+    const at::Tensor summary =
+        stage.runs.back() ? summarize(outputs.back(), count)
+                          : at::empty({batch.labels.positions.size(0), 2 * count + 1}, options.dtype(at::kFloat));
     if (split) ranks.broadcast(summary, stage.rank_of.back()).wait();
     return to_candidates(summary, count);
   }
 
   void allocate_states(BlockId block, const DeviceBatch& batch, const at::TensorOptions& options) {
+    using enum DecodingState::Slots;
     for (DecodingStateId id = 0; id < states.size(); ++id) {
-      const auto [slots, width, owner] = model.decoding_states[id];
-      if (owner != block) continue;
-      const bool of_decoder = slots == DecodingState::Slots::kDecoderTokens;
-      states[id] = at::empty({of_decoder ? capacity : batch.encoder.ids.size(0), width}, options);
+      const DecodingState& state = model.decoding_states[id];
+      if (state.owner != block) continue;
+      int64_t slots = state.is_by_row() ? std::ssize(rows) : 0;
+      if (state.slots == kDecoderTokens || state.slots == kAllTokens) slots += capacity;
+      if (state.slots == kEncoderTokens || state.slots == kAllTokens) slots += batch.encoder.ids.size(0);
+      states[id] = at::empty({slots, state.width}, state.slots == kFp32Rows ? options.dtype(at::kFloat) : options);
     }
+  }
+
+  /// Gives each new row a copy of its parent's slot, in the states that have a slot for each row.
+  void follow_parents(const std::vector<int32_t>& parents) {
+    const c10::InferenceMode no_autograd;
+    at::Tensor listed;
+    for (DecodingStateId id = 0; id < states.size(); ++id) {
+      if (!model.decoding_states[id].is_by_row() || !states[id].defined()) continue;
+      if (!listed.defined()) listed = upload(parents, ranks.device());
+      states[id] = states[id].index_select(0, listed);
+    }
+  }
+
+  std::vector<int32_t> visible_slots(const Row& row, VisibleKeys visible) const {
+    std::vector<int32_t> slots(row.own_slots.end() - std::min<int64_t>(visible.own, std::ssize(row.own_slots)),
+                               row.own_slots.end());
+    const auto first = static_cast<int32_t>(row.first_encoder_slot + (visible.own > 0 ? capacity : 0));
+    for (int32_t index = 0; visible.encoder && index < row.encoder_slots; ++index) slots.push_back(first + index);
+    return slots;
+  }
+
+  /// Runs a row's first `length` tokens again as one sequence, into the slots that they have. Beams that share a slot
+  /// all reach that length in the same pass.
+  void refill(const Row& row, int64_t length) {
+    const std::vector<int64_t> slots(row.own_slots.begin(), row.own_slots.begin() + length);
+    PackedBatch packed{{{}, {0}}, {{}, {0, static_cast<int32_t>(length)}}, {0}, {}};
+    for (const int64_t slot : slots) packed.decoder.ids.push_back(token_in_slot[slot]);
+    DeviceBatch batch = upload(packed, ranks.device());
+    batch.generation = {.kind = Kind::kRefill, .states = states, .refilled_slots = upload(slots, ranks.device())};
+    run(batch, 1);
   }
 
   /// The last block gives the logits.
@@ -138,7 +175,7 @@ struct Generator::Parts {
   std::vector<at::Tensor> states;  ///< By DecodingStateId.
   std::vector<Row> rows;
   int64_t most_rows = 0, most_new_tokens = 0, capacity = 0;
-  int32_t used_slots = 0;
+  std::vector<int32_t> token_in_slot;  ///< For the decoder's slots that are in use.
 };
 
 Generator::Generator(const Model& model, Precision precision, bool split, Collectives& ranks)
@@ -197,34 +234,43 @@ Candidates Generator::start(std::span<const std::vector<int32_t>> prompts, int64
     append(packed.decoder, decoded);
     packed.label_positions.push_back(packed.decoder.offsets.back() - 1);
   }
-  parts.used_slots = packed.decoder.offsets.back();
-  parts.capacity = parts.used_slots + parts.most_rows * parts.most_new_tokens;
+  parts.token_in_slot = packed.decoder.ids;
+  parts.capacity = std::ssize(parts.token_in_slot) + parts.most_rows * parts.most_new_tokens;
   DeviceBatch batch = upload(packed, parts.ranks.device());
-  batch.generation = {parts.states, 0};
+  batch.generation = {Kind::kPrompts, parts.states};
   return parts.run(batch, count);
 }
 
 Candidates Generator::extend(std::span<const Continuation> rows, int64_t count) {
   Parts& parts = *parts_;
   const c10::Device device = parts.ranks.device();
-  GenerationPass pass{parts.states, parts.used_slots};
+  GenerationPass pass{Kind::kNextToken, parts.states, std::ssize(parts.token_in_slot)};
   std::vector<Row> extended;
+  std::vector<int32_t> parents;
   std::vector<int32_t> ids;
   std::vector<int32_t> positions;
   for (const auto [parent, token] : rows) {
     std::vector<int32_t>& slots = extended.emplace_back(parts.rows[parent]).own_slots;
+    parents.push_back(parent);
     ids.push_back(token);
     positions.push_back(static_cast<int32_t>(slots.size()));
-    slots.push_back(parts.used_slots++);
+    slots.push_back(static_cast<int32_t>(parts.token_in_slot.size()));
+    parts.token_in_slot.push_back(token);
     // A rehearsal stands for the last pass.
     if (!backend_of(device).computes()) slots.resize(slots.size() + parts.most_new_tokens);
+    const std::optional<int64_t>& limit = parts.model.short_context;
+    if (limit && positions.back() <= *limit && std::ssize(slots) > *limit) parts.refill(extended.back(), *limit + 1);
   }
   parts.rows = std::move(extended);
-  pass.own_keys = upload_lists(parts.rows, &Row::own_slots, device);
-  if (parts.model.inputs.encoder_decoder) {
-    pass.encoder_keys = upload_lists(
-        parts.rows, [](const Row& row) { return counting_from(row.first_encoder_slot, row.encoder_slots); }, device);
-  }
+  parts.follow_parents(parents);
+  std::map<VisibleKeys, ops::KeyLists> lists;  // Each is uploaded once, when a layer first asks for it.
+  pass.key_lists = [&](VisibleKeys visible) -> const ops::KeyLists& {
+    if (!lists.contains(visible)) {
+      lists[visible] =
+          upload_lists(parts.rows, [&](const Row& row) { return parts.visible_slots(row, visible); }, device);
+    }
+    return lists[visible];
+  };
   DeviceBatch batch;
   batch.decoder.ids = upload(ids, device);
   batch.decoder.positions = upload(positions, device);

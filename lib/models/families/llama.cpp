@@ -1,129 +1,148 @@
-// Llama of every version (with Vicuna and SmolLM2), Qwen2 and Qwen3.
+// Llama of every version (with Vicuna and SmolLM2), and those that differ from it in little: Qwen2 and Qwen3, Mistral
+// and Ministral, Phi-3 and Phi-4.
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
-#include "base/text.h"
 #include "models/attention_layers.h"
-#include "models/rotary_frequencies.h"
+#include "models/attention_settings.h"
+#include "models/causal_lm.h"
 #include "models/size_limits.h"
-#include "ops/rotary.h"
 
 namespace ckpt {
 namespace {
 
-using Form = ModelBuilder::Form;
+using Modules = std::vector<ModelBuilder::Module>;
 
-Form form_of(bool biased) {
-  return biased ? Form::kBiased : Form::kPlain;
-}
+/// A `model_type`, with Transformers' defaults for it.
+struct Variant {
+  std::string_view type;
+  const char* class_name;
+  CausalLm::Defaults frame;
+  int64_t layers, hidden;
+  Heads heads;
+  double epsilon;
+  int64_t window;
+};
+
+// clang-format off
+constexpr auto kVariants = std::to_array<Variant>({
+    {"llama",      "LlamaForCausalLM",      {32000,  4096, 2048,   false},        32, 11008, {32, 0, 0},   1e-6, 0},
+    {"qwen2",      "Qwen2ForCausalLM",      {151936, 4096, 32768,  false},        32, 22016, {32, 0, 0},   1e-6, 4096},
+    {"qwen3",      "Qwen3ForCausalLM",      {151936, 4096, 32768,  false},        32, 22016, {32, 0, 128}, 1e-6, 4096},
+    {"mistral",    "MistralForCausalLM",    {32000,  4096, 131072, false},        32, 14336, {32, 8, 0},   1e-6, 4096},
+    {"ministral",  "MinistralForCausalLM",  {32000,  4096, 131072, false},        32, 14336, {32, 8, 0},   1e-6, 4096},
+    {"ministral3", "Ministral3ForCausalLM", {131072, 4096, 262144, false, 11},    34, 14336, {32, 8, 128}, 1e-5, 0},
+    {"phi3",       "Phi3ForCausalLM",       {32064,  3072, 4096,   false, 32000}, 32, 8192,  {32, 0, 0},   1e-5, 0},
+});
+// clang-format on
 
 class LlamaBuilder {
  public:
   explicit LlamaBuilder(ModelRequest& request)
-      : request_(request),
-        config_(request.config),
-        builder_(request),
+      : config_(request.config),
         type_(config_.text("model_type", "")),
-        qwen_(type_ != "llama"),
-        width_(config_.size("hidden_size", 4096)),
-        hidden_(config_.size("intermediate_size", qwen_ ? 22016 : 11008)),
-        heads_(config_.size("num_attention_heads", 32)),
-        key_heads_(config_.size("num_key_value_heads", heads_)),
-        head_size_(config_.size("head_dim", type_ == "qwen3" ? 128 : width_ / heads_)),
-        deviation_(config_.number("initializer_range", 0.02)),
-        epsilon_(config_.number("rms_norm_eps", 1e-6)),
+        variant_(*std::ranges::find(kVariants, type_, &Variant::type)),
+        lm_(request, variant_.frame),
+        heads_(read_heads(config_, variant_.heads, lm_.width)),
+        hidden_(config_.size("intermediate_size", variant_.hidden)),
+        epsilon_(config_.number("rms_norm_eps", variant_.epsilon)),
         attention_dropout_(request.dropout_rate(config_, "attention_dropout", 0)),
-        attention_bias_(type_ != "qwen2" && config_.flag("attention_bias", false)),
-        feed_forward_bias_(!qwen_ && config_.flag("mlp_bias", false)),
+        branch_dropout_(is_phi() ? request.dropout_rate(config_, "resid_pdrop", 0) : 0),
+        attention_bias_((type_ == "llama" || type_ == "qwen3") && config_.flag("attention_bias", false)),
+        feed_forward_bias_(type_ == "llama" && config_.flag("mlp_bias", false)),
         activation_(named_activation(config_.text("hidden_act", "silu"), config_, "hidden_act")) {}
 
   Model build() {
-    if (heads_ % key_heads_ != 0)
-      config_.refuse("num_key_value_heads", concat("it must divide the ", heads_, " heads"));
-    if (head_size_ == 0 || head_size_ % 2 != 0) config_.refuse("head_dim", "heads must have an even size");
-    require_attention_width(config_, "num_attention_heads", heads_, head_size_);
-    const int64_t layers = layer_count(config_, "num_hidden_layers", 32);
-    if (config_.flag("use_sliding_window", false)) {
-      config_.refuse("use_sliding_window", "sliding windows are not supported; use a model without them");
-    }
-    const int64_t vocab_size = request_.settle_vocab_size(config_, qwen_ ? 151936 : 32000);
-    const int64_t position_limit = config_.size("max_position_embeddings", qwen_ ? 32768 : 2048);
-    const int32_t padding_id = config_.token_id("pad_token_id", -1, vocab_size);
-    const RotaryFrequencies frequencies = rotary_frequencies(config_, head_size_, position_limit);
-    const bool tied = request_.settle_tied_head({"model.embed_tokens.weight"}, false);
-    Model& model = builder_.model();
-    const auto table = [&](const std::string& module) {
-      return builder_.embedding(module, vocab_size, width_, {deviation_});
-    };
-    const Embedding tokens = table("model.embed_tokens");
-    if (tied) model.parameters[tokens.table].aliases.emplace_back(kHeadName);
+    const RotaryFrequencies frequencies =
+        rotary_frequencies(config_, heads_.size, lm_.position_limit, is_phi() ? std::optional(1.0) : std::nullopt);
+    if (type_ == "ministral3") keep_within_original_context();
+    const std::vector<ops::Window> windows = windows_by_layer();
 
-    BlockId stream =
-        builder_.block({{}, [=](const BlockCall& call) { return tokens(call, call.batch.decoder.ids, padding_id); }});
-    const BlockId rope = builder_.block(
-        {{}, [=](const BlockCall& call) {
-           const at::Tensor& positions = call.batch.decoder.positions;
-           return ops::Value{
-               ops::rope_cos_sin(positions, upload(frequencies.radians, positions.device()), frequencies.amplitude),
-               {}};
-         }});
-    for (int64_t index = 0; index < layers; ++index) {
-      const std::string prefix = concat("model.layers.", index, '.');
-      stream = builder_.block(pre_norm_layer(stream, {attention(prefix, rope), mlp(prefix)}, 0));
+    BlockId stream = lm_.embed();
+    const BlockId rope = rope_block(lm_.builder, frequencies);
+    for (int64_t layer = 0; layer < std::ssize(windows); ++layer) {
+      const std::string prefix = lm_.layer_prefix(layer);
+      stream = lm_.builder.block(
+          pre_norm_layer(stream, {attention(prefix, rope, windows[layer]), mlp(prefix)}, branch_dropout_));
     }
-    const Normalization last_norm = builder_.rms_norm("model.norm", width_, epsilon_);
-    const Head head{tied ? tokens : table(kHeadModule), vocab_size};
-    builder_.last_block(final_norm(stream, last_norm, 0), head);
-
-    model.inputs = {false, vocab_size, position_limit};
-    model.width = width_;
-    model.leftovers = {"*.rotary_emb.inv_freq"};
-    config_.set_class(static_cast<char>(std::toupper(type_[0])) + type_.substr(1) + "ForCausalLM");
-    return builder_.finish();
+    return lm_.finish(stream, norm(lm_.prefix + "norm", lm_.width), variant_.class_name);
   }
 
  private:
-  Sublayer attention(const std::string& prefix, BlockId rope) {
+  bool is_phi() const { return type_ == "phi3"; }
+
+  /// Ministral 3 scales the queries of later positions, which is not implemented.
+  void keep_within_original_context() {
+    const ModelConfig rope = rope_section(config_);
+    constexpr const char* kKey = "original_max_position_embeddings";
+    if (!rope.has(kKey)) rope.refuse(kKey, "Ministral 3 needs it; use the model's own config.json");
+    lm_.position_limit = std::min(lm_.position_limit, rope.size(kKey, 1));
+  }
+
+  std::vector<ops::Window> windows_by_layer() const {
+    const int64_t layers = layer_count(config_, "num_hidden_layers", variant_.layers);
+    const bool is_qwen = type_.starts_with("qwen");
+    const bool slides = type_ != "llama" && (!is_qwen || config_.flag("use_sliding_window", false));
+    std::vector<ops::Window> windows(layers);
+    if (!slides) return windows;
+    const ops::Window window = causal_window(window_size(config_, variant_.window), lm_.position_limit);
+    const int64_t first_sliding = is_qwen ? config_.count("max_window_layers", 28) : 0;
+    const std::vector<bool> is_full = full_attention_layers(config_, layers, "sliding_attention",
+                                                            [&](int64_t layer) { return layer < first_sliding; });
+    for (int64_t layer = 0; layer < layers; ++layer) windows[layer] = is_full[layer] ? ops::Window() : window;
+    return windows;
+  }
+
+  Sublayer attention(const std::string& prefix, BlockId rope, ops::Window window) {
     const std::string module = prefix + "self_attn.";
-    const std::vector<ModelBuilder::Module> projections{{module + "q_proj", heads_ * head_size_, deviation_},
-                                                        {module + "k_proj", key_heads_ * head_size_, deviation_},
-                                                        {module + "v_proj", key_heads_ * head_size_, deviation_}};
-    SelfAttention layer{
-        .norm = builder_.rms_norm(prefix + "input_layernorm", width_, epsilon_),
-        .query_key_value = builder_.linear(projections, width_, form_of(attention_bias_ || type_ == "qwen2")),
-        .out =
-            builder_.linear({{module + "o_proj", width_, deviation_}}, heads_ * head_size_, form_of(attention_bias_)),
-        .spec = {.heads = heads_,
-                 .key_heads = key_heads_,
-                 .causal = true,
-                 .scale = 1 / std::sqrt(head_size_),
-                 .dropout_rate = attention_dropout_},
-        .head_size = head_size_,
-        .rope = rope};
-    if (type_ == "qwen3") {
-      layer.head_norms = {builder_.rms_norm(module + "q_norm", head_size_, epsilon_),
-                          builder_.rms_norm(module + "k_norm", head_size_, epsilon_)};
-    }
-    return self_attention(builder_, layer);
+    const Modules projections =
+        is_phi() ? Modules{matrix(module + "qkv_proj", heads_.width() + 2 * heads_.key_width())}
+                 : Modules{matrix(module + "q_proj", heads_.width()), matrix(module + "k_proj", heads_.key_width()),
+                           matrix(module + "v_proj", heads_.key_width())};
+    SelfAttention layer{.norm = norm(prefix + "input_layernorm", lm_.width),
+                        .query_key_value = linear(projections, lm_.width, attention_bias_ || type_ == "qwen2"),
+                        .out = linear({matrix(module + "o_proj", lm_.width)}, heads_.width(), attention_bias_),
+                        .spec = {.heads = heads_.count,
+                                 .key_heads = heads_.key_count,
+                                 .causal = true,
+                                 .scale = 1 / std::sqrt(heads_.size),
+                                 .dropout_rate = attention_dropout_,
+                                 .window = window},
+                        .head_size = heads_.size,
+                        .rope = rope};
+    if (type_ == "qwen3")
+      layer.head_norms = {norm(module + "q_norm", heads_.size), norm(module + "k_norm", heads_.size)};
+    return self_attention(lm_.builder, layer);
   }
 
   Sublayer mlp(const std::string& prefix) {
     const std::string module = prefix + "mlp.";
-    const Form form = form_of(feed_forward_bias_);
-    return feed_forward(
-        {builder_.rms_norm(prefix + "post_attention_layernorm", width_, epsilon_),
-         builder_.linear({{module + "gate_proj", hidden_, deviation_}, {module + "up_proj", hidden_, deviation_}},
-                         width_, form),
-         builder_.linear({{module + "down_proj", width_, deviation_}}, hidden_, form), activation_});
+    const Modules up = is_phi() ? Modules{matrix(module + "gate_up_proj", 2 * hidden_)}
+                                : Modules{matrix(module + "gate_proj", hidden_), matrix(module + "up_proj", hidden_)};
+    return feed_forward({.norm = norm(prefix + "post_attention_layernorm", lm_.width),
+                         .up = linear(up, lm_.width, feed_forward_bias_),
+                         .down = linear({matrix(module + "down_proj", lm_.width)}, hidden_, feed_forward_bias_),
+                         .activation = activation_,
+                         .gated = true});
   }
 
-  ModelRequest& request_;
-  ModelConfig& config_;
-  ModelBuilder builder_;
+  ModelBuilder::Module matrix(const std::string& name, int64_t outputs) const { return {name, outputs, lm_.deviation}; }
+
+  Linear linear(const Modules& modules, int64_t inputs, bool biased) {
+    return lm_.builder.linear(modules, inputs, ModelBuilder::form_of(biased));
+  }
+
+  Normalization norm(const std::string& module, int64_t width) { return lm_.builder.rms_norm(module, width, epsilon_); }
+
+  const ModelConfig& config_;
   std::string type_;
-  bool qwen_;
-  int64_t width_, hidden_, heads_, key_heads_, head_size_;
-  double deviation_, epsilon_, attention_dropout_;
+  const Variant& variant_;
+  CausalLm lm_;
+  Heads heads_;
+  int64_t hidden_;
+  double epsilon_, attention_dropout_, branch_dropout_;
   bool attention_bias_, feed_forward_bias_;
   ops::Activation activation_;
 };

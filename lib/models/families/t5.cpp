@@ -1,4 +1,4 @@
-// T5, T5 v1.1, Flan-T5 and mT5.
+// T5, T5 v1.1, Flan-T5, mT5, and UMT5, which has a position bias in every layer.
 
 #include <cmath>
 
@@ -37,7 +37,8 @@ class T5Builder {
       : request_(request),
         config_(request.config),
         builder_(request),
-        multilingual_(config_.text("model_type", "") == "mt5"),
+        type_(config_.text("model_type", "")),
+        multilingual_(type_ != "t5"),
         vocab_size_(request.settle_vocab_size(config_, multilingual_ ? 250112 : 32128)),
         width_(config_.size("d_model", 512)),
         heads_(config_.size("num_heads", multilingual_ ? 6 : 8)),
@@ -59,8 +60,8 @@ class T5Builder {
     const int64_t decoder_layers = layer_count(config_, "num_decoder_layers", layers);
     // Before version 5, Transformers scaled the decoder's output exactly when the head was tied.
     const bool scaled =
-        !multilingual_ && config_.flag("scale_decoder_outputs", config_.flag("tie_word_embeddings", true));
-    if (!multilingual_) config_.set_flag("scale_decoder_outputs", scaled);
+        type_ != "mt5" && config_.flag("scale_decoder_outputs", config_.flag("tie_word_embeddings", true));
+    if (type_ != "mt5") config_.set_flag("scale_decoder_outputs", scaled);
     std::vector<std::string> aliases{"encoder.embed_tokens.weight", "decoder.embed_tokens.weight"};
     const bool tied = request_.settle_tied_head({"shared.weight", aliases[0], aliases[1]}, true);
     if (tied) aliases.emplace_back(kHeadName);
@@ -86,7 +87,7 @@ class T5Builder {
     model.width = width_;
     model.leftovers = {"decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"};
     config_.set_number("decoder_start_token_id", model.inputs.decoder_start_id);
-    config_.set_class(multilingual_ ? "MT5ForConditionalGeneration" : "T5ForConditionalGeneration");
+    config_.set_class(concat(type_ == "umt5" ? "U" : "", multilingual_ ? "M" : "", "T5ForConditionalGeneration"));
     return builder_.finish();
   }
 
@@ -98,10 +99,13 @@ class T5Builder {
       return ops::dropout(call.tape, shared(call, call.batch.tokens(side).ids), rate);
     };
     BlockId stream = builder_.block({{}, embed, shared.parameters()});
-    const BlockId bias = add_position_bias(name, !encoded);
+    std::vector<BlockId> biases(type_ == "umt5" ? layers : 1);
+    for (size_t index = 0; index < biases.size(); ++index) {
+      biases[index] = add_position_bias(concat(name, ".block.", index), !encoded);
+    }
     for (int64_t index = 0; index < layers; ++index) {
       const std::string prefix = concat(name, ".block.", index, ".layer.");
-      std::vector sublayers{attention_within(prefix + "0.", side, bias)};
+      std::vector sublayers{attention_within(prefix + "0.", side, biases[index % biases.size()])};
       if (encoded) sublayers.push_back(attention_to_encoder(prefix + "1.", *encoded));
       sublayers.push_back(dense_layers(prefix + (encoded ? "2." : "1.")));
       stream = builder_.block(pre_norm_layer(stream, std::move(sublayers), dropout_));
@@ -109,15 +113,15 @@ class T5Builder {
     return stream;
   }
 
-  /// Every layer of a stack reads this block's output, so the table's gradient is summed like any activation's.
-  BlockId add_position_bias(const std::string& stack, bool bidirectional) {
+  /// All layers of a stack may read this block's output, so the table's gradient is summed like any activation's.
+  BlockId add_position_bias(const std::string& layer, bool bidirectional) {
     const int64_t count = config_.size("relative_attention_num_buckets", 32);
     const int64_t max_distance = config_.size("relative_attention_max_distance", 128);
     if (count < 4) config_.refuse("relative_attention_num_buckets", "it must be at least 4");
     if (max_distance <= count / 2) {
       config_.refuse("relative_attention_max_distance", "it must be more than half the number of buckets");
     }
-    const ParameterId id = builder_.parameter(stack + ".block.0.layer.0.SelfAttention.relative_attention_bias.weight",
+    const ParameterId id = builder_.parameter(layer + ".layer.0.SelfAttention.relative_attention_bias.weight",
                                               {count, heads_}, Role::kVector, {for_inputs(width_)});
     return builder_.block(
         {{}, [id, buckets = position_buckets(count, max_distance, bidirectional)](const BlockCall& call) {
@@ -188,6 +192,7 @@ class T5Builder {
   ModelRequest& request_;
   ModelConfig& config_;
   ModelBuilder builder_;
+  std::string type_;
   bool multilingual_;
   int64_t vocab_size_, width_, heads_, head_size_, hidden_;
   double dropout_, epsilon_, initial_factor_;
