@@ -4,6 +4,7 @@
 #include "hub/model_files.h"
 #include "models/model.h"
 #include "tokenizer/tokenizer.h"
+#include "weights/weight_files.h"
 
 namespace ckpt {
 
@@ -27,6 +28,10 @@ class ExportBase {
 
   /// Those of the adapter, or else of the one model; null for an architecture or two BERTs.
   virtual const ModelFiles* files() const = 0;
+
+  /// The files and the weights of the one model, also under an adapter. Null for an architecture or two BERTs.
+  virtual const ModelFiles* model_files() const = 0;
+  virtual std::shared_ptr<const WeightFiles> weight_files() = 0;
 
   /// The folder or Hub id of the model that an adapter of this one is for; empty if there is no one such model.
   virtual std::string base_name() const = 0;

@@ -42,7 +42,8 @@ std::string shard_name(size_t index, size_t shards) {
 }
 
 void check_fits_fp16(const std::string& name, std::span<const float> values) {
-  const auto large = std::ranges::find_if(values, [](float value) { return std::fabs(value) >= kFp16Overflow; });
+  const auto large = std::ranges::find_if(
+      values, [](float value) { return std::isfinite(value) && std::fabs(value) >= kFp16Overflow; });
   if (large != values.end()) {
     throw InputError("tensor ", name, " holds ", *large, ", which is too large for fp16; use --dtype bf16 or fp32");
   }

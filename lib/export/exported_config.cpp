@@ -22,18 +22,19 @@ Json value_or(const Json& object, const char* key, const Json& fallback) {
   return object.contains(key) && !object[key].is_null() ? object[key] : fallback;
 }
 
-/// Transformers 4 ignores `rope_parameters` without a word, while 5 also reads `rope_theta` and `rope_scaling`.
-void spell_rope(Json& config, int default_positions) {
-  Json rope = value_or(config, "rope_scaling", value_or(config, "rope_parameters", Json::object()));
-  config.erase("rope_parameters");
-  config["rope_theta"] = value_or(rope, "rope_theta", value_or(config, "rope_theta", 10000.0));
+/// The `rope_scaling` that Transformers 4 needs for one RoPE's keys.
+Json scaling_of(Json rope, const Json& positions) {
   const Json kind = value_or(rope, "type", value_or(rope, "rope_type", "default"));
-  if (kind == "default") {
-    config["rope_scaling"] = nullptr;
-    return;
-  }
+  if (kind == "default") return nullptr;
   rope.erase("rope_theta");
   rope.erase("partial_rotary_factor");
+  if (rope.contains("long_factor")) {
+    // Phi-3 takes exactly three keys there.
+    rope.erase("rope_type");
+    rope.erase("original_max_position_embeddings");
+    rope["type"] = "longrope";
+    return rope;
+  }
   rope["rope_type"] = kind;
   // Transformers 4 has no defaults for these, and complains of a factor that is written as a whole number.
   const auto set_factor = [&](const char* key, double fallback) {
@@ -45,17 +46,47 @@ void spell_rope(Json& config, int default_positions) {
     set_factor("high_freq_factor", 4);
   }
   if (kind == "llama3" || kind == "yarn") {
-    const Json positions = value_or(config, "max_position_embeddings", default_positions);
     rope["original_max_position_embeddings"] = value_or(rope, "original_max_position_embeddings", positions);
   }
-  config["rope_scaling"] = rope;
+  return rope;
+}
+
+/// Transformers 4 ignores `rope_parameters` without a word, while 5 also reads `rope_theta` and `rope_scaling`.
+void spell_rope(Json& config, int default_positions) {
+  const Json rope = value_or(config, "rope_scaling", value_or(config, "rope_parameters", Json::object()));
+  config.erase("rope_parameters");
+  config["rope_theta"] = value_or(rope, "rope_theta", value_or(config, "rope_theta", 10000.0));
+  if (config["model_type"] == "phi3" && rope.contains("partial_rotary_factor")) {
+    config["partial_rotary_factor"] = rope["partial_rotary_factor"];
+  }
+  config["rope_scaling"] = scaling_of(rope, value_or(config, "max_position_embeddings", default_positions));
+}
+
+/// The same for Gemma 3's two. The older keys cannot scale that of the sliding layers, so such a config stays as it is.
+void spell_rope_by_layer_type(Json& config) {
+  const Json both = value_or(config, "rope_parameters", Json::object());
+  const Json full = value_or(both, "full_attention", Json::object());
+  const Json sliding = value_or(both, "sliding_attention", Json::object());
+  const Json positions = value_or(config, "max_position_embeddings", 131072);
+  if (both.empty() || !scaling_of(sliding, positions).is_null()) return;
+  config.erase("rope_parameters");
+  config["rope_theta"] = value_or(full, "rope_theta", value_or(config, "rope_theta", 1e6));
+  config["rope_local_base_freq"] = value_or(sliding, "rope_theta", value_or(config, "rope_local_base_freq", 1e4));
+  config["rope_scaling"] = value_or(config, "rope_scaling", scaling_of(full, positions));
 }
 
 void spell_model(Json& config, StoredType type) {
   for (const char* key : kStaleKeys) config.erase(key);
   config["dtype"] = dtype_name(type);
+  for (const char* part : {"encoder", "decoder", "text_config", "vision_config", "audio_config"}) {
+    if (value_or(config, part, nullptr).is_object()) spell_model(config[part], type);
+  }
   const Json family = value_or(config, "model_type", "");
   if (family == "llama") spell_rope(config, 2048);
+  if (family == "phi3") spell_rope(config, 4096);
+  if (family == "gemma2" || family == "t5_gemma_module") spell_rope(config, 8192);
+  if (family == "mistral" || family == "ministral") spell_rope(config, 131072);
+  if (family == "gemma3_text") spell_rope_by_layer_type(config);
   if (family == "qwen2" || family == "qwen3") {
     spell_rope(config, 32768);
     // Without this key, training gave every head its own keys and values, but Transformers assumes 32.
@@ -71,10 +102,6 @@ void spell_model(Json& config, StoredType type) {
 std::string exported_config(const std::string& config_json, StoredType type) {
   Json config = Json::parse(config_json);
   spell_model(config, type);
-  if (value_or(config, "model_type", "") == "encoder-decoder") {
-    spell_model(config["encoder"], type);
-    spell_model(config["decoder"], type);
-  }
   return config.dump(2) + '\n';
 }
 

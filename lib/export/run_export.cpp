@@ -9,6 +9,7 @@
 #include "data/prompt_settings.h"
 #include "device/threads.h"
 #include "export/adapter_config.h"
+#include "export/carried_parts.h"
 #include "export/export_companions.h"
 #include "models/initial_weights.h"
 #include "tokenizer/saved_files.h"
@@ -89,6 +90,7 @@ ModelExport describe_export(const Checkpoint& checkpoint, const Settings& settin
         write_adapter_config(model, settings.model.lora.value(), base.base_name(), checkpoint.record().base_commit);
   } else {
     exported.config_json = model.config_json;
+    add_carried_parts(model, base, exported);
   }
   return exported;
 }
@@ -106,6 +108,7 @@ ModelExport describe_merged(ExportBase& adapted, StoredType type, MergeLoss* los
   if (adapted.files()->has(kPromptSettingsFile)) {
     exported.files[kPromptSettingsFile] = adapted.files()->read(kPromptSettingsFile);
   }
+  add_carried_parts(model, adapted, exported);
   return exported;
 }
 

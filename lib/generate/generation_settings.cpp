@@ -177,10 +177,10 @@ std::string ignored_keys(const Json& unread, bool list_unknown) {
   return list;
 }
 
-/// A composite model keeps some of its settings in its decoder's config.
+/// A composite model keeps some of its settings in the config of its decoder or its text model.
 Json flattened_model_config(const std::string& json_text) {
   Json config = Json::parse(json_text);
-  const Json decoder = config.value("decoder", Json());
+  const Json decoder = config.value("decoder", config.value("text_config", Json()));
   if (!decoder.is_object()) return config;
   for (const auto& [key, value] : decoder.items()) {
     if (config[key].is_null()) config[key] = value;

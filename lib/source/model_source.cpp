@@ -233,8 +233,15 @@ GenerationConfig ModelSource::generation_config() const {
 }
 
 const ModelFiles* ModelSource::files() const {
-  if (adapter_) return &adapter_->files();
+  return adapter_ ? &adapter_->files() : model_files();
+}
+
+const ModelFiles* ModelSource::model_files() const {
   return bases_.size() == 1 ? &bases_[0].files() : nullptr;
+}
+
+std::shared_ptr<const WeightFiles> ModelSource::weight_files() {
+  return bases_.size() == 1 ? bases_[0].weights() : nullptr;
 }
 
 std::string ModelSource::base_name() const {

@@ -10,7 +10,8 @@
 namespace ckpt {
 
 /// The model that a config names: its description, tokenizer and starting weights. Each part is fetched when first
-/// asked for, so a preview downloads no weights and a resume needs the base model's only if some are frozen.
+/// asked for, so a preview downloads no weights and a resume needs the base model's only if some are frozen
+/// or carried.
 class ModelSource final : public ExportBase {
  public:
   /// With a checkpoint, the model is the one described there, and a Hub model stays at its commit.
@@ -39,6 +40,8 @@ class ModelSource final : public ExportBase {
 
   GenerationConfig generation_config() const override;
   const ModelFiles* files() const override;
+  const ModelFiles* model_files() const override;
+  std::shared_ptr<const WeightFiles> weight_files() override;
   std::string base_name() const override;
 
   /// Empty unless the model comes from the Hub; for two BERTs, both commits with a space between.

@@ -6,6 +6,7 @@
 #include "base/durable_file.h"
 #include "base/error.h"
 #include "base/staged_folder.h"
+#include "export/carried_parts.h"
 #include "tokenizer/saved_files.h"
 #include "weights/torch_format.h"
 
@@ -90,6 +91,7 @@ void StoredModel::copy_to(const fs::path& target, const FileContents& more) cons
   }
   // Small files are written anew, since an editor may change them in place.
   FileContents small = saved_tokenizer_files(*files_, {}, nullptr);
+  small.merge(processor_files(*files_));
   for (const char* name : {kConfigFile, kAdapterConfigFile, kGenerationConfigFile, kWeightsIndexFile}) {
     if (files_->has(name)) small[name] = files_->read(name);
   }
