@@ -11,7 +11,7 @@ pytestmark = pytest.mark.emulated
 SCHEDULES = ("early", "late")
 RECOMPUTE = ["none", "selective", "block", '{"segments": 1}']
 OFFLOAD = ["none", "optimizer", "all"]
-MODELS = ["flan-head64", "gpt2-head64", "qwen3-head64", "bert2bert-head64"]
+MODELS = ["flan-head64", "gpt2-head64", "qwen3-head64", "bert2bert-head64", "gemma4-head512", "qwen3.5-head192"]
 
 # What the plan adds for cuBLAS and the caching allocator, neither of which is emulated.
 FIXED_MARGIN = 192 * 2**20

@@ -5,9 +5,10 @@ import re
 
 import pytest
 
+from support import llama_descendants as kin
 from support.devices import CPU, CPU_BF16, CUDA_BF16, device_settings
 from support.runner import REPOSITORY, Run, assert_identical, ckpt_train, error_line, setting, write_jsonl
-from support.tiny_models import BERT, FLAN, GPT2, LLAMA, LORA, QWEN3, T5, bert2bert
+from support.tiny_models import BART, BERT, FLAN, GPT2, LLAMA, LORA, QWEN3, T5, bert2bert
 
 WIDE_T5 = {"d_model": 128, "d_ff": 384, "num_heads": 2, "d_kv": 64, "num_layers": 5, "vocab_size": 1003}
 WIDE_LLAMA = {"hidden_size": 192, "intermediate_size": 320, "head_dim": 64, "num_hidden_layers": 6, "vocab_size": 4001}
@@ -18,6 +19,14 @@ MODELS = {
     "llama": LLAMA | WIDE_LLAMA,
     "qwen3": QWEN3 | WIDE_LLAMA,
     "bert2bert": bert2bert(BERT | {"hidden_size": 128, "num_attention_heads": 2, "intermediate_size": 256}),
+    "bart": BART | {"d_model": 126, "encoder_ffn_dim": 384, "decoder_ffn_dim": 384},
+    "umt5": FLAN | WIDE_T5 | {"model_type": "umt5"},
+    "phi3": kin.PHI3 | {"intermediate_size": 1280, "vocab_size": 1001},
+    "gemma3": kin.GEMMA3 | WIDE_LLAMA | {"layer_types": None, "max_position_embeddings": 640},
+    "gemma4": kin.GEMMA4 | WIDE_LLAMA | {"vocab_size_per_layer_input": 4001, "hidden_size_per_layer_input": 16},
+    "t5gemma": kin.T5GEMMA | dict.fromkeys(["encoder", "decoder"], kin.GEMMA2_STACK | {"intermediate_size": 640}),
+    "t5gemma2": kin.t5gemma2(kin.GEMMA3_STACK | {"intermediate_size": 640, "head_dim": 64}),
+    "qwen3.5": kin.QWEN3_5 | WIDE_LLAMA | {"layer_types": None, "linear_key_head_dim": 32, "linear_value_head_dim": 32},
 }
 ALLOWANCE = {"cpu": 256 * 2**10, "cuda": 192 * 2**20}
 
@@ -62,6 +71,14 @@ def case(device, model, ranks, recompute, offload="none", **others):
         case(CPU, "bert2bert", 1, "block"),
         case(CPU, "bert2bert", 2, "none", model__lora=LORA["model.lora"], memory__keep_gathered=False),
         case(CPU, "flan", 3, "block", "all", optimizer__name="adafactor", train__micro_batch_size=1),
+        case(CPU, "bart", 1, "selective"),
+        case(CPU, "umt5", 1, {"segments": 2}),
+        case(CPU, "phi3", 1, "none"),
+        case(CPU, "gemma4", 2, "block", "all"),
+        case(CPU, "t5gemma", 1, "block", model__lora=LORA["model.lora"]),
+        case(CPU, "t5gemma2", 1, "selective"),
+        case(CPU, "qwen3.5", 1, "block", train__micro_batch_size=8),
+        case(CUDA_BF16, "qwen3.5", 1, "selective"),
         case(CUDA_BF16, "t5", 1, "block", optimizer__name="adafactor"),
         case(CUDA_BF16, "flan", 1, "selective", "all"),
         case(CUDA_BF16, "qwen3", 1, "none"),
@@ -74,16 +91,23 @@ def test_the_plan_is_just_above_the_measured_peak(tmp_path, device, model, ranks
     assert run.peak_bytes() <= planned <= 1.05 * run.peak_bytes() + ALLOWANCE[run.settings["train.device"]]
 
 
-@pytest.mark.parametrize("device", [CPU, CPU_BF16])
-def test_the_plan_covers_generation(tmp_path, device):
-    rows = [{"input_ids": [7] * 20, "labels": [-100] * 19 + [8]}] * 4
+def test_the_plan_covers_rows_of_several_tiles_of_attention(tmp_path):
+    run = sized_run(tmp_path, "gemma3", CPU, {"train.batch_size": 1, "train.micro_batch_size": 1}, length=600)
+    planned = run.plan()["device"]["total"]
+    run.train()
+    assert run.peak_bytes() <= planned <= 1.05 * run.peak_bytes() + ALLOWANCE["cpu"]
+
+
+@pytest.mark.parametrize(("device", "model"), [(CPU, "llama"), (CPU_BF16, "llama"), (CPU, "qwen3.5"), (CPU, "phi3")])
+def test_the_plan_covers_generation(tmp_path, device, model):
+    rows = [{"input_ids": [7] * 18, "labels": [-100] * 17 + [8]}] * 4
     evaluation = {
         "data.eval": write_jsonl(tmp_path / "eval.jsonl", rows),
         "eval.metrics": ["bleu"],
         "eval.num_beams": 3,
     }
     run = sized_run(
-        tmp_path, "llama", device, evaluation | {"eval.max_new_tokens": 90, "memory.keep_gathered": False}, length=4
+        tmp_path, model, device, evaluation | {"eval.max_new_tokens": 90, "memory.keep_gathered": False}, length=4
     )
     planned = run.plan("--nproc", 2)["device"]["total"]
     run.train_on(2)

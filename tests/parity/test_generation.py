@@ -25,6 +25,8 @@ NEW_TOKENS = 12
 def expected_ids(model, prompt, beams):
     ids = torch.tensor([prompt])
     options = {"max_new_tokens": NEW_TOKENS, "num_beams": beams, "do_sample": False}
+    if reference.has_long_rope(model):
+        options["use_cache"] = False  # Its cache does not survive the change of frequencies.
     output = model.generate(ids, attention_mask=torch.ones_like(ids), **options)[0].tolist()
     return output[1 if model.config.is_encoder_decoder else len(prompt) :]
 
@@ -100,7 +102,9 @@ def ids_of(lines):
     return [[int(word) for word in line["output"].split()] for line in lines]
 
 
-@pytest.mark.parametrize(("device", "model"), cases([CPU], *FAMILIES, "qwen2", "m2m100") + cases([CUDA], "t5"))
+@pytest.mark.parametrize(
+    ("device", "model"), cases([CPU], *FAMILIES, "qwen2", "m2m100", "mistral") + cases([CUDA], "t5")
+)
 def test_every_family_during_training(tmp_path, device, model):
     run, prompts = evaluating_run(tmp_path, model, device, beams=2)
     run.train()
@@ -119,7 +123,7 @@ def test_bf16_takes_a_best_token_within_its_rounding(tmp_path, device, model):
     trained = reference.load(run.model)
     for prompt, output in zip(prompts, ids_of(predictions(run)), strict=True):
         if TINY_MODELS[model].has_encoder:
-            decoded = [trained.config.decoder_start_token_id, *output[:-1]]
+            decoded = [trained.generation_config.decoder_start_token_id, *output[:-1]]
             logits = trained(torch.tensor([prompt]), decoder_input_ids=torch.tensor([decoded])).logits[0]
         else:
             logits = trained(torch.tensor([prompt + output[:-1]])).logits[0, len(prompt) - 1 :]
@@ -127,7 +131,7 @@ def test_bf16_takes_a_best_token_within_its_rounding(tmp_path, device, model):
         assert shortfall.max() < 0.2 * logits.std()
 
 
-@pytest.mark.parametrize("model", ["flan", "llama3"])
+@pytest.mark.parametrize("model", ["flan", "llama3", "t5gemma", "gemma4"])
 def test_ranks_gather_once_or_split_the_model(tmp_path, model):
     alone, gathered, split = (evaluating_run(tmp_path / name, model, CPU, beams=2)[0] for name in "abc")
     scattered = setting("memory.keep_gathered=false")

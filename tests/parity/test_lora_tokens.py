@@ -50,7 +50,7 @@ def open_with_peft(run, model):
         base.resize_token_embeddings(VOCABULARY + 2)
         return PeftModel.from_pretrained(base, run.model).eval()
     auto = AutoPeftModelForSeq2SeqLM if TINY_MODELS[model].has_encoder else AutoPeftModelForCausalLM
-    return auto.from_pretrained(run.model).eval()
+    return auto.from_pretrained(run.model, attn_implementation="eager").eval()
 
 
 @pytest.mark.parametrize("model", ["t5", "gpt2", "llama"])
@@ -67,7 +67,9 @@ def test_training(tmp_path, model):
     torch.testing.assert_close(run.weights(), weights, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("model", ["t5", "flan", "llama", "qwen3", "bert2bert", "mbart"])
+@pytest.mark.parametrize(
+    "model", ["t5", "flan", "llama", "qwen3", "bert2bert", "mbart", "gemma3", "gemma4", "t5gemma", "t5gemma2"]
+)
 def test_the_adapter_and_its_merge_are_the_trained_model(tmp_path, model):
     run, rows = run_with_tokens(tmp_path, model, changes={"data.eval": tmp_path / "train.jsonl"})
     assert ("spare rows" in run.train().stderr) == (model == "flan")

@@ -37,6 +37,8 @@ def assert_trains_like_transformers(run: Run):
 
     run.train()
     steps, trained = run.steps(), run.weights()
+    if hasattr(model, "vision_tower") or "text_config" in model.config.sub_configs:
+        trained = reference.weights(reference.load(run.model))  # Its files name tensors otherwise than its modules.
     exact = run.settings["train.precision"] == "fp32"
     assert column(steps, "label_tokens") == column(expected_steps, "label_tokens")
     assert column(steps, "loss") == pytest.approx(column(expected_steps, "loss"), rel=1e-4 if exact else 1e-2)

@@ -7,22 +7,35 @@ from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedModel
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoModelForSeq2SeqLM,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
 from transformers.optimization import Adafactor, get_scheduler
 from transformers.trainer_pt_utils import LabelSmoother
 
 from support.runner import Row
 
 IGNORED = -100
+SAVED_BUFFERS = ("final_logits_bias", "layer_scalar")
 
 
 def model_class(config: PreTrainedConfig) -> Any:
+    if "text_config" in config.sub_configs:
+        return AutoModelForImageTextToText
     return AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
 
 
 def load(source: str | Path) -> PreTrainedModel:
-    model, report = model_class(AutoConfig.from_pretrained(source)).from_pretrained(
-        source, dtype=torch.float32, output_loading_info=True
+    config = AutoConfig.from_pretrained(source)
+    # Transformers' default attention leaves out the soft cap, and lets UMT5's decoder see ahead.
+    options = {"attn_implementation": "eager"} if config.model_type in ("gemma2", "t5gemma", "umt5") else {}
+    model, report = model_class(config).from_pretrained(
+        source, dtype=torch.float32, output_loading_info=True, **options
     )
     assert not report["missing_keys"]
     return model.eval()
@@ -31,9 +44,13 @@ def load(source: str | Path) -> PreTrainedModel:
 def weights(model: PreTrainedModel) -> dict[str, torch.Tensor]:
     """A copy of every tensor that a saved model holds; tied ones come once."""
     tensors = dict(model.named_parameters())
-    tensors |= {name: buffer for name, buffer in model.named_buffers() if name == "final_logits_bias"}
+    tensors |= {name: buffer for name, buffer in model.named_buffers() if name.endswith(SAVED_BUFFERS)}
     unsaved = model._keys_to_ignore_on_save or []
     return {name: tensor.detach().clone() for name, tensor in tensors.items() if name not in unsaved}
+
+
+def has_long_rope(model: PreTrainedModel) -> bool:
+    return (getattr(model.config, "rope_parameters", None) or {}).get("rope_type") == "longrope"
 
 
 def label_count(model: PreTrainedModel, rows: list[Row]) -> int:
@@ -42,6 +59,11 @@ def label_count(model: PreTrainedModel, rows: list[Row]) -> int:
 
 
 def batch_loss(model: PreTrainedModel, rows: list[Row], label_smoothing: float = 0) -> torch.Tensor:
+    if len(rows) > 1 and has_long_rope(model):
+        # Transformers would choose the frequencies by the batch's longest row.
+        total = sum(batch_loss(model, [row], label_smoothing) * label_count(model, [row]) for row in rows)
+        return total / label_count(model, rows)
+
     def padded(sequences: list[list[int]], padding: int) -> torch.Tensor:
         return pad_sequence([torch.tensor(sequence) for sequence in sequences], True, padding)
 
@@ -86,7 +108,7 @@ def train(
     `loss_of` a batch takes the place of the cross-entropy.
     """
     for name, parameter in model.named_parameters():
-        frozen = any(fnmatch(name, glob) for glob in settings.get("model.freeze", []))
+        frozen = any(fnmatch(name, glob) for glob in ["*.eoi_embedding", *settings.get("model.freeze", [])])
         is_adapter = "lora_" in name or "trainable_tokens_delta" in name
         parameter.requires_grad_(not frozen and (is_adapter or "model.lora" not in settings))
     trained = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from transformers import AutoConfig, PreTrainedModel
 
+from support import llama_descendants as kin
 from support.devices import CPU, device_settings
-from support.reference import IGNORED, model_class
+from support.llama_descendants import LLAMA, VOCABULARY
+from support.reference import IGNORED, SAVED_BUFFERS, model_class
 from support.runner import Row, Run, write_jsonl
-
-VOCABULARY = 101
 
 # No two sizes are equal and few are even, so that a mixed-up or rounded dimension shows.
 T5 = {
@@ -42,19 +42,6 @@ GPT2 = {
     "eos_token_id": 1,
     # The default suits wide models, and would leave this one's attention uniform.
     "initializer_range": 0.1,
-}
-LLAMA = {
-    "model_type": "llama",
-    "vocab_size": VOCABULARY,
-    "hidden_size": 24,
-    "intermediate_size": 37,
-    "num_attention_heads": 6,
-    "num_key_value_heads": 2,
-    "head_dim": 10,
-    "num_hidden_layers": 3,
-    "max_position_embeddings": 211,
-    "initializer_range": 0.2,
-    "attention_dropout": 0.1,
 }
 LLAMA3_ROPE = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 YARN_ROPE = {"rope_type": "yarn", "factor": 4.0}
@@ -112,7 +99,7 @@ class TinyModel:
 
     @property
     def has_encoder(self) -> bool:
-        return self.architecture["model_type"] not in ("gpt2", "llama", "qwen2", "qwen3")
+        return any(key in self.architecture for key in ("d_model", "encoder"))
 
     @property
     def embeddings(self) -> list[str]:
@@ -128,8 +115,14 @@ class TinyModel:
             # Norms start at one and biases at zero, where leaving them out would go unnoticed.
             for vector in (parameter for parameter in model.parameters() if parameter.dim() == 1):
                 vector += 0.1 * torch.randn_like(vector)
-            if hasattr(model, "final_logits_bias"):
-                model.final_logits_bias += 0.1 * torch.randn_like(model.final_logits_bias)
+            for name, tensor in model.state_dict().items():
+                if name.endswith(SAVED_BUFFERS):
+                    tensor += 0.1 * torch.randn_like(tensor)
+                if name.endswith("q_norm.weight") and config.model_type.startswith("gemma4"):
+                    tensor *= len(tensor) ** -0.5  # Gemma 4 leaves the scaling of scores to this gain.
+                if name.endswith("A_log"):
+                    # From heads that remember a whole row to heads that forget within a few tokens.
+                    tensor.copy_(torch.linspace(-6, 1, len(tensor)))
         if self.separate_head:
             # Transformers ties every new T5, whatever its config says, but keeps a head that a file stores apart.
             model.lm_head.weight = torch.nn.Parameter(0.3 * torch.randn_like(model.lm_head.weight))
@@ -178,6 +171,24 @@ TINY_MODELS = {
         BART | MARIAN_IDS | {"model_type": "marian", "scale_embedding": True, "activation_function": "swish"}
     ),
     "m2m100": TinyModel(BART | NO_LAYER_DROP | {"model_type": "m2m_100"}),
+    "umt5": TinyModel(FLAN | {"model_type": "umt5"}, separate_head=True),
+    "qwen2-window": TinyModel(
+        LLAMA | {"model_type": "qwen2", "use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1}
+    ),
+    "mistral": TinyModel(kin.MISTRAL),
+    "ministral": TinyModel(kin.MISTRAL | {"model_type": "ministral", "layer_types": [kin.FULL, *[kin.SLIDING] * 2]}),
+    "mistral3": TinyModel(kin.multimodal("mistral3", kin.MINISTRAL3, kin.IMAGE_TOWER, tie_word_embeddings=False)),
+    "phi3": TinyModel(kin.PHI3),
+    "gemma2": TinyModel(kin.GEMMA2),
+    "gemma3-text": TinyModel(kin.GEMMA3),
+    "gemma3": TinyModel(kin.multimodal("gemma3", kin.GEMMA3, kin.IMAGE_TOWER, mm_tokens_per_image=4)),
+    "gemma4": TinyModel(kin.multimodal("gemma4", kin.GEMMA4, kin.TOWER | {"position_embedding_size": 4})),
+    "gemma4-unified": TinyModel(kin.multimodal("gemma4_unified", kin.LARGE_GEMMA4, None)),
+    "t5gemma": TinyModel(kin.T5GEMMA),
+    "t5gemma2": TinyModel(kin.t5gemma2(kin.GEMMA3_STACK)),
+    # Its rows span three chunks of the delta rule.
+    "qwen3.5": TinyModel(kin.multimodal("qwen3_5", kin.QWEN3_5, kin.QWEN_TOWER), longest_row=150),
+    "qwen3.5-text": TinyModel(kin.QWEN3_5 | {"tie_word_embeddings": True}),
     # These head sizes take the fused GPU kernels, and the rows span more than one of their tiles.
     "flan-head64": TinyModel(FLAN | WIDE_T5 | {"d_kv": 64}, separate_head=True, longest_row=203),
     "t5-head128": TinyModel(T5 | WIDE_T5 | {"d_kv": 128}, longest_row=203),
@@ -187,10 +198,16 @@ TINY_MODELS = {
     "marian-head64": TinyModel(
         BART | MARIAN_IDS | WIDE_BART | {"model_type": "marian", "scale_embedding": True}, longest_row=203
     ),
+    "t5gemma2-head256": TinyModel(kin.t5gemma2(kin.FUSED_GEMMA3), longest_row=139),
+    "gemma4-head512": TinyModel(kin.FUSED_GEMMA4, longest_row=139),
+    "qwen3.5-head192": TinyModel(kin.FUSED_QWEN3_5, longest_row=139),
 }
-FAMILIES = ["t5", "gpt2", "bert2bert", "qwen3", "bart"]
+FAMILIES = [
+    *("t5", "gpt2", "bert2bert", "qwen3", "bart", "umt5", "phi3"),
+    *("gemma3", "gemma4", "t5gemma", "t5gemma2", "qwen3.5"),
+]
 LORA = {"model.lora": {"rank": 3, "alpha": 5, "dropout": 0.2}}
-FUSED_MODELS = ["flan-head64", "t5-head128", "gpt2-head64", "qwen3-head64", "bert2bert-head64", "marian-head64"]
+FUSED_MODELS = [name for name in TINY_MODELS if "-head" in name]
 
 
 def tiny_run(folder: Path, model: str, device: str = CPU, settings: Mapping[str, Any] | None = None) -> Run:
