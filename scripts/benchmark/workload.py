@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmark.flops import MULTIPLY_ADDS
+
 LEARNING_RATE = 1e-5
 WEIGHT_DECAY = 0.01
 MAX_GRAD_NORM = 1.0
@@ -53,36 +55,10 @@ class Workload:
 
     def model_flops(self) -> int:
         """A step's matrix products on real tokens, with nothing recomputed and causal attention counted as half."""
-        counts = {"t5": t5_multiply_adds, "gpt2": gpt2_multiply_adds, "llama": llama_multiply_adds}
-        count = counts[self.architecture["model_type"]]
+        count = MULTIPLY_ADDS[self.architecture["model_type"]]
         forward = sum(count(self.architecture, inputs, labels) for inputs, labels in self.lengths())
         # Two operations a multiply-add, and a backward pass of twice the forward pass.
         return 6 * forward
-
-
-def t5_multiply_adds(config: dict[str, Any], source: int, target: int) -> int:
-    width, inner = config["d_model"], config["num_heads"] * config["d_kv"]
-    projection = width * inner
-    feed_forward = width * config["d_ff"] * (3 if config["feed_forward_proj"].startswith("gated") else 2)
-    encoder_layer = source * (4 * projection + feed_forward) + 2 * inner * source * source
-    cross_attention = 2 * projection * (source + target) + 2 * inner * source * target
-    decoder_layer = target * (4 * projection + feed_forward) + inner * target * target + cross_attention
-    head = target * width * config["vocab_size"]
-    return int(config["num_layers"] * encoder_layer + config["num_decoder_layers"] * decoder_layer + head)
-
-
-def gpt2_multiply_adds(config: dict[str, Any], length: int, _labels: int) -> int:
-    width = config["n_embd"]
-    layer = length * 12 * width * width + width * length * length
-    return int(config["n_layer"] * layer + length * width * config["vocab_size"])
-
-
-def llama_multiply_adds(config: dict[str, Any], length: int, _labels: int) -> int:
-    width, heads = config["hidden_size"], config["num_attention_heads"]
-    head_size = config.get("head_dim", width // heads)
-    projections = 2 * (heads + config["num_key_value_heads"]) * head_size + 3 * config["intermediate_size"]
-    layer = length * width * projections + heads * head_size * length * length
-    return int(config["num_hidden_layers"] * layer + length * width * config["vocab_size"])
 
 
 WORKLOADS = {

@@ -11,14 +11,22 @@ from benchmark.bench import OUT_OF_MEMORY, Bench
 from benchmark.measurement import OURS, PEER, Measurement, Trial, load, save
 from benchmark.table import report
 from benchmark.workload import WORKLOADS, Workload
+from support.llama_descendants import T5GEMMA
 from support.runner import BINARY
 from support.tiny_models import FLAN, GPT2, LLAMA
+
+WINDOWLESS_T5GEMMA = T5GEMMA | {side: T5GEMMA[side] | {"sliding_window": 99} for side in ("encoder", "decoder")}
 
 
 @pytest.mark.parametrize(
     ("architecture", "label_length", "causal_multiply_adds"),
-    [(FLAN, 5, 2 * 2 * 21 * 5**2), (GPT2, 0, 3 * 2 * 21 * 16**2), (LLAMA, 0, 3 * 2 * 60 * 16**2)],
-    ids=["flan", "gpt2", "llama"],
+    [
+        (FLAN, 5, 2 * 2 * 21 * 5**2),
+        (GPT2, 0, 3 * 2 * 21 * 16**2),
+        (LLAMA, 0, 3 * 2 * 60 * 16**2),
+        (WINDOWLESS_T5GEMMA, 5, 3 * 2 * 60 * 5**2),
+    ],
+    ids=["flan", "gpt2", "llama", "t5gemma"],
 )
 def test_flops_are_those_that_pytorch_counts(architecture, label_length, causal_multiply_adds):
     workload = Workload("tiny", "cpu", architecture, {}, rows=3, input_length=16, label_length=label_length)
@@ -27,7 +35,7 @@ def test_flops_are_those_that_pytorch_counts(architecture, label_length, causal_
         model(**peer.padded_batch(workload, 0, "cpu")).loss.backward()
     # PyTorch counts the masked half of causal attention too.
     # So it does the one small product that gives rotary angles.
-    angles = 16 * architecture.get("head_dim", 0)
+    angles = (16 + label_length) * architecture.get("decoder", architecture).get("head_dim", 0)
     assert workload.model_flops() == counter.get_total_flops() - angles - 6 * workload.rows * causal_multiply_adds // 2
 
 
