@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include <numbers>
+
 #include "ops/dispatch.h"
 #include "ops/kernels/attention.h"
 #include "ops/kernels/cached_attention.h"
@@ -101,9 +103,11 @@ struct Problem {
     const double seen = std::min(sequences.keys->longest / (spec.causal ? 2.0 : 1.0),
                                  spec.visible().before + spec.visible().after + 1.0);
     const double pairs = static_cast<double>(projected.own.size(0)) * seen;
-    constexpr double kSlowerThanPlainProducts = 2;
+    // Where the model computes in bf16 on a GPU, the twin still does in fp32, with no tensor cores.
+    const double slower_than_plain_products = fused_on_gpu(projected.own) && !fused() ? 16 : 2;
     backend_of(projected.own.device())
-        .count(&Work::flops, 2 * products * pairs * static_cast<double>(projected.inner()) * kSlowerThanPlainProducts);
+        .count(&Work::flops,
+               2 * products * pairs * static_cast<double>(projected.inner()) * slower_than_plain_products);
   }
 
   /// The result's `extra` has the log sums, if the backward pass needs them.
@@ -155,7 +159,8 @@ struct Problem {
 Product merge(const Product& first, const Product& second) {
   const at::Tensor log_sums = at::logaddexp2(first.extra, second.extra);
   const auto share_of = [&](const Product& part) {
-    return part.out.unflatten(1, {log_sums.size(0), -1}) * (part.extra - log_sums).exp2_().t().unsqueeze(2);
+    return part.out.unflatten(1, {log_sums.size(0), -1}) *
+           (part.extra - log_sums).mul_(std::numbers::ln2).exp_().t().unsqueeze(2);
   };
   return {first.out.new_empty(first.out.sizes()).copy_(share_of(first).add_(share_of(second)).flatten(1)), log_sums};
 }
@@ -164,6 +169,7 @@ Product merge(const Product& first, const Product& second) {
 
 Value attention(Tape& tape, const Value& projected, const Value& other_projected, const Value& bias,
                 AttendedSequences sequences, const AttentionSpec& spec) {
+  TORCH_INTERNAL_ASSERT(spec.soft_cap == 0 || !bias.data.defined());
   const Problem problem{{projected.data, other_projected.data, spec.heads, spec.key_heads},
                         bias.data,
                         sequences,

@@ -97,10 +97,18 @@ torch::jit::Stack results_of(const c10::OperatorHandle& op, const torch::jit::St
   return stack;
 }
 
+/// On a card, ATen compiles these with NVRTC when they are first used, and that fails where only wheels are installed.
+void refuse_if_compiled_at_run_time(const std::string& name) {
+  for (const char* op : {"exp2", "erfc", "erfinv", "lgamma", "digamma", "sinc", "prod", "i0", "special_"}) {
+    TORCH_CHECK(!name.starts_with(std::string("aten::") + op), name, " would need NVRTC; compute it from other ops");
+  }
+}
+
 /// An op that only fills tensors which it is given is queued. Any other has results whose sizes only the CPU's code
 /// knows, so its stream catches up and it runs at once, which is a moment at which a GPU could have run it too.
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
+  refuse_if_compiled_at_run_time(schema.name());
   const std::vector<c10::IValue> arguments = torch::jit::pop(*stack, schema.arguments().size());
   torch::jit::Stack call;
   std::vector<at::Tensor> filled;
