@@ -23,11 +23,11 @@ struct AttentionShape {
   static constexpr int64_t kHeads = 6;
 
   std::vector<int32_t> query_lengths;
-  std::vector<int32_t> key_lengths;  ///< Empty for self-attention.
-  int64_t head_size;
-  bool causal;
-  int64_t flat_distance;  ///< 0 for no bias.
-  double dropout_rate;
+  std::vector<int32_t> key_lengths = {};  ///< Empty for self-attention.
+  int64_t head_size = 0;
+  bool causal = false;
+  int64_t flat_distance = 0;  ///< 0 for no bias.
+  double dropout_rate = 0;
   bool portable = false;
   int64_t key_heads = kHeads;
   ops::Window window = {};

@@ -60,18 +60,35 @@ Compare of_attention(int64_t head_size) {
                    attention_case({{5, 70}, {70, 5}, head_size, false, 0, 0.1})});
 }
 
-/// With a window in one direction and in both, and as one half of a merged attention.
+/// With a window that skips tiles, with one in both directions, and as the two halves of a merged attention.
 Compare of_general_attention(int64_t head_size) {
-  return of_cases({attention_case({{150, 5}, {}, head_size, true, 0, 0.1, false, 2, {.before = 70}, 2}),
-                   attention_case({{70, 5}, {}, head_size, false, 0, 0, false, 3, {9, 20}}),
-                   attention_case({{5, 70}, {70, 5}, head_size, true, 0, 0, false, 1, {}, 0, true})});
+  return of_cases(
+      {attention_case({.query_lengths = {270, 5},
+                       .head_size = head_size,
+                       .causal = true,
+                       .dropout_rate = 0.1,
+                       .key_heads = 2,
+                       .window = {.before = 20},
+                       .soft_cap = 2}),
+       attention_case(
+           {.query_lengths = {70, 5}, .head_size = head_size, .key_heads = 3, .window = {9, 20}, .soft_cap = 50}),
+       attention_case({.query_lengths = {5, 30},
+                       .key_lengths = {70, 5},
+                       .head_size = head_size,
+                       .causal = true,
+                       .key_heads = 1,
+                       .merged = true})});
 }
 
-Compare of_cached_attention(int64_t uncapped_size, int64_t grouped_size, double soft_cap) {
-  return [=](c10::Device gpu) {
+struct CachedShape {
+  int64_t head_size, key_heads;
+  double soft_cap = 0;
+};
+
+Compare of_cached_attention(std::vector<CachedShape> shapes) {
+  return [shapes = std::move(shapes)](c10::Device gpu) {
     Comparisons results;
-    for (const auto& [head_size, key_heads] : {std::pair{uncapped_size, AttentionShape::kHeads}, {grouped_size, 2}}) {
-      const double cap = head_size == grouped_size ? soft_cap : 0;
+    for (const auto& [head_size, key_heads, cap] : shapes) {
       results.push_back({cached_attention_result(head_size, key_heads, cap, gpu, at::kBFloat16),
                          cached_attention_result(head_size, key_heads, cap, at::kCPU, at::kDouble), kBf16Tolerance});
     }
@@ -87,12 +104,13 @@ std::map<std::string, Check> make_checks() {
       {"adamw", {kSm90a, compare_adamw}},
       {"attention (heads of 64)", {kSm90a, of_attention(64)}},
       {"attention (heads of 128)", {kSm90a, of_attention(128)}},
-      {"cached attention", {kSm90a, of_cached_attention(64, 136, 0)}},
-      {"cached attention (general)", {kEmulatorOnly, of_cached_attention(512, 136, 2)}},
+      {"cached attention", {kSm90a, of_cached_attention({{64, AttentionShape::kHeads}, {136, 2}})}},
+      {"cached attention (general)",
+       {kEmulatorOnly, of_cached_attention({{512, AttentionShape::kHeads}, {136, 2, 2}})}},
       {"column sums", {kSm90a, of_cases({biased_linear_case(301, 16, 520)})}},
       {"cross entropy", {kSm90a, of_cases({loss_case(5, 1, 8250, 8256, 0), loss_case(5, 1, 61, 64, 0.1)})}},
       {"cross entropy (soft cap)",
-       {kEmulatorOnly, of_cases({loss_case(5, 1, 8250, 8256, 0, 3), loss_case(5, 1, 61, 64, 0.1, 3)})}},
+       {kEmulatorOnly, of_cases({loss_case(5, 1, 8250, 8256, 0, 30), loss_case(5, 1, 61, 64, 0.1, 3)})}},
       {"dropout", {kSm90a, of_cases({dropout_case(7, 520, false), dropout_case(7, 520, true)})}},
       // In float64, which keeps the twins' products away from TF32.
       {"dropout masks",

@@ -6,7 +6,7 @@
 namespace ckpt::testing {
 
 TEST_CASE("the host never waits for the GPU inside a bf16 step") {
-  const char* architecture = GENERATE(kTinyT5, kTinyGpt2, kTinyQwen3);
+  const char* architecture = GENERATE(kTinyT5, kTinyGpt2, kTinyQwen3, kTinyQwen35, kTinyGemma4);
   const Offload offload = GENERATE(Offload::kNone, Offload::kAll);
   TinyRun run(architecture, first_gpu(), at::kBFloat16, {1, {Recompute::kBlock}, offload}, {});
   forbid_host_waits(true);

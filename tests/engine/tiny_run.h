@@ -15,6 +15,13 @@ inline constexpr const char* kTinyQwen3 =
     R"({"model_type": "qwen3", "vocab_size": 53, "hidden_size": 24, "head_dim": 64,
     "num_attention_heads": 4, "num_key_value_heads": 2, "intermediate_size": 40, "num_hidden_layers": 3})";
 
+inline constexpr const char* kTinyQwen35 = R"({"model_type": "qwen3_5_text", "vocab_size": 53, "hidden_size": 24,
+    "head_dim": 64, "num_attention_heads": 2, "num_key_value_heads": 1, "intermediate_size": 40, "num_hidden_layers": 4,
+    "linear_num_key_heads": 1, "linear_num_value_heads": 2, "linear_key_head_dim": 8, "linear_value_head_dim": 8})";
+inline constexpr const char* kTinyGemma4 = R"({"model_type": "gemma4_text", "vocab_size": 53, "hidden_size": 24,
+    "head_dim": 32, "num_attention_heads": 2, "num_key_value_heads": 1, "intermediate_size": 40, "num_hidden_layers": 2,
+    "sliding_window": 3, "vocab_size_per_layer_input": 53, "hidden_size_per_layer_input": 8})";
+
 /// A random model that trains on fixed rows, two micro-batches a step.
 class TinyRun {
  public:

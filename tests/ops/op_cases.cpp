@@ -139,10 +139,33 @@ std::vector<OpCase> general_attention_cases() {
   std::vector<OpCase> cases;
   for (const bool portable : {false, true}) {
     for (const auto& [padded, whole] : {std::pair{32, 64}, {88, 128}, {200, 256}}) {
-      cases.push_back(attention_case({lengths, {}, whole, true, 0, 0.1, portable, 2, {.before = 70}, 2}));
-      cases.push_back(attention_case({lengths, {}, padded, false, 0, 0, portable, 3, {5, 66}}));
-      cases.push_back(attention_case({{5, 70}, {129, 1}, padded, false, 0, 0.1, portable, 1, {}, 2}));
-      cases.push_back(attention_case({{130, 3}, {9, 65}, whole, true, 0, 0.1, portable, 2, {.before = 9}, 0, true}));
+      const std::vector<AttentionShape> shapes{
+          {.query_lengths = lengths,
+           .head_size = whole,
+           .causal = true,
+           .dropout_rate = 0.1,
+           .key_heads = 2,
+           .window = {.before = 60},
+           .soft_cap = 2},
+          {.query_lengths = lengths, .head_size = padded, .key_heads = 3, .window = {5, 66}},
+          {.query_lengths = {5, 70},
+           .key_lengths = {129, 1},
+           .head_size = padded,
+           .dropout_rate = 0.1,
+           .key_heads = 1,
+           .soft_cap = 50},
+          {.query_lengths = {130, 3},
+           .key_lengths = {9, 65},
+           .head_size = whole,
+           .causal = true,
+           .dropout_rate = 0.1,
+           .key_heads = 2,
+           .window = {.before = 9},
+           .merged = true}};
+      for (AttentionShape shape : shapes) {
+        shape.portable = portable;
+        cases.push_back(attention_case(shape));
+      }
     }
   }
   return cases;
