@@ -79,6 +79,7 @@ struct Backward {
 }  // namespace
 
 NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, double dropout_rate, const Norm& norm) {
+  TORCH_INTERNAL_ASSERT(!norm.unit_offset || !norm.shift.value.defined());
   const Dropout mask = tape.dropout(dropout_rate);
   at::Tensor sum = stream.data;
   twin::Normed result;

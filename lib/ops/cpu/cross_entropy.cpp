@@ -64,14 +64,17 @@ CKPT_VECTORIZED void cap_row(float* logits, int classes, float soft_cap, float* 
 }  // namespace
 
 void run(const CrossEntropy<float>& args) {
-#pragma omp parallel for
-  for (int64_t row = 0; row < args.rows; ++row) {
-    float* logits = args.logits + row * args.stride;
+#pragma omp parallel
+  {
     std::vector<float> slopes(args.soft_cap != 0 ? args.classes : 0);
-    if (!slopes.empty()) cap_row(logits, args.classes, args.soft_cap, slopes.data());
-    args.losses[row] =
-        row_loss(logits, args.classes, args.stride, args.labels[row], args.smoothing, args.gradient_scale);
-    for (size_t index = 0; index < slopes.size(); ++index) logits[index] *= slopes[index];
+#pragma omp for
+    for (int64_t row = 0; row < args.rows; ++row) {
+      float* logits = args.logits + row * args.stride;
+      if (!slopes.empty()) cap_row(logits, args.classes, args.soft_cap, slopes.data());
+      args.losses[row] =
+          row_loss(logits, args.classes, args.stride, args.labels[row], args.smoothing, args.gradient_scale);
+      for (size_t index = 0; index < slopes.size(); ++index) logits[index] *= slopes[index];
+    }
   }
 }
 

@@ -27,8 +27,8 @@ CKPT_VECTORIZED void write_patch_row(AttentionDropoutFactors args, int head, int
     std::array<uint32_t, 16 * 8> words{};
     std::array<RandomWords, 32> calls;
     for (int lane = 0; lane < 32; ++lane) {
-      calls[lane] = args.dropout.attention_words(args.sequence, head, args.first_query / 16 + query_patch,
-                                                 args.first_key / 16 + key_patch, lane);
+      calls[lane] = args.dropout.attention_words(args.sequence, head, args.first_query / kDropoutPatch + query_patch,
+                                                 args.first_key / kDropoutPatch + key_patch, lane);
     }
     for (int lane = 0; lane < 32; ++lane) {
       const int first = lane / 4 * 8 + lane % 4;

@@ -30,8 +30,9 @@ struct ChunkOrder {
   int64_t chunks() const { return std::ssize(tokens) / kDeltaChunkTokens; }
 
   std::vector<Span> spans;
-  std::vector<int64_t> tokens;  ///< [chunks, kDeltaChunkTokens]. Past a sequence's end stands the number of all tokens.
-  std::vector<int32_t> ranks;   ///< By sequence.
+  /// [chunks, kDeltaChunkTokens]: indices of packed tokens. Padding has the index one past the last token.
+  std::vector<int64_t> tokens;
+  std::vector<int32_t> ranks;  ///< By sequence.
 };
 
 }  // namespace ckpt::ops

@@ -17,7 +17,7 @@ at::Tensor decay(const at::Tensor& exponents) {
 /// diagonal blocks into that of a block twice their size, which is as stable as forward substitution.
 at::Tensor unit_lower_inverse(const at::Tensor& lower) {
   const at::Tensor places = at::arange(kDeltaChunkTokens, lower.options().dtype(at::kInt));
-  // Its highest bit is the size of the largest aligned blocks that part a row from a column.
+  // Row and column lie in neighbouring blocks of a size, which one round joins, if that size is the top bit of this.
   const at::Tensor apart = places.unsqueeze(1).bitwise_xor(places);
   const auto between_blocks_of = [&](int64_t size) { return lower * apart.ge(size).bitwise_and_(apart.lt(2 * size)); };
   at::Tensor inverse = between_blocks_of(1).neg_();
@@ -59,7 +59,7 @@ at::Tensor Chunks::of_sequences(const at::Tensor& all, const ChunkOrder::Run& ru
   return all.narrow(0, run.first_rank * heads_, run.count * heads_);
 }
 
-/// `use` works in place, so a rehearsal may skip all but one.
+/// `use` allocates nothing, so a rehearsal loses nothing by making one call for all.
 void Chunks::for_each_run(bool backwards, const std::function<void(const ChunkOrder::Run&)>& use) const {
   backend_of(in_.key.device()).repeat(runs_.size(), [&](size_t index) {
     use(runs_[backwards ? runs_.size() - 1 - index : index]);
@@ -105,7 +105,8 @@ ChunkOperands Chunks::backward(const at::Tensor& out_gradient, const at::Tensor&
   ChunkOperands gradients;
   gradients.value = of_scaled_errors * in_.beta;
   gradients.beta = row_dots(of_scaled_errors, errors).add_(row_dots(of_system, overlaps_));
-  // Through the states first. Each of these three carries one decay, whose gradient is its dot with the operand.
+  // First the parts that come through the states: of the query, the key that reads, and the key that writes. Each
+  // carries one decay, and the gradient of that decay's log is the part's dot with its operand.
   gradients.query = out_gradient.bmm(starts.mT()).mul_(from_start_);
   gradients.key = gradients.value.bmm(starts.mT()).mul_(from_start_).neg_();
   const at::Tensor of_written_keys = writes.bmm(of_next.mT()).mul_(to_end_);

@@ -5,7 +5,7 @@
 
 // How 64-row tiles lie in shared memory and in registers, and how they get there.
 //
-// A *group* is four warps that work on one tile. In shared memory, a tile is one or two *panels* of 64 rows by 64
+// A *group* is four warps that work on one tile. In shared memory, a tile is one or more *panels* of 64 rows by 64
 // bf16 columns. Each 128-byte row has its 16-byte chunks permuted by XOR with the row number: that is the layout
 // Hopper's matrix instructions read, and it also frees `ldmatrix` of bank conflicts.
 

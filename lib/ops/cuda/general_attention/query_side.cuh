@@ -113,7 +113,7 @@ __global__ void __launch_bounds__(Plan::kThreads, Plan::kBlocks)
           query < sweep.own_rows() ? forward.log_sums[sweep.place.first_statistic(forward) + query] : INFINITY;
       dots[half] = padded_row_dot(sweep.query_side(forward.out), out_gradient, query);
     }
-    // See exact_row_dots.
+    // Then the dots can come from the weights themselves, with none of the rounding of `out`.
     const bool one_tile_has_all_keys = sweep.first_tile + 1 == sweep.end_tile && !general.rule.shares_softmax;
 
     Fragment query_gradient[kPanels] = {};

@@ -88,7 +88,7 @@ struct Sweep {
   }
 
   /// Under a soft cap, replaces each product by its tanh. Then sets those of hidden pairs, and of streamed rows past
-  /// the end, to minus infinity.
+  /// the end, to minus infinity. The quick tanh is good to 11 bits, and so finer than the bf16 score in Transformers.
   __device__ void cap_and_mask(Fragment& scores, int tile) const {
     if (cap_scale != 0) {
 #pragma unroll
