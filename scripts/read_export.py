@@ -32,7 +32,9 @@ def read_model(folder: str, prompts: list[str], rows: list[dict[str, list[int]]]
     tokenizer: Any = AutoTokenizer.from_pretrained(folder)
     has_encoder = AutoConfig.from_pretrained(folder).is_encoder_decoder
     loader: Any = AutoModelForSeq2SeqLM if has_encoder else AutoModelForCausalLM
-    model, report = loader.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+    model, report = loader.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+    )
     total, count = 0.0, 0
     with torch.no_grad():
         for row in rows:

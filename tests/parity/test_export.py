@@ -13,6 +13,7 @@ from transformers import AutoTokenizer, Qwen2Tokenizer, TokenizersBackend
 from support import reference
 from support.devices import CPU
 from support.export_readers import TRANSFORMERS4_PYTHON, readings
+from support.llama_descendants import T5GEMMA
 from support.runner import Run, assert_same_bytes, ckpt_train, write_jsonl
 from support.tiny_models import LLAMA, TINY_MODELS, TinyModel, tiny_run
 
@@ -20,6 +21,7 @@ T5 = "google-t5/t5-small"
 FLAN_T5 = "google/flan-t5-small"
 GPT2 = "distilbert/distilgpt2"
 BERT = "google-bert/bert-base-uncased"
+BART = "facebook/bart-large-cnn"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 ADDED = ["<room>", "Wohnküche"]
@@ -28,6 +30,8 @@ TEXTS = ["Turn on the light in <room> , please ", "Steps:\n\n1. Go to the  Wohnk
 CHAT = [{"role": "user", "content": TEXTS[0]}, {"role": "assistant", "content": TEXTS[1]}]
 DYNAMIC_ROPE = {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 700.0}}
 MODELS = TINY_MODELS | {"llama-dynamic": TinyModel(LLAMA | DYNAMIC_ROPE)}
+# The two versions end the window of T5Gemma's encoder one token apart.
+MODELS["t5gemma"] = TinyModel(T5GEMMA | {"encoder": T5GEMMA["encoder"] | {"sliding_window": 99}})
 
 # A class saves its tokenizer into the base, as Transformers 5 spells it. Without one, model.tokenizer names the source.
 FAMILY_TOKENIZERS = {
@@ -41,7 +45,16 @@ FAMILY_TOKENIZERS = {
     "qwen2": (Qwen2Tokenizer, SMOLLM2),
     "qwen3": (Qwen2Tokenizer, SMOLLM2),
     "bert2bert": (AutoTokenizer, BERT),
+    "gemma3": (TokenizersBackend, SMOLLM2),
 }
+if TRANSFORMERS4_PYTHON:
+    FAMILY_TOKENIZERS |= {
+        "bart": (AutoTokenizer, BART),
+        "t5gemma": (TokenizersBackend, T5),
+    }
+    FAMILY_TOKENIZERS |= dict.fromkeys(
+        ["mistral", "ministral", "phi3", "gemma2", "gemma3-text"], (TokenizersBackend, SMOLLM2)
+    )
 
 
 def inline_architecture(model):
@@ -91,7 +104,7 @@ def save_base(folder, model):
     tokenizer = (saver or AutoTokenizer).from_pretrained(source)
     architecture = MODELS[model].architecture
     size = {"vocab_size": len(tokenizer)}
-    sides = {side: architecture[side] | size for side in ("encoder", "decoder") if side in architecture}
+    sides = {side: architecture[side] | size for side in ("encoder", "decoder", "text_config") if side in architecture}
     replace(MODELS[model], architecture=architecture | (sides or size)).build().save_pretrained(folder)
     if saver is None:
         return {"model.from": folder, "model.tokenizer": source}
@@ -120,7 +133,9 @@ def assert_read_as_trained(folder, settings, kind):
             assert [start + ids for ids in reading["ids"]] == [ids[:-1] for ids in expected], reading["version"]
     found = readings("model", run.model, prompts=TEXTS, rows=trained)
     for reading in found:
-        assert reading["missing"] == [], reading["version"]
+        # A tower keeps the names that it has in the base, and Transformers 4 does not know those that 5 gives it.
+        unknown = ".vision_tower." if reading is not found[0] else None
+        assert [name for name in reading["missing"] if not unknown or unknown not in name] == [], reading["version"]
         assert reading["loss"] == pytest.approx(run.evaluations()[-1]["eval_loss"], rel=2e-5), reading["version"]
         assert reading["greedy"] == found[0]["greedy"], reading["version"]
     return run
@@ -143,7 +158,7 @@ def test_each_family_is_read_as_it_was_trained(tmp_path, model, added):
         kind = "pairs"
         settings |= {"data.max_source_length": 64, "data.max_target_length": 64}
     run = assert_read_as_trained(tmp_path, settings, kind)
-    assert "rope_parameters" not in json.loads((run.model / "config.json").read_text())
+    assert "rope_parameters" not in (run.model / "config.json").read_text()
     tokenizer = json.loads((run.model / "tokenizer_config.json").read_text())
     assert tokenizer["tokenizer_class"] != "TokenizersBackend"
     assert not isinstance(tokenizer.get("extra_special_tokens"), list)
@@ -182,6 +197,19 @@ def test_an_export_has_all_tokenizer_files_and_only_the_trained_template(tmp_pat
         ),
         ("qwen3", {"num_key_value_heads": None}, {"num_key_value_heads": 6, "rope_theta": 900.0}),
         ("gpt2", {}, {"n_ctx": 211}),
+        (
+            "gemma3-text",
+            {},
+            {"rope_theta": 900.0, "rope_local_base_freq": 50.0, "rope_scaling": {"rope_type": "linear", "factor": 2.0}},
+        ),
+        (
+            "phi3",
+            {},
+            {
+                "partial_rotary_factor": 0.75,
+                "rope_scaling": {"type": "longrope", "short_factor": [1.0, 1.1, 1.3], "long_factor": [1.5, 4.0, 9.0]},
+            },
+        ),
     ],
 )
 def test_config_json_spells_out_what_other_tools_would_miss(tmp_path, model, given, expected):
