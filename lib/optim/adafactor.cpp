@@ -193,8 +193,8 @@ class Adafactor final : public Optimizer {
   explicit Adafactor(const OptimizerSettings& settings) : settings_(settings) {}
 
   OptimizerState state() const override {
-    const auto rows = [](const TensorSpec& tensor) { return std::vector{tensor.elements() / tensor.shape.back()}; };
-    const auto columns = [](const TensorSpec& tensor) { return std::vector{tensor.shape.back()}; };
+    const auto rows = [](const TensorSpec& tensor) { return std::vector{tensor.elements() / row_length(tensor)}; };
+    const auto columns = [](const TensorSpec& tensor) { return std::vector{row_length(tensor)}; };
     return {.replicated = {{"row_moment", rows}, {"column_moment", columns}}};
   }
 

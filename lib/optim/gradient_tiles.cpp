@@ -9,8 +9,8 @@ TiledMatrix::TiledMatrix(const ParameterStore& store, ParameterId parameter, int
   // Each tile gives a sum for each column, and those must stay small beside the matrix.
   constexpr int64_t kFewestTileRows = 32;
   const TensorSpec& tensor = store.model().parameters[id].tensor;
-  TORCH_INTERNAL_ASSERT(tensor.shape.size() <= 2, tensor.name, " is neither a vector nor a matrix");
-  columns = tensor.shape.back();
+  TORCH_INTERNAL_ASSERT(tensor.shape.size() <= 2 || tensor.shape[1] == 1, tensor.name, " is a stack of matrices");
+  columns = row_length(tensor);
   rows = tensor.elements() / columns;
   tile_rows = std::min(rows, std::max(kFewestTileRows, tile_elements / columns));
 }

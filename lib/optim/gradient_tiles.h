@@ -11,7 +11,13 @@
 
 namespace ckpt {
 
-/// A trainable parameter as [rows, columns], of which a vector has one row.
+/// The length of a parameter's rows. A vector is one row. So is a convolution's filter of [channels, 1, taps], since
+/// Transformers' Adafactor keeps a moment for each of its elements.
+inline int64_t row_length(const TensorSpec& tensor) {
+  return tensor.shape.size() == 2 ? tensor.shape[1] : tensor.elements();
+}
+
+/// A trainable parameter as [rows, columns].
 struct TiledMatrix {
   /// A tile has about `tile_elements`.
   TiledMatrix(const ParameterStore& store, ParameterId parameter, int64_t tile_elements);

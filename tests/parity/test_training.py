@@ -108,7 +108,7 @@ def adafactor_run(folder, model, device):
 
 @pytest.mark.parametrize(
     ("device", "model"),
-    cases([CPU], "t5", "gpt2", "bert2bert", "llama")
+    cases([CPU], "t5", "gpt2", "bert2bert", "llama", "qwen3.5-text")
     + cases([CPU_BF16], "flan")
     + cases([CUDA], "t5")
     + cases([CUDA_BF16], "qwen3-head64", emulated=True),
