@@ -104,6 +104,11 @@ std::string write_adapter_config(const Model& model, const LoraSettings& lora, c
               {"fan_in_fan_out", model.adapters.front().transposed},
               {"bias", "none"},
               {"inference_mode", true}};
+  if (!model.loading.class_name.empty()) {
+    // AutoPeftModel then loads the base with that class.
+    config["task_type"] = nullptr;
+    config["auto_mapping"] = {{"base_model_class", model.loading.class_name}, {"parent_library", "transformers"}};
+  }
   for (const TrainedTokens& tokens : model.trained_tokens) {
     for (const std::string& module : tokens.modules) config[kTokensKey][module] = tokens.ids;
   }

@@ -50,6 +50,9 @@ std::string card_of(const RunRecord& record, const std::filesystem::path& run, c
   facts.bases = card_bases(record, settings.model, base);
   if (!model.adapters.empty()) facts.weights = adapter_alone ? WeightsKind::kAdapter : WeightsKind::kMergedAdapter;
   facts.encoder_decoder = model.inputs.encoder_decoder;
+  facts.class_name = model.loading.class_name;
+  facts.needs_eager_attention = model.loading.needs_eager_attention;
+  facts.needs_untying = model.loading.needs_untying;
   facts.has_tokenizer = base.tokenizer() != nullptr;
   if (is_plain_text) facts.prompt = PromptKind::kText;
   if (record.has_conversations) facts.prompt = PromptKind::kChat;

@@ -29,6 +29,7 @@ GemmaStack::GemmaStack(ModelBuilder& builder, const ModelConfig& config, const O
   if (options.is_gemma3 && spec_.soft_cap != 0) {
     config.refuse("attn_logit_softcapping", "Transformers would not apply it in this family; set it to null");
   }
+  if (spec_.soft_cap != 0) builder.model().loading.needs_eager_attention = true;  // Its default has no cap.
   if (spec_.causal && config.flag("use_bidirectional_attention", false)) {
     config.refuse("use_bidirectional_attention", "such a model is an encoder, and writes no text; use a causal one");
   }

@@ -36,6 +36,7 @@ struct Initial {
 /// Whether a pretrained model's files hold a parameter.
 enum class Stored : uint8_t {
   kAlways,
+  kAlwaysThoughInert,
   kMaybe,          ///< It starts random if they do not.
   kWithFewerRows,  ///< It has a row for each token, and tokens have been added.
   kAsAdapter,      ///< Never in the base model.
@@ -49,8 +50,9 @@ struct Parameter {
   BlockId owner;                     ///< The first block that uses it.
   Stored stored = Stored::kAlways;
   /// Transformers' class has it, and so must an export, but never trains it: a buffer, or a weight that the loss does
-  /// not depend on. Files may lack it.
+  /// not depend on. Files may lack it, unless `stored` says otherwise.
   bool inert = false;
+  std::string name_in_transformers = {};  ///< If its files call it otherwise.
 };
 
 /// A pure function of weights, inputs and the tape's random key, with one output.
@@ -98,9 +100,17 @@ struct TrainedTokens {
   }
 };
 
+/// What it takes for Transformers to compute the model that was trained.
+struct TransformersLoading {
+  std::string class_name;  ///< Set if the Auto class for language models would give another, or none.
+  bool needs_eager_attention = false;
+  bool needs_untying = false;  ///< It overrules the config's `tie_word_embeddings`, and then scales the output.
+};
+
 /// A description only: it holds no tensors, and knows nothing of devices, recomputation or checkpoints.
 struct Model {
   std::string config_json;  ///< Its Hugging Face config, which says whether the head is tied.
+  TransformersLoading loading;
   ModelInputs inputs;
   std::vector<Parameter> parameters;
   std::vector<Block> blocks;                        ///< The last one gives the final hidden states.

@@ -199,16 +199,20 @@ std::string prefix_of(const ModelCardFacts& facts) {
 
 std::string loading_code(const ModelCardFacts& facts) {
   const bool is_adapter = facts.weights == WeightsKind::kAdapter;
-  const std::string loader =
+  std::string loader =
       concat(is_adapter ? "AutoPeftModelFor" : "AutoModelFor", facts.encoder_decoder ? "Seq2SeqLM" : "CausalLM");
+  if (!facts.class_name.empty()) loader = is_adapter ? "AutoPeftModel" : facts.class_name;
   Texts imported;
   if (!is_adapter) imported.push_back(loader);
   if (facts.has_tokenizer) imported.emplace_back("AutoTokenizer");
   if (is_adapter && facts.has_tokenizer) imported.emplace_back("GenerationConfig");
-  return concat(is_adapter ? "from peft import " + loader + '\n' : "",
-                around("from transformers import ", join(imported, ", "), "\n"),
-                "\npath = \".\"  # This folder, or its Hub id.\n", "model = ", loader, ".from_pretrained(path)\n",
-                facts.has_tokenizer ? "tokenizer = AutoTokenizer.from_pretrained(path)\n" : "");
+  return concat(
+      is_adapter ? "from peft import " + loader + '\n' : "",
+      around("from transformers import ", join(imported, ", "), "\n"),
+      "\npath = \".\"  # This folder, or its Hub id.\n", "model = ", loader, ".from_pretrained(path",
+      facts.needs_eager_attention ? R"(, attn_implementation="eager")" : "", ")\n",
+      facts.needs_untying ? "model.config.tie_word_embeddings = False  # Or Transformers 5 scales the logits.\n" : "",
+      facts.has_tokenizer ? "tokenizer = AutoTokenizer.from_pretrained(path)\n" : "");
 }
 
 std::string generating_code(const ModelCardFacts& facts) {

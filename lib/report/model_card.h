@@ -24,6 +24,9 @@ struct ModelCardFacts {
   std::vector<ModelCardBase> bases = {};  ///< None for random weights; two for an encoder's BERT and a decoder's.
   WeightsKind weights = WeightsKind::kFull;
   bool encoder_decoder = false;
+  std::string class_name = {};  ///< This and the next two are those of TransformersLoading.
+  bool needs_eager_attention = false;
+  bool needs_untying = false;
   bool has_tokenizer = true;  ///< False if the export holds none, so that it takes token ids only.
   PromptKind prompt = PromptKind::kSource;
 

@@ -83,6 +83,8 @@ class T5Builder {
 
     model.inputs = {true, vocab_size_, std::nullopt, config_.token_id("decoder_start_token_id", pad_id, vocab_size_),
                     pad_id};
+    // Transformers' default attention lets UMT5's decoder see ahead.
+    if (type_ == "umt5") model.loading = {.class_name = "", .needs_eager_attention = true, .needs_untying = !scaled};
     model.first_decoder_block = encoded + 1;
     model.width = width_;
     model.leftovers = {"decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"};
