@@ -9,8 +9,10 @@ namespace ckpt {
 
 FileContents processor_files(const ModelFiles& files);
 
-/// Appends the base's tensors that the model carries, and its processor's files. InputError at once if a tensor could
-/// not be read later.
+/// Those in the base's files. InputError now, rather than during an export, if one cannot be read.
+std::vector<TensorSpec> carried_tensors(const Model& model, ExportBase& base);
+
+/// Appends those, and the processor's files.
 void add_carried_parts(const Model& model, ExportBase& base, ModelExport& exported);
 
 }  // namespace ckpt

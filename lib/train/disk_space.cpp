@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/staged_folder.h"
 #include "checkpoint/checkpoint_folder.h"
+#include "export/carried_parts.h"
 #include "source/start_copy.h"
 #include "train/saved_state.h"
 
@@ -28,13 +29,17 @@ void remove_leftovers(const std::filesystem::path& output_dir) {
   for (const char* name : {"model", kBaseCopyFolder, kBaseAdapterCopyFolder}) remove_staged(output_dir / name);
 }
 
-void require_disk_space(const Settings& settings, const RunInputs& inputs, int ranks) {
+void require_disk_space(const Settings& settings, RunInputs& inputs, int ranks) {
   const Model& model = inputs.model;
   const auto fp32_bytes = [&](const std::vector<bool>& chosen) {
     return model.elements(chosen) * int64_t{sizeof(float)};
   };
   const std::vector all(model.parameters.size(), true);
-  const int64_t exported = fp32_bytes(model.adapters.empty() ? all : inputs.trainable);
+  int64_t exported = fp32_bytes(model.adapters.empty() ? all : inputs.trainable);
+  if (model.adapters.empty()) {
+    for (const TensorSpec& tensor : carried_tensors(model, inputs.base))
+      exported += tensor.elements() * int64_t{sizeof(float)};
+  }
   const int64_t saved = checkpoint_bytes(model, inputs.trainable, settings);
   const StartModels kept = inputs.base.models_to_keep();
   require_place_for_copies(kept, settings);

@@ -10,7 +10,6 @@
 #include "data/chat/chat_writer.h"
 #include "device/backend.h"
 #include "device/torch_error.h"
-#include "export/carried_parts.h"
 #include "export/export_companions.h"
 #include "export/run_export.h"
 #include "load/batch_limits.h"
@@ -215,11 +214,7 @@ class TrainingRun {
     record_.has_conversations = inputs_.train_data->has_conversations();
     record_.row_facts = row_facts(*inputs_.train_data, inputs_.model.inputs);
     // The export will need these files, and a failure to fetch them is better met now.
-    if (ranks_.leads()) {
-      ModelExport trial;
-      trial.files = export_companions(record_, {}, settings_, inputs_.model, inputs_.base, false);
-      add_carried_parts(inputs_.model, inputs_.base, trial);
-    }
+    if (ranks_.leads()) export_companions(record_, {}, settings_, inputs_.model, inputs_.base, false);
     const std::string shared = record_.settings_json + record_.data_fingerprint + record_.base_fingerprint;
     if (ranks_.channel().broadcast(shared) != shared) {
       throw InputError(
