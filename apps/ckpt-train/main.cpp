@@ -278,7 +278,8 @@ class CommandLine {
 
   char** arguments_;
   CLI::App app_{
-      "Fine-tunes T5, GPT-2, BERT2BERT and Llama-family models from one JSON config. Run it again, and it goes on "
+      "Fine-tunes T5, BART, Llama, Qwen, Gemma, Mistral, Phi and other models from one JSON config. Run it again, and "
+      "it goes on "
       "where it stopped.",
       "ckpt-train"};
   const CLI::Range positive_{int64_t{1}, std::numeric_limits<int64_t>::max(), "1 OR MORE"};

@@ -88,7 +88,11 @@ FloatSource adapter_weights(const Model& model, std::shared_ptr<const WeightFile
   for (ParameterId id = 0; id < names.size(); ++id) {
     const TensorSpec& spec = model.parameters[id].tensor;
     if (model.parameters[id].stored != Stored::kAsAdapter) continue;
-    const TensorSpec* stored = file->find(names[id] = spec.name);
+    names[id] = spec.name;
+    for (const std::string& alias : model.parameters[id].aliases) {
+      if (file->find(alias) != nullptr) names[id] = alias;
+    }
+    const TensorSpec* stored = file->find(names[id]);
     if (stored == nullptr || stored->shape != spec.shape) {
       throw InputError(origin, " has no tensor ", spec.name,
                        " that fits the base model; use the adapter with its own base, or merge it with PEFT");
@@ -103,7 +107,8 @@ FloatSource adapter_weights(const Model& model, std::shared_ptr<const WeightFile
   }
   for (const TensorSpec& spec : file->tensors()) {
     if (known.contains(spec.name)) continue;
-    throw InputError(origin, " holds ", spec.name, ", which is no plain LoRA matrix; merge it with PEFT");
+    throw InputError(origin, " holds ", spec.name,
+                     ", which is no plain LoRA matrix of the text model; merge it with PEFT");
   }
   return
       [file = std::move(file), names, others = std::move(others)](ParameterId id, int64_t first, std::span<float> out) {

@@ -29,7 +29,7 @@ Json scaling_of(Json rope, const Json& positions) {
   rope.erase("rope_theta");
   rope.erase("partial_rotary_factor");
   if (rope.contains("long_factor")) {
-    // Phi-3 takes exactly three keys there.
+    // It takes no keys but the type and the two lists. A `factor` or an `attention_factor` has to stay all the same.
     rope.erase("rope_type");
     rope.erase("original_max_position_embeddings");
     rope["type"] = "longrope";

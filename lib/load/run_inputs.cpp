@@ -51,9 +51,9 @@ RunInputs::RunInputs(const Settings& settings, ModelSource source, Purpose for_w
   }
   // A glob for the head is not wrong yet: the weight files may turn out to hold one.
   std::vector<std::string> globs = frozen_globs_;
-  const auto is_head = [](const Parameter& parameter) { return parameter.tensor.name == kHeadName; };
-  if (std::ranges::none_of(model.parameters, is_head))
-    std::erase_if(globs, [](const std::string& glob) { return glob.starts_with("lm_head"); });
+  const auto names_head = [](const std::string& name) { return name.find(kHeadModule) != std::string::npos; };
+  if (std::ranges::none_of(model.parameters, [&](const Parameter& each) { return names_head(each.tensor.name); }))
+    std::erase_if(globs, names_head);
   find_trainable(globs);
   const bool plan_must_look = purpose == Purpose::kPlan && globs != frozen_globs_;
   if (base.has_local_weights() || plan_must_look) open_weights();

@@ -21,6 +21,16 @@ class CausalLm {
 
   std::string layer_prefix(int64_t layer) const;
 
+  ModelBuilder::Module matrix(const std::string& name, int64_t outputs) const { return {name, outputs, deviation}; }
+
+  Linear linear(const std::vector<ModelBuilder::Module>& modules, int64_t inputs, bool biased = false) {
+    return builder.linear(modules, inputs, ModelBuilder::form_of(biased));
+  }
+
+  /// A layer's `mlp`, with `gate_proj`, `up_proj` and `down_proj`.
+  Sublayer gated_mlp(const std::string& layer, const Normalization& norm, int64_t hidden, ops::Activation activation,
+                     bool biased = false);
+
   /// Adds the last block. `class_name` is Transformers'.
   Model finish(BlockId stream, const Normalization& last_norm, const std::string& class_name, double soft_cap = 0);
 
@@ -31,7 +41,7 @@ class CausalLm {
   double deviation;
 
  private:
-  ModelConfig& config_;
+  ModelRequest& request_;
   bool tied_;
   Embedding tokens_;
 };

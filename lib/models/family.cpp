@@ -79,6 +79,9 @@ void refuse_experts(const ModelConfig& config) {
 
 Model describe_family(ModelRequest& request) {
   refuse_experts(request.config);
+  if (!request.config.flag("is_causal", true)) {
+    request.config.refuse("is_causal", "such a model is an encoder, and writes no text; use a causal one");
+  }
   return look_up(kFamilies, request.config.text("model_type", ""), request.config, "model_type")(request);
 }
 
@@ -124,6 +127,11 @@ Model describe_model(ModelRequest& request) {
   if (request.config.text("model_type", "") == "bert") {
     request.config.refuse("model_type",
                           "a BERT alone writes no text; name it in model.encoder_from and model.decoder_from");
+  }
+  // Models that were merged from a bitsandbytes base often keep the section, though their weights are plain.
+  if (const ModelConfig quantization = request.config.section("quantization_config");
+      quantization.text("quant_method", "bitsandbytes") != "bitsandbytes") {
+    quantization.refuse("quant_method", "quantised weights cannot be trained; use the model's copy in bf16");
   }
   // The published UMT5 configs name only their class.
   if (!request.config.has("model_type") &&

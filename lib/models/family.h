@@ -13,6 +13,7 @@ namespace ckpt {
 
 inline constexpr const char* kHeadModule = "lm_head";
 inline constexpr const char* kHeadName = "lm_head.weight";
+inline constexpr const char* kPlainTextPrefix = "model.";
 
 /// Weight files may name a tensor otherwise than Transformers names its module, which is the name that PEFT uses.
 struct Renaming {
@@ -30,8 +31,10 @@ struct ModelRequest {
   std::vector<int32_t> trained_token_ids = {};  ///< Under LoRA, the tokens whose rows are trained too.
   bool from_two_berts = false;                  ///< The weights come from two encoders' files, with no cross-attention.
   std::function<const Tokenizer*()> tokenizer = [] { return nullptr; };  ///< It is loaded only if a family asks.
-  std::string text_prefix = "model.";  ///< Of a decoder's modules. A multimodal model has a longer one.
+  std::string text_prefix = kPlainTextPrefix;  ///< Of a decoder's modules. A multimodal model has a longer one.
   std::vector<Renaming> renamings = {};
+
+  bool is_within_multimodal() const { return text_prefix != kPlainTextPrefix; }
 
   /// What files may call the tensor that has this name in Transformers, beginning with its name in an export.
   std::vector<std::string> spellings(const std::string& name) const;

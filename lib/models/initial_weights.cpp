@@ -50,7 +50,8 @@ const TensorSpec* find_stored(const Parameter& parameter, const WeightFiles& fil
   const TensorSpec* stored = files.find(parameter.tensor.name);
   for (const std::string& alias : parameter.aliases) stored = stored != nullptr ? stored : files.find(alias);
   if (stored == nullptr) {
-    if (parameter.stored == Stored::kMaybe || parameter.inert) return nullptr;
+    const bool is_dispensable = parameter.inert && parameter.stored != Stored::kAlwaysThoughInert;
+    if (parameter.stored == Stored::kMaybe || is_dispensable) return nullptr;
     throw InputError(origin, " lacks the tensor ", parameter.tensor.name,
                      "; save or download the whole model again, with the config.json that belongs to it");
   }
@@ -162,14 +163,17 @@ std::vector<bool> trainable_parameters(const Model& model, const std::vector<std
   for (const std::string& glob : frozen_globs) {
     bool matched = false;
     for (ParameterId id = 0; id < trainable.size(); ++id) {
-      if (!matches(glob, model.parameters[id].tensor.name)) continue;
+      const std::string& other_name = model.parameters[id].name_in_transformers;
+      if (!matches(glob, model.parameters[id].tensor.name) && (other_name.empty() || !matches(glob, other_name)))
+        continue;
       matched = true;
       trainable[id] = false;
     }
     if (!matched) {
       throw InputError("model.freeze: \"", glob, "\" matches no tensor; names look like ",
                        model.parameters.front().tensor.name, " and ",
-                       model.parameters[trainable.size() / 2].tensor.name, ", and * stands for any text");
+                       model.parameters[trainable.size() / 2].tensor.name, ", and * stands for any text",
+                       model.carries ? ". A vision or audio tower is never trained" : "");
     }
   }
   if (std::ranges::count(trainable, true) == 0) throw InputError("model.freeze leaves nothing to train; freeze less");

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/replace.h"
 
 namespace ckpt {
 
@@ -12,7 +13,15 @@ ParameterId ModelBuilder::parameter(const std::string& name, std::vector<int64_t
   std::vector<std::string> aliases = aliases_ ? aliases_(name) : std::vector<std::string>();
   aliases.insert(aliases.end(), spellings.begin() + 1, spellings.end());
   model_.parameters.push_back({{spellings.front(), std::move(shape)}, role, initial, aliases, model_.blocks.size()});
+  if (spellings.front() != name) model_.parameters.back().name_in_transformers = name;
   return model_.parameters.size() - 1;
+}
+
+ParameterId ModelBuilder::buffer(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial) {
+  const ParameterId id = parameter(name, std::move(shape), role, initial);
+  model_.parameters[id].inert = true;
+  model_.parameters[id].stored = Stored::kAlwaysThoughInert;
+  return id;
 }
 
 void ModelBuilder::tie(ParameterId id, const std::string& name) {
@@ -63,6 +72,10 @@ Linear ModelBuilder::linear(const std::vector<Module>& modules, int64_t inputs, 
       const std::string name = concat("base_model.model.", module.name, ".lora_", letter, ".weight");
       model_.parameters.push_back(
           {{name, std::move(shape)}, Role::kMatrix, {deviation}, {}, model_.blocks.size(), Stored::kAsAdapter});
+      if (request_.is_within_multimodal()) {
+        // An adapter that was trained on the text model alone has no word of the whole in its names.
+        model_.parameters.back().aliases = {replace_all(name, request_.text_prefix, kPlainTextPrefix)};
+      }
       return model_.parameters.size() - 1;
     };
     // The variance of PEFT's uniform start.

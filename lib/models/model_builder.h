@@ -19,6 +19,9 @@ class ModelBuilder {
 
   ParameterId parameter(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial);
 
+  /// One that the loss depends on and that is never trained.
+  ParameterId buffer(const std::string& name, std::vector<int64_t> shape, Role role, Initial initial);
+
   /// Lets weight files hold the parameter under that other name too.
   void tie(ParameterId id, const std::string& name);
 

@@ -120,31 +120,42 @@ RotaryFrequencies of_whole_heads(const ModelConfig& keys, double default_base, i
   return rope.frequencies();
 }
 
+/// `keys` is the config's rope_section.
+Rope partial_rope(const ModelConfig& config, const ModelConfig& keys, int64_t head_size, int64_t position_limit,
+                  double default_share) {
+  const ModelConfig& with_share = keys.has(kShareKey) ? keys : config;
+  const double share = with_share.number(kShareKey, default_share);
+  const auto size = static_cast<int64_t>(static_cast<double>(head_size) * std::min(share, 1.0));
+  if (share > 1 || size == 0 || size % 2 != 0) {
+    with_share.refuse(kShareKey, concat("it must pick an even number of a head's ", head_size, " elements"));
+  }
+  const Rope rope{keys, keys.number("rope_theta", config.number("rope_theta", 10000)), size,
+                  keys.size(kContextKey, position_limit), position_limit};
+  if (rope.kind() == "proportional") keys.refuse(rope.kind_key(), "this family's RoPE is partial in another way");
+  return rope;
+}
+
 }  // namespace
 
 ModelConfig rope_section(const ModelConfig& config) {
   return config.section(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
 }
 
-RotaryFrequencies rotary_frequencies(const ModelConfig& config, int64_t head_size, int64_t position_limit,
-                                     std::optional<double> default_share) {
-  const ModelConfig keys = rope_section(config);
-  const double default_base = config.number("rope_theta", 10000);
-  if (!default_share) return of_whole_heads(keys, default_base, head_size, position_limit);
+RotaryFrequencies rotary_frequencies(const ModelConfig& config, int64_t head_size, int64_t position_limit) {
+  return of_whole_heads(rope_section(config), config.number("rope_theta", 10000), head_size, position_limit);
+}
 
-  const ModelConfig& with_share = keys.has(kShareKey) ? keys : config;
-  const double share = with_share.number(kShareKey, *default_share);
-  const auto size = static_cast<int64_t>(static_cast<double>(head_size) * std::min(share, 1.0));
-  if (share > 1 || size == 0 || size % 2 != 0) {
-    with_share.refuse(kShareKey, concat("it must pick an even number of a head's ", head_size, " elements"));
-  }
-  Rope rope{keys, keys.number("rope_theta", default_base), size, keys.size(kContextKey, position_limit),
-            position_limit};
-  const std::string kind = rope.kind();
-  if (config.text("model_type", "") != "phi3" || (kind != "longrope" && kind != "su" && kind != "yarn")) {
-    return rope.frequencies();
-  }
+RotaryFrequencies partial_rotary_frequencies(const ModelConfig& config, int64_t head_size, int64_t position_limit,
+                                             double default_share) {
+  return partial_rope(config, rope_section(config), head_size, position_limit, default_share).frequencies();
+}
+
+RotaryFrequencies phi3_rotary_frequencies(const ModelConfig& config, int64_t head_size, int64_t position_limit) {
+  const ModelConfig keys = rope_section(config);
+  Rope rope = partial_rope(config, keys, head_size, position_limit, 1);
   // Phi-3 has had three names for it, and keeps the original context outside the section.
+  const std::string kind = rope.kind();
+  if (kind != "longrope" && kind != "su" && kind != "yarn") return rope.frequencies();
   rope.context = config.size(kContextKey, 4096);
   return rope.long_rope();
 }

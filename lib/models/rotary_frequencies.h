@@ -18,9 +18,15 @@ struct RotaryFrequencies {
 /// The section of the config that has the RoPE's keys: `rope_parameters`, or the older `rope_scaling`.
 ModelConfig rope_section(const ModelConfig& config);
 
-/// For a family with one RoPE. Only with a `default_share` may it be partial, and turn just a share of each head.
-RotaryFrequencies rotary_frequencies(const ModelConfig& config, int64_t head_size, int64_t position_limit,
-                                     std::optional<double> default_share = std::nullopt);
+/// For a family with one RoPE, which turns whole heads.
+RotaryFrequencies rotary_frequencies(const ModelConfig& config, int64_t head_size, int64_t position_limit);
+
+/// For one whose RoPE turns only the `partial_rotary_factor` of each head.
+RotaryFrequencies partial_rotary_frequencies(const ModelConfig& config, int64_t head_size, int64_t position_limit,
+                                             double default_share);
+
+/// That may be partial too, and may be LongRoPE.
+RotaryFrequencies phi3_rotary_frequencies(const ModelConfig& config, int64_t head_size, int64_t position_limit);
 
 /// For Gemma 3 and later, whose layers with full attention have one RoPE, and those with a window another.
 RotaryFrequencies rotary_frequencies_by_layer_type(const ModelConfig& config, bool is_full, int64_t head_size,

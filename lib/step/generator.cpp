@@ -136,6 +136,7 @@ struct Generator::Parts {
   std::vector<int32_t> visible_slots(const Row& row, VisibleKeys visible) const {
     std::vector<int32_t> slots(row.own_slots.end() - std::min<int64_t>(visible.own, std::ssize(row.own_slots)),
                                row.own_slots.end());
+    // A state with the keys of both sides has the encoder's after the decoder's.
     const auto first = static_cast<int32_t>(row.first_encoder_slot + (visible.own > 0 ? capacity : 0));
     for (int32_t index = 0; visible.encoder && index < row.encoder_slots; ++index) slots.push_back(first + index);
     return slots;
@@ -258,6 +259,7 @@ Candidates Generator::extend(std::span<const Continuation> rows, int64_t count) 
     parts.token_in_slot.push_back(token);
     // A rehearsal stands for the last pass.
     if (!backend_of(device).computes()) slots.resize(slots.size() + parts.most_new_tokens);
+    // This pass takes the row past the limit, or in a rehearsal any pass would.
     const std::optional<int64_t>& limit = parts.model.short_context;
     if (limit && positions.back() <= *limit && std::ssize(slots) > *limit) parts.refill(extended.back(), *limit + 1);
   }

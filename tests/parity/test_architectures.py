@@ -9,7 +9,7 @@ from support import reference
 from support.devices import CPU
 from support.llama_descendants import IMAGE_TOWER, VOCABULARY
 from support.runner import REPOSITORY, Run, ckpt_train, error_line, setting, write_jsonl
-from support.tiny_models import TINY_MODELS, TinyModel, tiny_run
+from support.tiny_models import LORA, TINY_MODELS, TinyModel, tiny_run
 
 FOLDER = REPOSITORY / "configs/architectures"
 LINES = [
@@ -45,7 +45,9 @@ def shrunk(config):
 
 def assert_evaluates_like_transformers(folder, architecture):
     """The config is read as it is written, and not as Transformers would save it."""
-    tiny = TinyModel(architecture, separate_head="d_kv" in architecture and not architecture["tie_word_embeddings"])
+    tiny = TinyModel(
+        architecture, separate_head="d_kv" in architecture and not architecture.get("tie_word_embeddings", True)
+    )
     tiny.build().save_pretrained(folder / "base")
     (folder / "base/config.json").write_text(json.dumps(architecture))
     rows = tiny.rows(3)
@@ -74,13 +76,32 @@ def test_planned_activations_are_linear_in_length(tmp_path, name):
 def test_a_published_umt5_names_no_type_and_does_not_scale_its_output(tmp_path):
     rows = TINY_MODELS["umt5"].rows(3)
     run = tiny_run(tmp_path, "umt5", CPU, {"data.eval": write_jsonl(tmp_path / "eval.jsonl", rows)})
-    expected = reference.load(tmp_path / "base")
-    expected.config.tie_word_embeddings = False  # Transformers 5 overrules the file, and then scales.
     file = tmp_path / "base/config.json"
     config = json.loads(file.read_text()) | {"tie_word_embeddings": False}
     del config["model_type"]
     file.write_text(json.dumps(config))
-    assert run.evaluate() == pytest.approx(reference.evaluate(expected, rows), rel=1e-5)
+    run.train()
+    assert_the_card_loads_the_trained_model(run, rows)
+    assert reference.load(run.model).config.tie_word_embeddings, "Transformers no longer overrules the file"
+    assert reference.evaluate(reference.load(run.model), rows)["eval_loss"] != pytest.approx(
+        run.evaluations()[-1]["eval_loss"], rel=1e-2
+    )
+
+
+def assert_the_card_loads_the_trained_model(run, rows):
+    code = (run.model / "README.md").read_text().split("```python")[1].split("```")[0]
+    names = {}
+    exec(code.replace('path = "."', f"path = {str(run.model)!r}"), names)
+    loss = reference.evaluate(names["model"].eval(), rows)["eval_loss"]
+    assert run.evaluations()[-1]["eval_loss"] == pytest.approx(loss, rel=1e-5)
+
+
+@pytest.mark.parametrize(("model", "settings"), [("qwen3.5", LORA), ("mistral3", {}), ("gemma2", LORA)], ids=str)
+def test_the_card_names_the_class_and_the_attention_that_it_takes(tmp_path, model, settings):
+    rows = TINY_MODELS[model].rows(3)
+    run = tiny_run(tmp_path, model, CPU, settings | {"data.eval": write_jsonl(tmp_path / "eval.jsonl", rows)})
+    run.train()
+    assert_the_card_loads_the_trained_model(run, rows)
 
 
 @pytest.mark.parametrize("model", ["qwen3.5", "phi3"])
@@ -108,6 +129,10 @@ def test_a_mixture_of_experts_is_refused_by_name(tmp_path, model_type):
         ("gemma4-head512", {"enable_moe_block": True}, "mixture of experts"),
         ("gemma4-head512", {"num_kv_shared_layers": 4}, "needs an earlier one"),
         ("gemma4-head512", {"per_layer_config": {"2": {"intermediate_size": 5}}}, "only heads may differ"),
+        ("gemma4-head512", {"per_layer_config": {"": {}}}, "numbers of layers"),
+        ("gemma3-text", {"is_causal": False}, "writes no text"),
+        ("phi3", {"layer_types": ["full_attention"] * 3}, "every layer of this family"),
+        ("mistral3", {"quantization_config": {"quant_method": "fp8"}}, "copy in bf16"),
         ("gemma3-text", {"attn_logit_softcapping": 50}, "would not apply it"),
         ("gemma3-text", {"use_bidirectional_attention": True}, "writes no text"),
         ("gemma3-text", {"rope_parameters": {"rope_theta": 5}}, "belongs under full_attention"),

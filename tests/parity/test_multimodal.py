@@ -5,11 +5,13 @@ import shutil
 
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForCausalLM
 
 from support import reference
 from support.devices import CPU
-from support.runner import Run, assert_same_bytes, ckpt_train, error_line, warnings_of
+from support.runner import Run, assert_same_bytes, ckpt_train, error_line, parse_jsonl, setting, warnings_of
 from support.tiny_models import LORA, tiny_run
 
 PROCESSOR = "preprocessor_config.json"
@@ -91,3 +93,31 @@ def test_files_may_use_the_names_of_the_modules(tmp_path):
     renamed = {name.replace("language_model.model.", "model.language_model."): each for name, each in tensors.items()}
     save_file(renamed, tmp_path / "base/model.safetensors")
     assert run.evaluate() == expected
+
+
+def test_a_layer_scalar_is_required(tmp_path):
+    run, tensors = published_run(tmp_path, "gemma4")
+    del tensors["model.language_model.layers.1.layer_scalar"]
+    save_file(tensors, tmp_path / "base/model.safetensors")
+    assert "lacks the tensor model.language_model.layers.1.layer_scalar" in error_line(run.train(expect=2))
+
+
+def test_a_head_that_only_the_files_show_is_frozen_by_its_name_in_transformers(tmp_path):
+    run = tiny_run(tmp_path, "mistral3", CPU, {"model.freeze": ["lm_head.weight", "model.language_model.norm.*"]})
+    config = json.loads((tmp_path / "base/config.json").read_text())
+    del config["tie_word_embeddings"], config["text_config"]["tie_word_embeddings"]
+    (tmp_path / "base/config.json").write_text(json.dumps(config))
+    assert "never trained" in error_line(run.train(*setting("model.freeze=*vision_tower*"), expect=2))
+    run.train()
+    base, trained = load_file(tmp_path / "base/model.safetensors"), run.weights()
+    unchanged = {name for name in base if name.startswith("language_model") and torch.equal(base[name], trained[name])}
+    assert unchanged == {"language_model.lm_head.weight", "language_model.model.norm.weight"}
+
+
+def test_an_adapter_that_peft_trained_on_the_text_model_alone(tmp_path):
+    run = tiny_run(tmp_path, "qwen3.5", CPU, {"data.eval": tmp_path / "train.jsonl"})
+    lora = LoraConfig(r=2, target_modules=["q_proj", "in_proj_qkv"], init_lora_weights=False)
+    adapted = get_peft_model(AutoModelForCausalLM.from_pretrained(tmp_path / "base"), lora).eval()
+    adapted.save_pretrained(tmp_path / "adapter")
+    expected = reference.evaluate(adapted, parse_jsonl((tmp_path / "train.jsonl").read_text()))
+    assert run.evaluate("--model", tmp_path / "adapter") == pytest.approx(expected, rel=1e-5)

@@ -2,6 +2,7 @@
 // values of earlier ones, and in the small models each layer also reads an embedding of its own.
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "base/text.h"
@@ -117,17 +118,22 @@ class Gemma4Builder {
     if (!config_.has("per_layer_config")) {
       if (is_full_[layer]) heads.size = config_.size("global_head_dim", 512);
       if (!has_value_matrix) heads.key_count = config_.size("num_global_key_value_heads", heads.key_count);
-      return read_heads(config_.section("per_layer_config"), heads, lm_.width);
+      return read_heads(config_.section("per_layer_config"), heads, lm_.width);  // It is empty, so this only checks.
     }
     const ModelConfig by_layer = config_.section("per_layer_config");
     for (const std::string& number : by_layer.keys()) {
-      if (number.substr(std::min(number.find_first_not_of('0'), number.size() - 1)) != std::to_string(layer)) continue;
+      int64_t named = -1;  // A key is a layer's number, perhaps with zeros in front.
+      const auto parsed = std::from_chars(number.data(), number.data() + number.size(), named);
+      if (parsed.ptr != number.data() + number.size() || named < 0 || named >= layers_) {
+        config_.refuse("per_layer_config", concat("its keys must be the numbers of layers, from 0 to ", layers_ - 1));
+      }
+      if (named != layer) continue;
       const ModelConfig own = by_layer.section(number.c_str());
       for (const std::string& key : own.keys()) {
         if (key != "head_dim" && key != "num_key_value_heads")
           own.refuse(key.c_str(), "only heads may differ by layer");
       }
-      return read_heads(own, heads, lm_.width);
+      heads = read_heads(own, heads, lm_.width);
     }
     return heads;
   }
@@ -143,7 +149,7 @@ class Gemma4Builder {
     const int64_t width = layers_ * layer_input_width_;
     const Embedding table =
         lm_.builder.embedding(lm_.prefix + "embed_tokens_per_layer", lm_.vocab_size, width, {lm_.deviation});
-    const Linear projection = linear({matrix(lm_.prefix + "per_layer_model_projection", width)}, lm_.width);
+    const Linear projection = lm_.linear({lm_.matrix(lm_.prefix + "per_layer_model_projection", width)}, lm_.width);
     const Normalization each_layer = norm(lm_.prefix + "per_layer_projection_norm", layer_input_width_);
     const auto forward = [=, padding = lm_.padding_id, table_scale = std::sqrt(layer_input_width_),
                           projection_scale = 1 / std::sqrt(lm_.width)](const BlockCall& call) {
@@ -159,8 +165,7 @@ class Gemma4Builder {
     const std::string prefix = lm_.layer_prefix(layer);
     std::vector sublayers{attention(prefix, stream, layer), mlp(prefix, layer)};
     if (layer_input_width_ > 0) sublayers.push_back(layer_input(prefix, layer));
-    const ParameterId scalar = lm_.builder.parameter(prefix + "layer_scalar", {1}, Role::kVector, {.mean = 1});
-    lm_.builder.model().parameters[scalar].inert = true;
+    const ParameterId scalar = lm_.builder.buffer(prefix + "layer_scalar", {1}, Role::kVector, {.mean = 1});
     Block block = pre_norm_layer(stream, std::move(sublayers), 0);
     block.forward = [unscaled = std::move(block.forward), scalar](const BlockCall& call) {
       return ops::scaled(call.tape, unscaled(call), call.weight(scalar));
@@ -194,7 +199,7 @@ class Gemma4Builder {
       sublayer.reads.push_back(kind.lent_keys);
     }
 
-    const Linear query = linear({matrix(module + "q_proj", heads.width())}, lm_.width, attention_bias_);
+    const Linear query = lm_.linear({lm_.matrix(module + "q_proj", heads.width())}, lm_.width, attention_bias_);
     const Normalization query_norm = norm(module + "q_norm", heads.size);
     const ops::AttentionSpec spec{.heads = heads.count,
                                   .key_heads = heads.key_count,
@@ -209,32 +214,29 @@ class Gemma4Builder {
                                              call.output_of(rope).data, heads.width(), heads.size);
       return attend(call, queries, keys(call, input));
     };
-    sublayer.out = linear({matrix(module + "o_proj", lm_.width)}, heads.width(), attention_bias_);
+    sublayer.out = lm_.linear({lm_.matrix(module + "o_proj", lm_.width)}, heads.width(), attention_bias_);
     sublayer.branch_norm = norm(prefix + "post_attention_layernorm", lm_.width);
     return sublayer;
   }
 
   KeysAndValues keys_and_values(const std::string& module, const LayerKind& kind) {
-    std::vector modules{matrix(module + "k_proj", kind.heads.key_width())};
-    if (kind.has_value_matrix) modules.push_back(matrix(module + "v_proj", kind.heads.key_width()));
-    return {linear(modules, lm_.width, attention_bias_), norm(module + "k_norm", kind.heads.size), kind.heads,
+    std::vector modules{lm_.matrix(module + "k_proj", kind.heads.key_width())};
+    if (kind.has_value_matrix) modules.push_back(lm_.matrix(module + "v_proj", kind.heads.key_width()));
+    return {lm_.linear(modules, lm_.width, attention_bias_), norm(module + "k_norm", kind.heads.size), kind.heads,
             kind.rope};
   }
 
   Sublayer mlp(const std::string& prefix, int64_t layer) {
-    const std::string module = prefix + "mlp.";
     const int64_t hidden = doubles_mlp_ && layer >= own_key_layers_ ? 2 * hidden_ : hidden_;
     Sublayer sublayer =
-        feed_forward({norm(prefix + "pre_feedforward_layernorm", lm_.width),
-                      linear({matrix(module + "gate_proj", hidden), matrix(module + "up_proj", hidden)}, lm_.width),
-                      linear({matrix(module + "down_proj", lm_.width)}, hidden), activation_});
+        lm_.gated_mlp(prefix, norm(prefix + "pre_feedforward_layernorm", lm_.width), hidden, activation_);
     sublayer.branch_norm = norm(prefix + "post_feedforward_layernorm", lm_.width);
     return sublayer;
   }
 
   /// The stream gates this layer's part of the layer inputs.
   Sublayer layer_input(const std::string& prefix, int64_t layer) {
-    const Linear gate = linear({matrix(prefix + "per_layer_input_gate", layer_input_width_)}, lm_.width);
+    const Linear gate = lm_.linear({lm_.matrix(prefix + "per_layer_input_gate", layer_input_width_)}, lm_.width);
     const auto body = [gate, layer, width = layer_input_width_, all = layer_inputs_, kind = activation_](
                           const BlockCall& call, const ops::Value& stream) {
       const ops::Value own = ops::take_columns(call.tape, call.output_of(all), layer * width, width);
@@ -243,7 +245,7 @@ class Gemma4Builder {
     };
     return {std::nullopt,
             body,
-            linear({matrix(prefix + "per_layer_projection", lm_.width)}, layer_input_width_),
+            lm_.linear({lm_.matrix(prefix + "per_layer_projection", lm_.width)}, layer_input_width_),
             {layer_inputs_},
             norm(prefix + "post_per_layer_input_norm", lm_.width)};
   }
@@ -259,12 +261,6 @@ class Gemma4Builder {
     lm_.builder.model().carries = [prefixes](const std::string& name) {
       return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return name.starts_with(prefix); });
     };
-  }
-
-  ModelBuilder::Module matrix(const std::string& name, int64_t outputs) const { return {name, outputs, lm_.deviation}; }
-
-  Linear linear(const std::vector<ModelBuilder::Module>& modules, int64_t inputs, bool biased = false) {
-    return lm_.builder.linear(modules, inputs, ModelBuilder::form_of(biased));
   }
 
   Normalization norm(const std::string& module, int64_t width) { return lm_.builder.rms_norm(module, width, epsilon_); }

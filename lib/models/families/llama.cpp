@@ -55,8 +55,8 @@ class LlamaBuilder {
         activation_(named_activation(config_.text("hidden_act", "silu"), config_, "hidden_act")) {}
 
   Model build() {
-    const RotaryFrequencies frequencies =
-        rotary_frequencies(config_, heads_.size, lm_.position_limit, is_phi() ? std::optional(1.0) : std::nullopt);
+    const RotaryFrequencies frequencies = is_phi() ? phi3_rotary_frequencies(config_, heads_.size, lm_.position_limit)
+                                                   : rotary_frequencies(config_, heads_.size, lm_.position_limit);
     if (type_ == "ministral3") keep_within_original_context();
     const std::vector<ops::Window> windows = windows_by_layer();
 
@@ -91,6 +91,10 @@ class LlamaBuilder {
     const int64_t first_sliding = is_qwen ? config_.count("max_window_layers", 28) : 0;
     const std::vector<bool> is_full = full_attention_layers(config_, layers, "sliding_attention",
                                                             [&](int64_t layer) { return layer < first_sliding; });
+    const bool may_mix = is_qwen || type_ == "ministral" || (type_ == "mistral" && lm_.prefix == kPlainTextPrefix);
+    if (!may_mix && window.limited() && std::ranges::count(is_full, true) > 0) {
+      config_.refuse("layer_types", "Transformers gives every layer of this family the window; remove the key");
+    }
     for (int64_t layer = 0; layer < layers; ++layer) windows[layer] = is_full[layer] ? ops::Window() : window;
     return windows;
   }
@@ -98,12 +102,13 @@ class LlamaBuilder {
   Sublayer attention(const std::string& prefix, BlockId rope, ops::Window window) {
     const std::string module = prefix + "self_attn.";
     const Modules projections =
-        is_phi() ? Modules{matrix(module + "qkv_proj", heads_.width() + 2 * heads_.key_width())}
-                 : Modules{matrix(module + "q_proj", heads_.width()), matrix(module + "k_proj", heads_.key_width()),
-                           matrix(module + "v_proj", heads_.key_width())};
+        is_phi()
+            ? Modules{lm_.matrix(module + "qkv_proj", heads_.width() + 2 * heads_.key_width())}
+            : Modules{lm_.matrix(module + "q_proj", heads_.width()), lm_.matrix(module + "k_proj", heads_.key_width()),
+                      lm_.matrix(module + "v_proj", heads_.key_width())};
     SelfAttention layer{.norm = norm(prefix + "input_layernorm", lm_.width),
-                        .query_key_value = linear(projections, lm_.width, attention_bias_ || type_ == "qwen2"),
-                        .out = linear({matrix(module + "o_proj", lm_.width)}, heads_.width(), attention_bias_),
+                        .query_key_value = lm_.linear(projections, lm_.width, attention_bias_ || type_ == "qwen2"),
+                        .out = lm_.linear({lm_.matrix(module + "o_proj", lm_.width)}, heads_.width(), attention_bias_),
                         .spec = {.heads = heads_.count,
                                  .key_heads = heads_.key_count,
                                  .causal = true,
@@ -118,20 +123,13 @@ class LlamaBuilder {
   }
 
   Sublayer mlp(const std::string& prefix) {
-    const std::string module = prefix + "mlp.";
-    const Modules up = is_phi() ? Modules{matrix(module + "gate_up_proj", 2 * hidden_)}
-                                : Modules{matrix(module + "gate_proj", hidden_), matrix(module + "up_proj", hidden_)};
-    return feed_forward({.norm = norm(prefix + "post_attention_layernorm", lm_.width),
-                         .up = linear(up, lm_.width, feed_forward_bias_),
-                         .down = linear({matrix(module + "down_proj", lm_.width)}, hidden_, feed_forward_bias_),
+    const Normalization before = norm(prefix + "post_attention_layernorm", lm_.width);
+    if (!is_phi()) return lm_.gated_mlp(prefix, before, hidden_, activation_, feed_forward_bias_);
+    return feed_forward({.norm = before,
+                         .up = lm_.linear({lm_.matrix(prefix + "mlp.gate_up_proj", 2 * hidden_)}, lm_.width),
+                         .down = lm_.linear({lm_.matrix(prefix + "mlp.down_proj", lm_.width)}, hidden_),
                          .activation = activation_,
                          .gated = true});
-  }
-
-  ModelBuilder::Module matrix(const std::string& name, int64_t outputs) const { return {name, outputs, lm_.deviation}; }
-
-  Linear linear(const Modules& modules, int64_t inputs, bool biased) {
-    return lm_.builder.linear(modules, inputs, ModelBuilder::form_of(biased));
   }
 
   Normalization norm(const std::string& module, int64_t width) { return lm_.builder.rms_norm(module, width, epsilon_); }

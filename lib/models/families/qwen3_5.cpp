@@ -71,14 +71,16 @@ class Qwen35Builder {
         full_attention_layers(config_, layer_count(config_, "num_hidden_layers", 32), "linear_attention",
                               [&](int64_t layer) { return (layer + 1) % period == 0; });
     // For text, the three axes of its multimodal RoPE have the same positions, and it is the plain one.
-    const RotaryFrequencies frequencies = rotary_frequencies(config_, heads_.size, lm_.position_limit, 0.25);
+    const RotaryFrequencies frequencies = partial_rotary_frequencies(config_, heads_.size, lm_.position_limit, 0.25);
 
     BlockId stream = lm_.embed();
     const BlockId rope = rope_block(lm_.builder, frequencies);
     for (int64_t layer = 0; layer < std::ssize(is_full); ++layer) {
       const std::string prefix = lm_.layer_prefix(layer);
       const Sublayer mixer = is_full[layer] ? attention(prefix, rope) : delta_net(prefix);
-      stream = lm_.builder.block(pre_norm_layer(stream, {mixer, mlp(prefix)}, 0));
+      const Sublayer mlp =
+          lm_.gated_mlp(prefix, norm(prefix + "post_attention_layernorm", lm_.width), hidden_, activation_);
+      stream = lm_.builder.block(pre_norm_layer(stream, {mixer, mlp}, 0));
     }
     lm_.builder.model().leftovers = {"mtp.*", "model.visual.*"};
     return lm_.finish(stream, norm(lm_.prefix + "norm", lm_.width), "Qwen3_5ForCausalLM");
@@ -92,16 +94,17 @@ class Qwen35Builder {
     const ops::AttentionSpec spec{heads_.count, heads_.key_count, /*causal=*/true, 1 / std::sqrt(heads_.size),
                                   attention_dropout_};
     const GatedAttention body{
-        linear({matrix(module + "q_proj", 2 * heads_.width())}, lm_.width, attention_bias_),
-        linear({matrix(module + "k_proj", heads_.key_width()), matrix(module + "v_proj", heads_.key_width())},
-               lm_.width, attention_bias_),
+        lm_.linear({lm_.matrix(module + "q_proj", 2 * heads_.width())}, lm_.width, attention_bias_),
+        lm_.linear(
+            {lm_.matrix(module + "k_proj", heads_.key_width()), lm_.matrix(module + "v_proj", heads_.key_width())},
+            lm_.width, attention_bias_),
         {norm(module + "q_norm", heads_.size), norm(module + "k_norm", heads_.size)},
         heads_,
         rope,
         AttendWithin(lm_.builder, spec, heads_.size)};
     return {norm(prefix + "input_layernorm", lm_.width),
             body,
-            linear({matrix(module + "o_proj", lm_.width)}, heads_.width(), attention_bias_),
+            lm_.linear({lm_.matrix(module + "o_proj", lm_.width)}, heads_.width(), attention_bias_),
             {rope}};
   }
 
@@ -115,11 +118,12 @@ class Qwen35Builder {
     return gated_delta_net(
         builder,
         {.norm = norm(prefix + "input_layernorm", lm_.width),
-         .query_key_value = linear({matrix(module + "in_proj_qkv", channels)}, lm_.width),
-         .out_gate = linear({matrix(module + "in_proj_z", value_width)}, lm_.width),
-         .gates = linear({matrix(module + "in_proj_b", value_heads_), matrix(module + "in_proj_a", value_heads_)},
-                         lm_.width),
-         .out = linear({matrix(module + "out_proj", lm_.width)}, value_width),
+         .query_key_value = lm_.linear({lm_.matrix(module + "in_proj_qkv", channels)}, lm_.width),
+         .out_gate = lm_.linear({lm_.matrix(module + "in_proj_z", value_width)}, lm_.width),
+         .gates = lm_.linear(
+             {lm_.matrix(module + "in_proj_b", value_heads_), lm_.matrix(module + "in_proj_a", value_heads_)},
+             lm_.width),
+         .out = lm_.linear({lm_.matrix(module + "out_proj", lm_.width)}, value_width),
          .filter = builder.parameter(module + "conv1d.weight", {channels, 1, taps_}, Role::kMatrix, {lm_.deviation}),
          .activation = activation_,
          .log_rate = builder.parameter(module + "A_log", {value_heads_}, Role::kVector, kLogRate),
@@ -129,20 +133,6 @@ class Qwen35Builder {
          .value_heads = value_heads_,
          .key_size = key_size_,
          .value_size = value_size_});
-  }
-
-  Sublayer mlp(const std::string& prefix) {
-    const std::string module = prefix + "mlp.";
-    return feed_forward(
-        {norm(prefix + "post_attention_layernorm", lm_.width),
-         linear({matrix(module + "gate_proj", hidden_), matrix(module + "up_proj", hidden_)}, lm_.width),
-         linear({matrix(module + "down_proj", lm_.width)}, hidden_), activation_});
-  }
-
-  ModelBuilder::Module matrix(const std::string& name, int64_t outputs) const { return {name, outputs, lm_.deviation}; }
-
-  Linear linear(const std::vector<ModelBuilder::Module>& modules, int64_t inputs, bool biased = false) {
-    return lm_.builder.linear(modules, inputs, ModelBuilder::form_of(biased));
   }
 
   Normalization norm(const std::string& module, int64_t width) {
@@ -163,7 +153,7 @@ class Qwen35Builder {
 
 Model describe_qwen3_5(ModelRequest& request) {
   // Transformers saves a text model that it has taken from a multimodal folder under the names that it had there.
-  if (request.text_prefix == "model.") request.renamings = {{"model.", {"model.", "model.language_model."}}};
+  if (!request.is_within_multimodal()) request.renamings = {{"model.", {"model.", "model.language_model."}}};
   return Qwen35Builder(request).build();
 }
 

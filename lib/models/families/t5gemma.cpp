@@ -20,34 +20,36 @@ class T5GemmaBuilder {
       : request_(request),
         config_(request.config),
         builder_(request),
-        is_second_(config_.text("model_type", "") == "t5gemma2"),
-        encoder_prefix_(is_second_ ? "model.encoder.text_model." : "model.encoder."),
-        encoder_config_(is_second_ ? config_.section("encoder").section("text_config") : config_.section("encoder")),
+        is_t5gemma2_(config_.text("model_type", "") == "t5gemma2"),
+        encoder_prefix_(is_t5gemma2_ ? "model.encoder.text_model." : "model.encoder."),
+        encoder_config_(is_t5gemma2_ ? config_.section("encoder").section("text_config") : config_.section("encoder")),
         decoder_config_(config_.section("decoder")),
         vocab_size_(settle_vocab_size()),
         dropout_(request.dropout_rate(config_, "dropout_rate", 0)),
         attention_dropout_(request.dropout_rate(config_, "attention_dropout", 0)),
-        encoder_(builder_, encoder_config_, {is_second_, Side::kEncoder, dropout_, attention_dropout_}),
-        decoder_(builder_, decoder_config_, {is_second_, Side::kDecoder, dropout_, attention_dropout_}),
+        encoder_(builder_, encoder_config_, {is_t5gemma2_, Side::kEncoder, dropout_, attention_dropout_}),
+        decoder_(builder_, decoder_config_, {is_t5gemma2_, Side::kDecoder, dropout_, attention_dropout_}),
         pad_id_(decoder_config_.token_id("pad_token_id", 0, vocab_size_)) {}
 
   Model build() {
-    if (is_second_) request_.renamings = {{encoder_prefix_, {"model.encoder.", encoder_prefix_}}};
-    if (is_second_ && encoder_.width != decoder_.width) {
+    if (is_t5gemma2_) request_.renamings = {{encoder_prefix_, {"model.encoder.", encoder_prefix_}}};
+    if (is_t5gemma2_ && encoder_.width != decoder_.width) {
       decoder_config_.refuse("hidden_size", concat("it must be the encoder's, ", encoder_.width));
     }
-    const std::string tied_to = concat(is_second_ ? encoder_prefix_ : kDecoder, "embed_tokens.weight");
+    const std::string tied_to = concat(is_t5gemma2_ ? encoder_prefix_ : kDecoder, "embed_tokens.weight");
     const bool tied = request_.settle_tied_head({tied_to}, true, concat(kHead, ".weight"));
-    if (is_second_ && !tied) config_.refuse("tie_word_embeddings", "T5Gemma 2 has one table; use a model that ties it");
+    if (is_t5gemma2_ && !tied)
+      config_.refuse("tie_word_embeddings", "T5Gemma 2 has one table; use a model that ties it");
     const int32_t start_id = decoder_config_.token_id("bos_token_id", 2, vocab_size_);
 
     const Tokens sources = declare_tokens(encoder_prefix_, encoder_, encoder_config_);
     const BlockId encoded = add_encoder(sources);
-    // PEFT would give a tied head the encoder's trained rows, unless the ids differ. So the padding token is added.
+    // With added tokens under LoRA, PEFT ties the head's trained rows to the encoder's, unless their ids differ. So the
+    // decoder's table also trains the padding token's row.
     const ModelBuilder::PeftView with_head{{concat(kDecoder, "embed_tokens"), kHead}, {pad_id_}};
     const Tokens targets =
-        is_second_ ? share_with_decoder(sources)
-                   : declare_tokens(kDecoder, decoder_, decoder_config_, tied ? with_head : ModelBuilder::PeftView());
+        is_t5gemma2_ ? share_with_decoder(sources)
+                     : declare_tokens(kDecoder, decoder_, decoder_config_, tied ? with_head : ModelBuilder::PeftView());
     const BlockId decoded = add_decoder(targets, encoded);
     const Normalization last_norm = decoder_.norm(concat(kDecoder, "norm"));
     if (tied) builder_.tie(targets.table.table, concat(kHead, ".weight"));
@@ -63,14 +65,14 @@ class T5GemmaBuilder {
     model.first_decoder_block = encoded + 1;
     model.width = decoder_.width;
     for (BlockId block = 0; block <= encoded; ++block) model.blocks[block].width = encoder_.width;
-    if (is_second_) {
+    if (is_t5gemma2_) {
       model.carries = [](const std::string& name) {
         return name.starts_with("model.encoder.vision_tower.") ||
                name.starts_with("model.encoder.multi_modal_projector.");
       };
     }
     config_.set_number("decoder_start_token_id", start_id);
-    config_.set_class(is_second_ ? "T5Gemma2ForConditionalGeneration" : "T5GemmaForConditionalGeneration");
+    config_.set_class(is_t5gemma2_ ? "T5Gemma2ForConditionalGeneration" : "T5GemmaForConditionalGeneration");
     return builder_.finish();
   }
 
@@ -85,16 +87,16 @@ class T5GemmaBuilder {
 
   /// The config has it in up to four places.
   int64_t settle_vocab_size() {
-    const int64_t fallback = is_second_ ? 262208 : 256000;
+    const int64_t fallback = is_t5gemma2_ ? 262208 : 256000;
     const int64_t size = request_.settle_vocab_size(decoder_config_, fallback);
     if (request_.settle_vocab_size(encoder_config_, fallback) != size) {
       encoder_config_.refuse("vocab_size",
                              concat("both sides share one tokenizer, so it must be the decoder's, ", size));
     }
     ModelConfig encoder = config_.section("encoder");
-    if (is_second_) encoder.set_section("text_config", encoder_config_);
+    if (is_t5gemma2_) encoder.set_section("text_config", encoder_config_);
     if (encoder.has("vocab_size")) encoder.set_number("vocab_size", size);
-    config_.set_section("encoder", is_second_ ? encoder : encoder_config_);
+    config_.set_section("encoder", is_t5gemma2_ ? encoder : encoder_config_);
     config_.set_section("decoder", decoder_config_);
     config_.set_number("vocab_size", size);
     return size;
@@ -105,10 +107,8 @@ class T5GemmaBuilder {
     Tokens tokens{
         builder_.embedding(prefix + "embed_tokens", vocab_size_, stack.width, {stack.deviation}, std::move(view)),
         read_padding_id(config, 0, vocab_size_)};
-    if (!is_second_) return tokens;
-    const ParameterId row = builder_.parameter(prefix + "embed_tokens.eoi_embedding", {stack.width}, Role::kTable, {});
-    builder_.model().parameters[row].inert = true;
-    tokens.image_end = row;
+    if (!is_t5gemma2_) return tokens;
+    tokens.image_end = builder_.buffer(prefix + "embed_tokens.eoi_embedding", {stack.width}, Role::kTable, {});
     tokens.image_end_id = static_cast<int32_t>(config_.section("encoder").count("eoi_token_index", 256000));
     return tokens;
   }
@@ -155,9 +155,9 @@ class T5GemmaBuilder {
       const std::string prefix = concat(kDecoder, "layers.", layer, '.');
       const SelfAttention parts = decoder_.attention(prefix, "pre_self_attn_layernorm", layer);
       const Sublayer attention =
-          is_second_ ? merged_attention(builder_, parts, encoded) : self_attention(builder_, parts);
+          is_t5gemma2_ ? merged_attention(builder_, parts, encoded) : self_attention(builder_, parts);
       std::vector sublayers{decoder_.with_branch_norm(attention, prefix + "post_self_attn_layernorm")};
-      if (!is_second_) sublayers.push_back(decoder_.attention_to_encoder(prefix, encoded, encoder_.width));
+      if (!is_t5gemma2_) sublayers.push_back(decoder_.attention_to_encoder(prefix, encoded, encoder_.width));
       sublayers.push_back(decoder_.mlp(prefix));
       stream = builder_.block(pre_norm_layer(stream, std::move(sublayers), dropout_));
     }
@@ -167,7 +167,7 @@ class T5GemmaBuilder {
   ModelRequest& request_;
   ModelConfig& config_;
   ModelBuilder builder_;
-  bool is_second_;
+  bool is_t5gemma2_;
   std::string encoder_prefix_;
   ModelConfig encoder_config_, decoder_config_;
   int64_t vocab_size_;
