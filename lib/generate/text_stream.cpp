@@ -1,15 +1,12 @@
 #include "generate/text_stream.h"
 
 #include <algorithm>
+#include "base/utf8.h"
 
 namespace ckpt {
 namespace {
 
 constexpr std::string_view kReplacementCharacter = "\uFFFD";
-
-bool continues_character(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
-}
 
 /// A terminal would obey control characters, so all but line breaks and tabs are replaced.
 std::string printable(std::string_view text) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <vector>
+#include "base/utf8.h"
 
 namespace ckpt::hub {
 namespace {
@@ -24,7 +25,7 @@ Pieces split_path(std::string_view path) {
 
 size_t character_size(std::string_view text) {
   size_t size = 1;
-  while (size < text.size() && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80) ++size;
+  while (size < text.size() && continues_character(text[size])) ++size;
   return size;
 }
 

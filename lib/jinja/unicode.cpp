@@ -6,6 +6,7 @@
 #include <array>
 #include <span>
 
+#include "base/utf8.h"
 #include "jinja/fault.h"
 #include "jinja/render_state.h"
 
@@ -36,10 +37,6 @@ constexpr char32_t kFinalSigma = 0x3C2;
 constexpr char32_t kIota = 0x3B9;
 constexpr char32_t kIotaSubscript = 0x345;
 constexpr size_t kStepsPerLookup = 3;
-
-bool is_continuation(char byte) {
-  return (byte & 0xC0) == 0x80;
-}
 
 utf8proc_category_t category(char32_t code) {
   return utf8proc_category(static_cast<int32_t>(code));
@@ -134,7 +131,7 @@ size_t next_offset(std::string_view text, size_t offset) {
   const size_t end = std::min(text.size(), offset + 4);
   do {
     ++offset;
-  } while (offset < end && is_continuation(text[offset]));
+  } while (offset < end && continues_character(text[offset]));
   return offset;
 }
 
@@ -142,7 +139,7 @@ size_t previous_offset(std::string_view text, size_t offset) {
   const size_t begin = offset - std::min<size_t>(offset, 4);
   do {
     --offset;
-  } while (offset > begin && is_continuation(text[offset]));
+  } while (offset > begin && continues_character(text[offset]));
   return offset;
 }
 
@@ -171,7 +168,7 @@ bool is_valid_utf8(std::string_view text) {
 
 size_t count_characters(std::string_view text) {
   charge(text.size() / 16);
-  return text.size() - std::ranges::count_if(text, [](char byte) { return is_continuation(byte); });
+  return text.size() - std::ranges::count_if(text, continues_character);
 }
 
 size_t offset_of(std::string_view text, size_t index) {

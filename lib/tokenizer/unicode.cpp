@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <vector>
+#include "base/utf8.h"
 
 namespace ckpt::unicode {
 namespace {
@@ -22,10 +23,6 @@ Character try_first_character(std::string_view bytes) {
   int32_t code = 0;
   const auto size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(bytes.data()), std::ssize(bytes), &code);
   return {code, size > 0 ? static_cast<size_t>(size) : 0};
-}
-
-bool is_continuation(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
 }
 
 /// Whether continuation bytes would turn `start` into one character. Only its first two bytes can rule that out.
@@ -81,7 +78,7 @@ Character first_character(std::string_view text) {
 
 Character last_character(std::string_view text) {
   size_t start = text.size() - 1;
-  while (start > 0 && is_continuation(text[start])) --start;
+  while (start > 0 && continues_character(text[start])) --start;
   return first_character(text.substr(start));
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "data/rows/fields.h"
 
 namespace ckpt::data {
@@ -29,10 +30,6 @@ bool is_same_turn(const Turn& first, const Turn& second) {
   return first.role == second.role && first.content == second.content && first.reasoning == second.reasoning &&
          std::ranges::equal(first.tool_calls, second.tool_calls, is_same_value) &&
          has_same_members(first.others, second.others);
-}
-
-bool continues_character(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
 }
 
 }  // namespace
