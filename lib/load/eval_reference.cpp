@@ -67,13 +67,12 @@ void EvalReference::fill(RunInputs& inputs, const Settings& settings, const Mode
 }
 
 ModelSource EvalReference::start_of_run() const {
-  std::string fault = "they are not the weights there now";
-  try {
-    ModelSource source(*run_settings_, &*checkpoint_);
-    if (base_fingerprint(source.describe(), source) == checkpoint_->record().base_fingerprint) return source;
-  } catch (const InputError& error) {
-    fault = error.what();
-  }
+  std::optional<ModelSource> source;
+  const std::string fault = fault_of_starting_weights(checkpoint_->record(), [&] {
+    ModelSource& opened = source.emplace(*run_settings_, &*checkpoint_);
+    return base_fingerprint(opened.describe(), opened);
+  });
+  if (fault.empty()) return std::move(source).value();
   throw InputError("model.from: the reference log-probabilities of these rows need the weights that the run began ",
                    "with (", fault, "); put those back, or name another reference with --set model.from=MODEL");
 }

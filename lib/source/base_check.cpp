@@ -34,6 +34,14 @@ std::string base_fingerprint(const Model& model, ModelSource& source) {
   return hasher.hex();
 }
 
+std::string fault_of_starting_weights(const RunRecord& record, const std::function<std::string()>& find_fingerprint) {
+  try {
+    return find_fingerprint() == record.base_fingerprint ? "" : "they are not the weights there now";
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
 void require_same_base(const Checkpoint& checkpoint, const Settings& recorded, const Settings& settings) {
   const ModelSettings& model = settings.model;
   if (model.from == recorded.model.from && model.encoder_from == recorded.model.encoder_from &&

@@ -171,12 +171,9 @@ class TrainingRun {
 
   /// For a resume that has rows with no reference log-probabilities.
   void require_starting_weights() {
-    std::string fault = "they are not the weights there now";
-    try {
-      if (base_fingerprint(inputs_.model, inputs_.base) == record_.base_fingerprint) return;
-    } catch (const InputError& error) {
-      fault = error.what();
-    }
+    const std::string fault =
+        fault_of_starting_weights(record_, [&] { return base_fingerprint(inputs_.model, inputs_.base); });
+    if (fault.empty()) return;
     throw InputError(
         "model.from: this resume has rows that the run has not met, whose reference log-probabilities "
         "need the weights that it began with (",
