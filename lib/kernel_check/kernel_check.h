@@ -25,7 +25,7 @@ std::set<std::string> all_kernels();
 /// Those of `kernels` whose machine code, as this process's card runs it, is not known to have passed on hardware.
 std::set<std::string> untried_kernels(const std::set<std::string>& kernels);
 
-/// Lifts any limit on the device's tensors: the cases take a few MiB, whatever the budget.
+/// Lifts any limit on the device's tensors: the cases take some tens of MiB, whatever the budget.
 std::vector<Verdict> compare_with_twins(const std::set<std::string>& kernels, c10::Device gpu);
 
 }  // namespace ckpt::kernel_check
