@@ -72,6 +72,7 @@ class PipelineTokenizer final : public Tokenizer {
 
   std::optional<int32_t> start_id() const override { return start_id_; }
   std::optional<int32_t> end_id() const override { return end_id_; }
+  bool appends_end_token() const override { return !definition_.appended_token.empty(); }
   std::optional<int32_t> pad_id() const override { return pad_id_; }
   std::optional<LanguageTokens> language_tokens() const override { return language_tokens_; }
   std::optional<int32_t> unknown_id() const override { return definition_.pipeline.model->unknown_id(); }

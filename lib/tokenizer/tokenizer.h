@@ -59,6 +59,9 @@ class Tokenizer {
   virtual std::optional<int32_t> end_id() const = 0;
   virtual std::optional<int32_t> pad_id() const = 0;
 
+  /// Whether Transformers puts the end token after a text.
+  virtual bool appends_end_token() const { return true; }
+
   /// Empty for a tokenizer that has no such tokens.
   virtual std::optional<LanguageTokens> language_tokens() const { return std::nullopt; }
 

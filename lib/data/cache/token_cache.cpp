@@ -57,6 +57,7 @@ std::string key_of(const TokenizeJob& job, const fs::path& cache) {
   const fs::path memos = cache / "file-hashes";
   make_folders(memos);
   Json identity{kCacheVersion, job.model.encoder_decoder, job.model.vocab_size, job.model.position_limit.value_or(0)};
+  if (job.model.has_decoder_tokenizer) identity.push_back("decoder tokenizer");
   Settings settings;
   settings.data = job.settings;
   settings.data.train = settings.data.eval = {};

@@ -154,7 +154,8 @@ EncodedRow RowEncoder::encode_prompt(const Row& row) const {
 EncodedRow RowEncoder::encode_source(const std::string& source) const {
   EncodedRow encoded{tokenize_side(settings_.source_prefix + source, /*is_target=*/false), {}};
   encoded.whole_input = std::ssize(encoded.input_ids);
-  encoded.lost.prompt_part = cut_side(encoded.input_ids, limits_.input);
+  encoded.lost.prompt_part =
+      closes_sources() ? cut_side(encoded.input_ids, limits_.input) : cut(encoded.input_ids, limits_.input);
   return encoded;
 }
 
@@ -263,8 +264,11 @@ std::vector<int32_t> RowEncoder::tokenize(std::string_view text, Framing framing
 
 std::vector<int32_t> RowEncoder::tokenize_side(std::string_view text, bool is_target) const {
   if (language_tags_ && !is_target) require_language_tag(text, *language_tags_);
-  std::vector<int32_t> ids =
-      framed(is_target ? tokenizer().encode_target(text) : tokenizer().encode(text), Framing::kBoth);
+  std::vector<int32_t> ids = is_target ? tokenizer().encode_target(text) : tokenizer().encode(text);
+  Framing framing = is_target && model_.has_decoder_tokenizer ? Framing::kEnd : Framing::kBoth;
+  // An encoder needs a token, so an empty source gets the end token all the same.
+  if (!is_target && !closes_sources() && !ids.empty()) framing = Framing::kStart;
+  ids = framed(std::move(ids), framing);
   const std::optional<LanguageTokens> languages = tokenizer_->language_tokens();
   if (!languages) return ids;
   const std::optional<int32_t> language = is_target ? languages->target : languages->source;
@@ -275,6 +279,10 @@ std::vector<int32_t> RowEncoder::tokenize_side(std::string_view text, bool is_ta
   require_in_vocabulary(std::span(&*language, 1));
   ids.insert(languages->follow_text ? ids.end() : ids.begin(), *language);
   return ids;
+}
+
+bool RowEncoder::closes_sources() const {
+  return !model_.has_decoder_tokenizer || tokenizer().appends_end_token();
 }
 
 bool RowEncoder::cut_side(std::vector<int32_t>& ids, const LengthLimit& limit) const {

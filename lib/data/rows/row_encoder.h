@@ -64,6 +64,9 @@ class RowEncoder {
   /// A source or a target of an encoder-decoder model, between both tokens and with that of its language.
   std::vector<int32_t> tokenize_side(std::string_view text, bool is_target) const;
 
+  /// Whether an encoder's text ends in the end token.
+  bool closes_sources() const;
+
   /// Cuts such a text, as Transformers does, before the tokens that close it. Returns whether anything had to go.
   bool cut_side(std::vector<int32_t>& ids, const LengthLimit& limit) const;
 

@@ -62,6 +62,7 @@ class T5GemmaBuilder {
 
     Model& model = builder_.model();
     model.inputs = {true, vocab_size_, std::min(encoder_.position_limit, decoder_.position_limit), start_id, pad_id_};
+    model.inputs.has_decoder_tokenizer = true;
     model.first_decoder_block = encoded + 1;
     model.width = decoder_.width;
     for (BlockId block = 0; block <= encoded; ++block) model.blocks[block].width = encoder_.width;
