@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "commands.h"
 #include "data/readers/text_file.h"
+#include "eval/shown_text.h"
 #include "generate/observed_tokens.h"
 #include "generate/text_stream.h"
 
@@ -183,7 +184,7 @@ class Chat {
       if (interrupted) throw AnswerStopped();
       if (search_.num_beams > 1) return;  // Which beam wins is known only at the end.
       output.push_back(rows.front().token);
-      print(stream.advance(model_.tokenizer().decode_without_special(output)));
+      print(stream.advance(shown_text(model_.tokenizer(), output)));
     });
     bool was_cut = false;
     try {
@@ -193,7 +194,7 @@ class Chat {
     } catch (const AnswerStopped&) {
       was_cut = false;
     }
-    std::string answer = model_.tokenizer().decode_without_special(without_end_token(output, search_.eos_token_ids));
+    std::string answer = shown_text(model_.tokenizer(), without_end_token(output, search_.eos_token_ids));
     print(stream.finish(answer) + '\n');
     if (was_cut) log::info("the answer was cut at ", output.size(), " tokens; --max-new-tokens N allows more");
     return answer;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "commands.h"
+#include "eval/shown_text.h"
 
 namespace ckpt {
 namespace {
@@ -54,11 +55,10 @@ void generate_command(const GenerateRequest& request, Ranks& ranks) {
     tokens += output.size();
     const bool ended = has_ended(output, search) && !generation.was_forced_to_end(index, output);
     cut_outputs += ended ? 0 : 1;
-    const Json line{
-        {"prompt", prompts[index].prompt.text},
-        {"output", model.tokenizer().decode_without_special(without_end_token(output, search.eos_token_ids))},
-        {"output_ids", output},
-        {"finish", ended ? "end" : "length"}};
+    const Json line{{"prompt", prompts[index].prompt.text},
+                    {"output", shown_text(model.tokenizer(), without_end_token(output, search.eos_token_ids))},
+                    {"output_ids", output},
+                    {"finish", ended ? "end" : "length"}};
     if (ranks.leads()) std::cout << line.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
   };
   generation.run(*generator, batch_size, ranks.channel(), print, [] { return false; });

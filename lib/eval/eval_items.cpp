@@ -26,7 +26,9 @@ std::string AnswerDecoder::answer_of(std::span<const int32_t> ids) const {
   ids = without_end_token(ids, end_ids_);
   if (!is_chat_) return text_of(ids);
   // If the end of reasoning is a special token, the text no longer shows it.
-  const auto ends_reasoning = [&](int32_t id) { return tokenizer_->decode(std::span(&id, 1)) == data::kReasoningEnd; };
+  const auto ends_reasoning = [&](int32_t id) {
+    return std::ranges::count(data::kReasoningEnds, tokenizer_->decode(std::span(&id, 1))) > 0;
+  };
   const std::string text = text_of({std::find_if(ids.rbegin(), ids.rend(), ends_reasoning).base(), ids.end()});
   return std::string(data::after_reasoning(text));
 }

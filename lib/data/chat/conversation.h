@@ -21,6 +21,12 @@ inline constexpr std::array<std::string_view, 3> kReasoningFields{"reasoning_con
 inline constexpr std::string_view kReasoningStart = "<think>";
 inline constexpr std::string_view kReasoningEnd = "</think>";
 
+/// The same in Gemma 4, where they are special tokens.
+inline constexpr std::string_view kChannelStart = "<|channel>";
+inline constexpr std::string_view kChannelEnd = "<channel|>";
+
+inline constexpr std::array kReasoningEnds{kReasoningEnd, kChannelEnd};
+
 struct Turn {
   std::string_view role = kUser;  ///< Of a constant.
   std::string content = {};
@@ -40,8 +46,11 @@ struct Conversation {
 
 /// What follows any reasoning that is written within an answer.
 inline std::string_view after_reasoning(std::string_view answer) {
-  const size_t end = answer.rfind(kReasoningEnd);
-  return end == std::string_view::npos ? answer : answer.substr(end + kReasoningEnd.size());
+  for (const std::string_view marker : kReasoningEnds) {
+    if (const size_t end = answer.rfind(marker); end != std::string_view::npos)
+      answer.remove_prefix(end + marker.size());
+  }
+  return answer;
 }
 
 }  // namespace ckpt::data

@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kSearchedBytes = 256;
 constexpr std::string_view kOtherTemplate = "set data.chat_format to a template that writes ";
 constexpr std::string_view kExample = ", such as chat-templates/chatml-tools.jinja among the example configs";
+constexpr std::string_view kTurnThinkingOn =
+    R"(turn thinking on in data.chat_variables, for most templates with {"enable_thinking": true})";
 
 /// The longest run of letters, digits and spaces near the text's start. Templates trim, quote and escape a text, and
 /// take markers out of it, but leave such a run as it is.
@@ -66,6 +68,13 @@ Remark lost_reasoning(const Turn& turn, const ChatWriter& writer, bool is_last_a
           concat(kOtherTemplate, "it", kExample, turn.reasoning.empty() ? "" : or_ignore)};
 }
 
+/// Whether what asks for an answer has closed the reasoning already.
+bool turns_thinking_off(const Conversation& conversation, const ChatWriter& writer) {
+  if (!conversation.variables.empty()) return false;  // They may turn it on for this row.
+  const std::string opening = writer.opening();
+  return std::ranges::any_of(kReasoningEnds, [&](std::string_view end) { return trimmed(opening).ends_with(end); });
+}
+
 /// Returns whether the turn's tool calls are all there. `written` is the text from the answer before through this one,
 /// and `learnt` its part from where this one starts.
 bool check_answer(const Turn& turn, std::string_view written, std::string_view learnt, bool is_last,
@@ -76,9 +85,11 @@ bool check_answer(const Turn& turn, std::string_view written, std::string_view l
   if (!shows(written, turn.reasoning) || !shows(written, reasoning_within)) {
     remarks.push_back(lost_reasoning(turn, writer, is_last));
   } else if (!shows(learnt, turn.reasoning) || !shows(learnt, reasoning_within)) {
-    remarks.push_back(
-        {"have reasoning that is not learnt, since the chat template does not let the model write it",
-         R"(turn thinking on in data.chat_variables, for most templates with {"enable_thinking": true})"});
+    remarks.push_back({"have reasoning that is not learnt, since the chat template does not let the model write it",
+                       std::string(kTurnThinkingOn)});
+  } else if (!turn.reasoning.empty() && turns_thinking_off(conversation, writer)) {
+    remarks.push_back({"have reasoning, but the chat template will ask the trained model to answer without any",
+                       std::string(kTurnThinkingOn)});
   }
   if (!shows(written, answer)) {
     remarks.push_back({"have an answer whose content the chat template leaves out", concat(kOtherTemplate, "it")});
