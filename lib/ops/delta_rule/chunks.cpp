@@ -111,7 +111,7 @@ ChunkOperands Chunks::backward(const at::Tensor& out_gradient, const at::Tensor&
   gradients.key = gradients.value.bmm(starts.mT()).mul_(from_start_).neg_();
   const at::Tensor of_written_keys = writes.bmm(of_next.mT()).mul_(to_end_);
 
-  const at::Tensor of_overlaps = of_system.mul_(in_.beta);
+  const at::Tensor& of_overlaps = of_system.mul_(in_.beta);
   const at::Tensor of_pairs = (of_attention * attention_).addcmul_(of_overlaps, overlaps_);
   const at::Tensor of_to_end = row_dots(in_.key, of_written_keys);
   const at::Tensor of_sums = (of_pairs - of_pairs.mT())
