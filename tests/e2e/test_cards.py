@@ -67,7 +67,7 @@ def test_a_kernel_that_cannot_be_launched_is_named():
     (rank,) = doctor(env=emulated("86", defect="shared memory"), expect=1)["ranks"]
     failures = {kernel["name"]: kernel["failure"] for kernel in rank["kernels"] if not kernel["passed"]}
     plain = [f"attention (heads of {size})" for size in (64, 128)]
-    general = [f"general attention (to {size})" for size in (64, 128, 256)]
+    general = [f"general attention (to {size})" for size in (128, 256)]  # Heads to 64 fit in the 48 KiB.
     assert failures == dict.fromkeys(plain + general, "CUDA: invalid argument")
     assert rank["kernels"][-1]["passed"]
 
