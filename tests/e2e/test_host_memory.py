@@ -59,7 +59,9 @@ def test_ragged_steps_stay_within_the_plan_and_do_not_creep(tmp_path):
 
 
 def test_a_long_row_stays_within_the_plan(tmp_path):
-    run = run_on_rows(tmp_path, [4096], {"train.steps": 2, "train.batch_size": 1, "memory.recompute": "none"})
+    """The feed-forward parts are so wide that the plan outweighs the allowance beside it."""
+    settings = {"train.steps": 2, "train.batch_size": 1, "memory.recompute": "none"}
+    run = run_on_rows(tmp_path, [2048], settings | {"model.architecture": WIDE_T5 | {"d_ff": 24576}})
     run.train()
     assert run.peak_bytes() > FIXED_BYTES
     assert_within_plan(run)
