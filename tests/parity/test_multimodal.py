@@ -42,7 +42,7 @@ def published_run(folder, model, settings=None):
     return run, tensors
 
 
-@pytest.mark.parametrize(("model", "has_lora"), zip(EXTRAS, (False, True, False, True), strict=True))
+@pytest.mark.parametrize(("model", "has_lora"), [*zip(EXTRAS, (False, True, False, True), strict=True)])
 def test_an_export_is_the_whole_model_under_its_published_names(tmp_path, model, has_lora):
     run, base = published_run(tmp_path, model, LORA if has_lora else {})
     assert warnings_of(run.train()) == []
