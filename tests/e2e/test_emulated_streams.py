@@ -28,13 +28,14 @@ def short_run(folder, model, settings=None):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_recomputation_with_every_offload(tmp_path, model):
-    """The twelve pairs of policies are dealt out among the families."""
+    """The twelve pairs of policies are dealt out among the families. A pair that comes up again runs one schedule."""
+    place = MODELS.index(model)
     plain = short_run(tmp_path / "plain", model)
     plain.train(*setting("memory.recompute=none", "memory.offload=none"), env=emulated(schedule="late"))
     for turn, offload in enumerate(OFFLOAD):
-        recompute = RECOMPUTE[(MODELS.index(model) + turn) % len(RECOMPUTE)]
+        recompute = RECOMPUTE[(place + turn) % len(RECOMPUTE)]
         policy = setting(f"memory.recompute={recompute}", f"memory.offload={offload}", "memory.keep_gathered=false")
-        for schedule in SCHEDULES:
+        for schedule in SCHEDULES if place < len(RECOMPUTE) else [SCHEDULES[(place + turn) % 2]]:
             run = short_run(tmp_path / offload / schedule, model)
             run.train(*policy, env=emulated(schedule=schedule))
             assert_identical(run, plain)
