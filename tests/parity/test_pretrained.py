@@ -149,7 +149,8 @@ def test_the_chat_example_and_generating_from_its_adapter(tmp_path):
 def test_the_first_run_in_the_readme(tmp_path):
     run = Run(tmp_path, {})
     config = REPOSITORY / "configs/t5-small.json"
-    ckpt_train("--config", config, "--set", f"output_dir={run.output}", "--set", "train.device=cpu")
+    first_epoch = setting("train.epochs=1", "eval.every_steps=20")
+    ckpt_train("--config", config, *setting(f"output_dir={run.output}", "train.device=cpu"), *first_epoch)
     before, *_, after = (line["eval_loss"] for line in run.evaluations())
     assert after < 0.8 * before
 
