@@ -30,8 +30,10 @@ TEXTS = ["Turn on the light in <room> , please ", "Steps:\n\n1. Go to the  Wohnk
 CHAT = [{"role": "user", "content": TEXTS[0]}, {"role": "assistant", "content": TEXTS[1]}]
 DYNAMIC_ROPE = {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 700.0}}
 MODELS = TINY_MODELS | {"llama-dynamic": TinyModel(LLAMA | DYNAMIC_ROPE)}
-# The two versions end the window of T5Gemma's encoder one token apart.
-MODELS["t5gemma"] = TinyModel(T5GEMMA | {"encoder": T5GEMMA["encoder"] | {"sliding_window": 99}})
+# Transformers 4 agrees with 5 on T5Gemma only for sources within the windows; docs/exports.md says where they part.
+MODELS["t5gemma"] = TinyModel(
+    T5GEMMA | {side: T5GEMMA[side] | {"sliding_window": 99} for side in ("encoder", "decoder")}
+)
 
 # A class saves its tokenizer into the base, as Transformers 5 spells it. Without one, model.tokenizer names the source.
 FAMILY_TOKENIZERS = {
