@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -54,6 +55,20 @@ def assert_trains_like_transformers(run: Run):
         assert error <= (1e-2 if exact else 0.25) * moved, name
 
 
+# In these, rounding the first weights to bf16 changes Transformers' own gradient norms by 30% or more.
+ILL_CONDITIONED = ("gemma4", "t5gemma2", "qwen3.5", "qwen3.5-text")
+
+
+def well_conditioned(architecture):
+    """With smaller weights, and norms that do not magnify a short vector's rounding."""
+    parts = {
+        key: well_conditioned(part)
+        for key, part in architecture.items()
+        if key in ("text_config", "encoder", "decoder")
+    }
+    return architecture | parts | {"initializer_range": 0.1, "rms_norm_eps": 1e-2}
+
+
 @pytest.mark.parametrize(
     ("device", "model"),
     cases([CPU, CUDA], *TINY_MODELS)
@@ -61,7 +76,10 @@ def assert_trains_like_transformers(run: Run):
     + cases([CUDA_BF16], *(model for model in TINY_MODELS if model not in FUSED_MODELS))
     + cases([CUDA_BF16], *FUSED_MODELS, emulated=True),
 )
-def test_steps(tmp_path, device, model):
+def test_steps(tmp_path, monkeypatch, device, model):
+    if device == CUDA_BF16 and model in ILL_CONDITIONED:
+        tiny = TINY_MODELS[model]
+        monkeypatch.setitem(TINY_MODELS, model, replace(tiny, architecture=well_conditioned(tiny.architecture)))
     assert_trains_like_transformers(tiny_run(tmp_path, model, device, SETTINGS))
 
 
