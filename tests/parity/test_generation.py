@@ -123,11 +123,14 @@ def test_bf16_takes_a_best_token_within_its_rounding(tmp_path, device, model):
     trained = reference.load(run.model)
     for prompt, output in zip(prompts, ids_of(predictions(run)), strict=True):
         if TINY_MODELS[model].has_encoder:
-            decoded = [trained.generation_config.decoder_start_token_id, *output[:-1]]
+            decoded = [trained.config.decoder_start_token_id, *output[:-1]]
             logits = trained(torch.tensor([prompt]), decoder_input_ids=torch.tensor([decoded])).logits[0]
         else:
             logits = trained(torch.tensor([prompt + output[:-1]])).logits[0, len(prompt) - 1 :]
         shortfall = logits.max(1).values - logits[range(len(output)), output]
+        if len(output) == NEW_TOKENS and trained.generation_config.forced_eos_token_id is not None:
+            assert output[-1] == trained.generation_config.forced_eos_token_id
+            shortfall = shortfall[:-1]
         assert shortfall.max() < 0.2 * logits.std()
 
 
