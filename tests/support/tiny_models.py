@@ -104,6 +104,8 @@ class TinyModel:
     @property
     def embeddings(self) -> list[str]:
         kind = self.architecture["model_type"]
+        if kind == "marian":
+            return ["model.shared.weight"]  # Its positions are sinusoids, not tensors that train.
         others = ["shared.weight"] if kind.endswith("t5") else ["*embed*"]
         return ["transformer.wte.weight", "transformer.wpe.*"] if kind == "gpt2" else others
 
