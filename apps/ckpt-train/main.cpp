@@ -279,8 +279,7 @@ class CommandLine {
   char** arguments_;
   CLI::App app_{
       "Fine-tunes T5, BART, Llama, Qwen, Gemma, Mistral, Phi and other models from one JSON config. Run it again, and "
-      "it goes on "
-      "where it stopped.",
+      "it goes on where it stopped.",
       "ckpt-train"};
   const CLI::Range positive_{int64_t{1}, std::numeric_limits<int64_t>::max(), "1 OR MORE"};
   std::map<const CLI::App*, std::function<void()>> actions_;
