@@ -14,7 +14,7 @@ from support.tiny_models import LORA, TINY_MODELS, TinyModel, tiny_run
 FOLDER = REPOSITORY / "configs/architectures"
 LINES = [
     *("llama-3.1-8b", "qwen3-8b", "mistral-7b-v0.3", "phi-4", "gemma-3-1b", "gemma-4-e2b", "gemma-4-31b", "qwen3.5-9b"),
-    *("t5gemma-b-b", "t5gemma-2-270m", "bart-large", "nllb-200-600m", "byt5-small"),
+    *("t5gemma-b-b", "t5gemma-2-270m", "bart-large", "nllb-200-600m", "byt5-small", "umt5-small"),
 ]
 SMALLER = {
     **dict.fromkeys(["vocab_size", "vocab_size_per_layer_input"], VOCABULARY),
@@ -52,7 +52,11 @@ def assert_evaluates_like_transformers(folder, architecture):
     (folder / "base/config.json").write_text(json.dumps(architecture))
     rows = tiny.rows(3)
     run = Run(folder, {"model.from": folder / "base", "data.eval": write_jsonl(folder / "rows.jsonl", rows)})
-    expected = reference.evaluate(reference.load(folder / "base"), rows)
+    model = reference.load(folder / "base")
+    if architecture["model_type"] == "umt5":
+        # Transformers 5 overrules this key while loading, and would then scale the output.
+        model.config.tie_word_embeddings = architecture["tie_word_embeddings"]
+    expected = reference.evaluate(model, rows)
     assert run.evaluate(*setting("train.device=cpu", "train.threads=1")) == pytest.approx(expected, rel=1e-5)
 
 
