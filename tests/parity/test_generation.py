@@ -102,9 +102,7 @@ def ids_of(lines):
     return [[int(word) for word in line["output"].split()] for line in lines]
 
 
-@pytest.mark.parametrize(
-    ("device", "model"), cases([CPU], *FAMILIES, "qwen2", "m2m100", "mistral") + cases([CUDA], "t5")
-)
+@pytest.mark.parametrize(("device", "model"), cases([CPU], *FAMILIES, "qwen2", "m2m100") + cases([CUDA], "t5"))
 def test_every_family_during_training(tmp_path, device, model):
     run, prompts = evaluating_run(tmp_path, model, device, beams=2)
     run.train()

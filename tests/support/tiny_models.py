@@ -205,7 +205,7 @@ TINY_MODELS = {
     "qwen3.5-head192": TinyModel(kin.FUSED_QWEN3_5, longest_row=139),
 }
 FAMILIES = [
-    *("t5", "gpt2", "bert2bert", "qwen3", "bart", "umt5", "phi3"),
+    *("t5", "gpt2", "bert2bert", "qwen3", "bart", "umt5", "mistral", "phi3"),
     *("gemma3", "gemma4", "t5gemma", "t5gemma2", "qwen3.5"),
 ]
 LORA = {"model.lora": {"rank": 3, "alpha": 5, "dropout": 0.2}}
