@@ -16,6 +16,7 @@ OUR_POLICIES = ["none", "selective", "block"]
 PEER_POLICIES = ["none", "block"]
 UNCOMPILED_VARIANTS = ["sdpa", "eager"]
 PEER_VARIANTS = [*UNCOMPILED_VARIANTS, "compiled-sdpa", "compiled-eager"]
+LIGER_VARIANT = "liger-sdpa"  # Only for the workloads whose ranking has it.
 # Each with its default workloads on a GPU.
 OTHER_SUITES = {
     "saving": ["gpt2-xl"],
@@ -47,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--peer",
         nargs="+",
-        choices=[*PEER_VARIANTS, "fastest", "fastest-uncompiled"],
+        choices=[*PEER_VARIANTS, LIGER_VARIANT, "fastest", "fastest-uncompiled"],
         help="the peer's variants; the last two are looked up in workloads.json (default: all, uncompiled on a CPU)",
     )
     add("--threads", type=positive, default=2, help="for both sides, on a CPU (default: 2)")
@@ -71,11 +72,12 @@ def trials(workload: Workload, device: str, args: argparse.Namespace) -> Iterato
     if args.side != "peer":
         yield from (Trial(workload.name, OURS, policy) for policy in args.recompute)
     if args.side != "ours":
-        asked = args.peer or (PEER_VARIANTS if device == "cuda" else UNCOMPILED_VARIANTS)
+        asked = args.peer or ([*PEER_VARIANTS, LIGER_VARIANT] if device == "cuda" else UNCOMPILED_VARIANTS)
         for policy in args.peer_recompute:
             ranking = workload.peer_ranking.get(policy, [])
             uncompiled = [variant for variant in ranking if variant in UNCOMPILED_VARIANTS]
             known = {"fastest": ranking[:1], "fastest-uncompiled": uncompiled[:1]}
+            known[LIGER_VARIANT] = [variant for variant in ranking if variant == LIGER_VARIANT]
             variants = dict.fromkeys(variant for name in asked for variant in known.get(name, [name]))
             yield from (Trial(workload.name, PEER, policy, variant) for variant in variants)
 

@@ -71,8 +71,9 @@ class Bench:
             if workload.label_length
             else {"max_length": workload.input_length}
         )
+        lora = {"lora": {"rank": workload.lora_rank, "alpha": 2 * workload.lora_rank}} if workload.lora_rank else {}
         settings = {
-            "model": {"architecture": workload.architecture},
+            "model": {"architecture": workload.architecture, **lora},
             "data": {"train": str(data), "shuffle": False, **limits},
             "train": {
                 # Never reached: the last step would write a checkpoint of tens of gigabytes.

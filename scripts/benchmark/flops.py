@@ -43,6 +43,16 @@ def llama_multiply_adds(config: dict[str, Any], length: int, _labels: int) -> in
     return int(mixers + feed_forwards(config, length) + length * config["hidden_size"] * config["vocab_size"])
 
 
+def lora_multiply_adds(config: dict[str, Any], length: int, rank: int) -> int:
+    """Of a Llama's forward and backward passes together. A frozen matrix gets no gradient, nor does the embedding."""
+    width, layers = config["hidden_size"], config["num_hidden_layers"]
+    queries, keys = inner_width(config), inner_width(config, "num_key_value_heads")
+    scores = layers * 2 * queries * causal_pairs(length)
+    adapters = layers * length * rank * (7 * width + 2 * queries + 2 * keys + 3 * config["intermediate_size"])
+    first_inputs = length * width * (queries + 2 * keys + 3 * rank)
+    return int(2 * llama_multiply_adds(config, length, 0) + scores + 3 * adapters - first_inputs)
+
+
 def gemma3_multiply_adds(config: dict[str, Any], length: int, labels: int) -> int:
     """Five layers in six have a window."""
     sliding = config["num_hidden_layers"] - config["num_hidden_layers"] // 6

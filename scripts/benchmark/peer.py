@@ -1,4 +1,5 @@
 """Trains a workload with Transformers, the usual way: fp32 weights, bf16 autocast on a GPU, fused AdamW, clipping.
+Under LoRA it is PEFT, and on a GPU the frozen weights are bf16.
 
 It is a process of its own, and reports each step in ckpt-train's metrics.jsonl format, so that one piece of code
 measures both.
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from peft import LoraConfig, get_peft_model
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from transformers.modeling_layers import GradientCheckpointingLayer
@@ -23,16 +25,27 @@ from benchmark.workload import EXIT_OUT_OF_MEMORY, LEARNING_RATE, MAX_GRAD_NORM,
 def make_model(workload: Workload, variant: str, recompute: str) -> Any:
     config = AutoConfig.for_model(**workload.architecture, use_cache=False)
     family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-    model = family.from_config(config, attn_implementation=variant.removeprefix("compiled-"))
+    speedup, _, attention = variant.rpartition("-")
+    if speedup == "liger":
+        from liger_kernel import transformers as liger  # Needs a GPU.
+
+        getattr(liger, f"apply_liger_kernel_to_{config.model_type}")()
+    frozen_in_bf16 = workload.lora_rank and torch.get_default_device().type == "cuda"
+    model = family.from_config(
+        config, attn_implementation=attention, dtype=torch.bfloat16 if frozen_in_bf16 else torch.float32
+    )
     if recompute == "block":
         model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
-    if variant.startswith("compiled-"):
+    if speedup == "compiled":
         # Block by block: like blocks share one graph, which keeps the wait for the compiler short.
         for block in filter(lambda module: isinstance(module, GradientCheckpointingLayer), model.modules()):
             block.compile()
         # T5 computes its loss inline, with no function to replace.
         if not config.is_encoder_decoder:
             model.loss_function = torch.compile(model.loss_function)
+    if workload.lora_rank:
+        lora = LoraConfig(r=workload.lora_rank, lora_alpha=2 * workload.lora_rank, target_modules="all-linear")
+        model = get_peft_model(model, lora)
     return model.train()
 
 
@@ -56,7 +69,8 @@ def train(args: argparse.Namespace) -> None:
         torch.set_num_threads(args.threads)
     with torch.device(args.device):
         model = make_model(workload, args.variant, args.recompute)
-    optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizer = torch.optim.AdamW(trained, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
     batches = [padded_batch(workload, step, args.device) for step in range(args.steps)]
     device = torch.get_device_module(args.device)
 
@@ -67,7 +81,7 @@ def train(args: argparse.Namespace) -> None:
             with torch.autocast(args.device, dtype=torch.bfloat16, enabled=on_gpu):
                 loss = model(**batch).loss
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), MAX_GRAD_NORM)
+            torch.nn.utils.clip_grad_norm_(trained, MAX_GRAD_NORM)
             optimizer.step()
             optimizer.zero_grad(set_to_none=True)
             device.synchronize()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmark.flops import MULTIPLY_ADDS
+from benchmark.flops import MULTIPLY_ADDS, lora_multiply_adds
 
 LEARNING_RATE = 1e-5
 WEIGHT_DECAY = 0.01
@@ -30,13 +30,14 @@ class Workload:
     input_length: int
     label_length: int = 0  # 0 for a decoder-only model, whose labels are its input.
     ragged: bool = False  # Lengths rise evenly from an eighth of the stated ones.
+    lora_rank: int = 0  # Of adapters on every projection of the blocks; 0 trains the whole model.
 
     def lengths(self) -> list[tuple[int, int]]:
         """The input and label length of each row of a batch."""
 
         def length(longest: int, row: int) -> int:
             shortest = longest // 8 if self.ragged else longest
-            return round(shortest + (longest - shortest) * row / (self.rows - 1))
+            return round(shortest + (longest - shortest) * row / max(self.rows - 1, 1))
 
         return [(length(self.input_length, row), length(self.label_length, row)) for row in range(self.rows)]
 
@@ -55,6 +56,10 @@ class Workload:
 
     def model_flops(self) -> int:
         """A step's matrix products on real tokens, with nothing recomputed and causal attention counted as half."""
+        if self.lora_rank:
+            return 2 * sum(
+                lora_multiply_adds(self.architecture, inputs, self.lora_rank) for inputs, _ in self.lengths()
+            )
         count = MULTIPLY_ADDS[self.architecture["model_type"]]
         forward = sum(count(self.architecture, inputs, labels) for inputs, labels in self.lengths())
         # Two operations a multiply-add, and a backward pass of twice the forward pass.

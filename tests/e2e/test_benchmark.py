@@ -39,6 +39,15 @@ def test_flops_are_those_that_pytorch_counts(architecture, label_length, causal_
     assert workload.model_flops() == counter.get_total_flops() - angles - 6 * workload.rows * causal_multiply_adds // 2
 
 
+def test_flops_under_lora_are_those_that_pytorch_counts():
+    workload = Workload("tiny", "cpu", LLAMA, {}, rows=1, input_length=16, lora_rank=4)
+    model = peer.make_model(workload, "eager", "none")
+    with FlopCounterMode(display=False) as counter:
+        model(**peer.padded_batch(workload, 0, "cpu")).loss.backward()
+    masked_half, angles = 3 * (3 * 2 * 60 * 16**2), 16 * LLAMA["head_dim"]
+    assert workload.model_flops() == counter.get_total_flops() - angles - masked_half
+
+
 def test_padding_is_not_counted_as_tokens():
     workload = WORKLOADS["flan-t5-base-ragged"]
     batch = peer.padded_batch(workload, 0, "cpu")
