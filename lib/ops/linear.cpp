@@ -96,27 +96,75 @@ Projection with_claimed_gradients(Projection projection, GradientSink& sink) {
   return projection;
 }
 
+bool trains_matrix(const Projection& projection) {
+  return std::ranges::any_of(projection.matrices, &Weight::trainable);
+}
+
+/// A GPU adds a large product to what its result already holds at almost no cost. So there the adapters write their
+/// part first, which spares them reading the result back.
+bool adapters_go_first(const at::Tensor& rows) {
+  return on_gpu(rows) && rows.scalar_type() == at::kBFloat16;
+}
+
+/// `extra` is the adapters' narrow product.
+Product forward(const Projection& projection, const at::Tensor& input) {
+  const at::Tensor matrix = whole_matrix(projection).t();
+  if (projection.adapters.empty()) return {matrix_product(input, matrix, stacked_values(projection.biases))};
+  const Adapters adapters(projection.adapters);
+  Product product{{}, adapters.narrow(input)};
+  if (adapters_go_first(input) && projection.biases.empty() && adapters.cover(matrix.size(1))) {
+    product.out = adapters.result(product.extra, matrix.size(1));
+    add_product(product.out, input, matrix);
+  } else {
+    product.out = matrix_product(input, matrix, stacked_values(projection.biases));
+    adapters.add_to(product.out, product.extra);
+  }
+  return product;
+}
+
+at::Tensor input_gradient(const Projection& projection, const at::Tensor& gradient, const at::Tensor& narrow_gradient) {
+  if (projection.adapters.empty()) return matrix_product(gradient, whole_matrix(projection));
+  const Adapters adapters(projection.adapters);
+  at::Tensor sum;
+  if (adapters_go_first(gradient) && adapters.share_input()) {
+    sum = adapters.input_gradient(narrow_gradient);
+    add_product(sum, gradient, whole_matrix(projection));
+  } else {
+    sum = matrix_product(gradient, whole_matrix(projection));
+    adapters.add_to_input_gradient(sum, narrow_gradient);
+  }
+  return sum;
+}
+
+/// Writes the gradients of biases and adapters, and returns the result of Adapters::backward, if there are any.
+/// `narrow` is undefined if a replay has skipped it.
+at::Tensor write_small_gradients(const Projection& claimed, const at::Tensor& gradient, const at::Tensor& input,
+                                 const at::Tensor& narrow) {
+  if (std::ranges::any_of(claimed.biases, &Weight::trainable)) write_bias_gradients(claimed.biases, gradient);
+  if (claimed.adapters.empty()) return {};
+  const Adapters adapters(claimed.adapters);
+  return adapters.backward(gradient, input, narrow.defined() ? narrow : adapters.narrow(input));
+}
+
+bool is_differentiable(const Value& input, const Projection& projection) {
+  return input.node || trains_matrix(projection) || std::ranges::any_of(projection.biases, &Weight::trainable) ||
+         std::ranges::any_of(projection.adapters, &LowRank::trainable);
+}
+
 }  // namespace
 
 Value linear(Tape& tape, const Value& input, Projection projection) {
-  const Product product = tape.product([&] {
-    const at::Tensor out = matrix_product(input.data, whole_matrix(projection).t(), stacked_values(projection.biases));
-    for (const LowRank& adapter : projection.adapters) adapter.add_to(out, input.data);
-    return Product{out};
-  });
-  const bool trains_matrix = std::ranges::any_of(projection.matrices, &Weight::trainable);
-  const bool trains_bias = std::ranges::any_of(projection.biases, &Weight::trainable);
-  const bool trains_adapter = std::ranges::any_of(projection.adapters, &LowRank::trainable);
-  const at::Tensor saved = trains_matrix || !projection.adapters.empty() ? input.data : at::Tensor();
-  auto step = [=, projection = std::move(projection), node = input.node](Tape& backward, const at::Tensor& gradient) {
+  const Product product = tape.product([&] { return forward(projection, input.data); });
+  const bool differentiable = is_differentiable(input, projection);
+  const at::Tensor saved = trains_matrix(projection) || !projection.adapters.empty() ? input.data : at::Tensor();
+  auto step = [saved, narrow = product.extra, projection = std::move(projection), node = input.node](
+                  Tape& backward, const at::Tensor& gradient) {
     const Projection claimed = with_claimed_gradients(projection, backward.sink());
-    if (trains_bias) write_bias_gradients(claimed.biases, gradient);
-    if (trains_matrix) write_matrix_gradients(claimed, saved, gradient);
-    const at::Tensor input_gradient = node ? matrix_product(gradient, whole_matrix(projection)) : at::Tensor();
-    for (const LowRank& adapter : claimed.adapters) adapter.backward(gradient, saved, input_gradient);
-    backward.add_gradient(node, input_gradient);
+    const at::Tensor narrow_gradient = write_small_gradients(claimed, gradient, saved, narrow);
+    if (trains_matrix(claimed)) write_matrix_gradients(claimed, saved, gradient);
+    if (node) backward.add_gradient(node, input_gradient(claimed, gradient, narrow_gradient));
   };
-  return tape.record(product.out, input.node || trains_matrix || trains_bias || trains_adapter, std::move(step));
+  return tape.record(product.out, differentiable, std::move(step));
 }
 
 }  // namespace ckpt::ops

@@ -2,28 +2,111 @@
 
 #include <ATen/ATen.h>
 
+#include <algorithm>
+
 #include "ops/dropout.h"
 #include "ops/matmul.h"
 
 namespace ckpt::ops {
+namespace {
 
-void LowRank::add_to(const at::Tensor& result, const at::Tensor& input) const {
-  const at::Tensor narrow = matrix_product(masked_sum(input, {}, dropout), down.value.t()).mul_(scale);
-  add_product(result.narrow(1, first_column, up.value.size(0)), narrow, up.value.t());
+at::Tensor columns_of(const at::Tensor& result, const LowRank& adapter) {
+  return result.narrow(1, adapter.first_column, adapter.up.value.size(0));
 }
 
-void LowRank::backward(const at::Tensor& result_gradient, const at::Tensor& input,
-                       const at::Tensor& input_gradient) const {
-  const at::Tensor gradient = result_gradient.narrow(1, first_column, up.value.size(0));
-  const at::Tensor kept = masked_sum(input, {}, dropout);
-  const at::Tensor narrow_gradient = matrix_product(gradient, up.value).mul_(scale);
-  if (up.trainable()) write_product(up.gradient, gradient.t(), matrix_product(kept, down.value.t()).mul_(scale));
-  if (down.trainable()) write_product(down.gradient, narrow_gradient.t(), kept);
-  if (!input_gradient.defined()) return;
-  if (dropout.active()) {
-    input_gradient.add_(masked_sum(matrix_product(narrow_gradient, down.value), {}, dropout));
-  } else {
-    add_product(input_gradient, narrow_gradient, down.value);
+at::Tensor joined(const std::vector<at::Tensor>& parts, int64_t dimension) {
+  return parts.size() == 1 ? parts.front() : at::cat(parts, dimension);
+}
+
+}  // namespace
+
+bool Adapters::share_input() const {
+  return std::ranges::all_of(adapters_, [&](const LowRank& adapter) {
+    return !adapter.dropout.active() && adapter.scale == adapters_.front().scale;
+  });
+}
+
+bool Adapters::cover(int64_t columns) const {
+  for (const LowRank& adapter : adapters_) columns -= adapter.up.value.size(0);
+  return columns == 0;
+}
+
+at::Tensor Adapters::stacked_downs() const {
+  std::vector<at::Tensor> downs;
+  for (const LowRank& adapter : adapters_) downs.push_back(adapter.down.value);
+  return joined(downs, 0);
+}
+
+std::vector<at::Tensor> Adapters::split(const at::Tensor& narrow) const {
+  std::vector<int64_t> ranks;
+  for (const LowRank& adapter : adapters_) ranks.push_back(adapter.down.value.size(0));
+  return narrow.split_with_sizes(ranks, 1);
+}
+
+at::Tensor Adapters::narrow(const at::Tensor& input) const {
+  if (share_input()) return matrix_product(input, stacked_downs().t()).mul_(adapters_.front().scale);
+  std::vector<at::Tensor> parts;
+  for (const LowRank& adapter : adapters_) {
+    parts.push_back(matrix_product(masked_sum(input, {}, adapter.dropout), adapter.down.value.t()).mul_(adapter.scale));
+  }
+  return joined(parts, 1);
+}
+
+void Adapters::add_to(const at::Tensor& result, const at::Tensor& narrow) const {
+  const std::vector<at::Tensor> parts = split(narrow);
+  for (size_t index = 0; index < parts.size(); ++index) {
+    add_product(columns_of(result, adapters_[index]), parts[index], adapters_[index].up.value.t());
+  }
+}
+
+at::Tensor Adapters::result(const at::Tensor& narrow, int64_t columns) const {
+  at::Tensor out = narrow.new_empty({narrow.size(0), columns});
+  const std::vector<at::Tensor> parts = split(narrow);
+  for (size_t index = 0; index < parts.size(); ++index) {
+    write_product(columns_of(out, adapters_[index]), parts[index], adapters_[index].up.value.t());
+  }
+  return out;
+}
+
+at::Tensor Adapters::backward(const at::Tensor& result_gradient, const at::Tensor& input,
+                              const at::Tensor& narrow) const {
+  at::Tensor narrow_gradient = at::empty_like(narrow);
+  const std::vector<at::Tensor> parts = split(narrow);
+  const std::vector<at::Tensor> part_gradients = split(narrow_gradient);
+  const bool shared = share_input() && adapters_.size() > 1;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const LowRank& adapter = adapters_[index];
+    const at::Tensor gradient = columns_of(result_gradient, adapter);
+    write_product(part_gradients[index], gradient, adapter.up.value);
+    if (adapter.up.trainable()) write_product(adapter.up.gradient, gradient.t(), parts[index]);
+    if (shared) continue;
+    part_gradients[index].mul_(adapter.scale);
+    if (!adapter.down.trainable()) continue;
+    write_product(adapter.down.gradient, part_gradients[index].t(), masked_sum(input, {}, adapter.dropout));
+  }
+  if (shared) {
+    const std::vector<at::Tensor> downs =
+        split(matrix_product(narrow_gradient.mul_(adapters_.front().scale).t(), input).t());
+    for (size_t index = 0; index < downs.size(); ++index) {
+      if (const Weight& down = adapters_[index].down; down.trainable()) down.gradient.copy_(downs[index].t());
+    }
+  }
+  return narrow_gradient;
+}
+
+at::Tensor Adapters::input_gradient(const at::Tensor& narrow_gradient) const {
+  return matrix_product(narrow_gradient, stacked_downs());
+}
+
+void Adapters::add_to_input_gradient(const at::Tensor& input_gradient, const at::Tensor& narrow_gradient) const {
+  if (share_input()) {
+    add_product(input_gradient, narrow_gradient, stacked_downs());
+    return;
+  }
+  const std::vector<at::Tensor> parts = split(narrow_gradient);
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const LowRank& adapter = adapters_[index];
+    input_gradient.add_(masked_sum(matrix_product(parts[index], adapter.down.value), {}, adapter.dropout));
   }
 }
 

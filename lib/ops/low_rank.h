@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "ops/tape.h"
 
 namespace ckpt::ops {
@@ -13,12 +15,42 @@ struct LowRank {
   Dropout dropout;
 
   bool trainable() const { return down.trainable() || up.trainable(); }
+};
 
-  void add_to(const at::Tensor& result, const at::Tensor& input) const;
+/// The adapters of one projection. Their products are so thin that passes over memory are all that they cost, so
+/// those that see the same input take it in one product.
+///
+/// `narrow` is [tokens, all ranks side by side]: each adapter's scale * dropout(input) * down^T.
+class Adapters {
+ public:
+  /// There is at least one, and they must outlive this.
+  explicit Adapters(std::span<const LowRank> adapters) : adapters_(adapters) {}
 
-  /// Writes its own gradients, and adds to the input's if that is defined. The narrow first product is repeated
-  /// here, so an adapter keeps nothing of its own between the passes.
-  void backward(const at::Tensor& result_gradient, const at::Tensor& input, const at::Tensor& input_gradient) const;
+  at::Tensor narrow(const at::Tensor& input) const;
+
+  void add_to(const at::Tensor& result, const at::Tensor& narrow) const;
+
+  /// Whether each of so many columns has an adapter. Only then can `result` stand in for `add_to`.
+  bool cover(int64_t columns) const;
+  at::Tensor result(const at::Tensor& narrow, int64_t columns) const;
+
+  /// Writes the adapters' gradients, and returns that of dropout(input) * down^T, laid out as `narrow` is.
+  at::Tensor backward(const at::Tensor& result_gradient, const at::Tensor& input, const at::Tensor& narrow) const;
+
+  void add_to_input_gradient(const at::Tensor& input_gradient, const at::Tensor& narrow_gradient) const;
+
+  /// Whether none has dropout and all have one scale. Only then can `input_gradient` stand in for adding to it.
+  bool share_input() const;
+  at::Tensor input_gradient(const at::Tensor& narrow_gradient) const;
+
+ private:
+  /// [all ranks, inputs]
+  at::Tensor stacked_downs() const;
+
+  /// Each adapter's columns of a tensor that is laid out as `narrow` is.
+  std::vector<at::Tensor> split(const at::Tensor& narrow) const;
+
+  std::span<const LowRank> adapters_;
 };
 
 }  // namespace ckpt::ops

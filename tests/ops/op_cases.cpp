@@ -45,6 +45,27 @@ OpCase adapted_linear_case(int64_t inputs) {
           }};
 }
 
+/// Adapters without dropout share their products. With `covered`, each matrix has one.
+OpCase stacked_adapters_case(bool covered) {
+  OpCase op{concat("stacked adapters, covered ", covered),
+            {{kInput, {13, 40}},
+             {kWeight, {8, 40}},
+             {kWeight, {16, 40}},
+             {kWeight, {3, 40}},
+             {kWeight, {8, 3}},
+             {kWeight, {5, 40}},
+             {kWeight, {16, 5}}},
+            [covered](OpCall& call) {
+              const std::vector<ops::Weight>& all = call.weights;
+              ops::Projection projection{
+                  {all[0], all[1]}, {}, false, {{all[2], all[3], 0, 0.75, {}}, {all[4], all[5], 8, 0.75, {}}}};
+              if (!covered) projection.matrices.push_back(all[6]);
+              return ops::linear(call.tape, call.inputs[0], projection);
+            }};
+  if (!covered) op.operands.push_back({kWeight, {8, 40}});
+  return op;
+}
+
 /// Of three parts, one has its heads normalised, one is cut short, and one goes unused.
 OpCase head_norm_case(int64_t head_size) {
   return {concat("head norms ", head_size), {{kInput, {7, 8 * head_size}}, {kWeight, {head_size}}}, [=](OpCall& call) {
@@ -84,6 +105,8 @@ OpCase delta_rule_case(const std::vector<int32_t>& lengths, int64_t value_heads)
 
 std::vector<OpCase> small_cases() {
   std::vector<OpCase> cases{merged_linear_case(),
+                            stacked_adapters_case(true),
+                            stacked_adapters_case(false),
                             loss_case(21, 1, 61, 64, 0.2),
                             loss_case(37, 2, 45, 47, 0.1),
                             loss_case(21, 1, 61, 64, 0.2, 2),
