@@ -52,7 +52,7 @@ std::optional<Device> known_device(const Settings& settings, const PlanRequest& 
     throw InputError("--card: the speed of ", Json(name), " is not known; leave it out, or name one of ",
                      known_cards());
   }
-  return rates && train.precision == Precision::kBf16 ? std::optional(Device{name, *rates}) : std::nullopt;
+  return rates && holds_bf16(train.precision) ? std::optional(Device{name, *rates}) : std::nullopt;
 }
 
 /// Batches of the mean row, found from rows that are spread evenly over the data.

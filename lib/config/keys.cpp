@@ -150,8 +150,9 @@ std::vector<Key> define_keys() {
       CKPT_KEY(train.seed, "Decides the order of rows, dropout and random weights", Integer(0, kMaxSeed)),
       CKPT_KEY(train.device, "Where to train", Choice<DeviceChoice>({"auto", "cpu", "cuda"})),
       CKPT_KEY(train.precision,
-               "The type to compute in; master weights stay fp32. There is no fp16, because T5 overflows it",
-               Choice<Precision>({"auto", "fp32", "bf16"}, fp16)),
+               "The type to compute in; master weights stay fp32. fp8 is bf16 with the blocks' matrix products in "
+               "fp8. There is no fp16, because T5 overflows it",
+               Choice<Precision>({"auto", "fp32", "bf16", "fp8"}, fp16)),
       CKPT_KEY(train.threads, "CPU threads for tensor operations, on each rank", or_auto(Integer(1, kMaxThreads))),
       CKPT_KEY(train.objective, "What is learnt: the answers, or which of two answers is preferred",
                Choice<ObjectiveName>({"sft", "dpo"})),

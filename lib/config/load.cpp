@@ -240,6 +240,11 @@ void settle_objective(Settings& settings, const GivenValues& given) {
     return;
   }
   refuse_unused_keys({"train.label_smoothing"}, R"(train.objective "dpo")", settings, given);
+  if (settings.train.precision == Precision::kFp8) {
+    throw InputError(given.at("train.precision").place.origin,
+                     R"(: train.precision "fp8" does not go with train.objective "dpo", since its rounding would show )"
+                     R"(as a difference from the reference; use "bf16")");
+  }
   settings.data.reads_preferences = true;
   if (!settings.model.dropout) settings.model.dropout = 0;
 }

@@ -119,7 +119,12 @@ struct DataSettings {
 };
 
 enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda };
-enum class Precision : uint8_t { kAuto, kFp32, kBf16 };
+enum class Precision : uint8_t { kAuto, kFp32, kBf16, kFp8 };
+
+/// Under fp8, only the operands of some products are not bf16.
+constexpr bool holds_bf16(Precision precision) {
+  return precision == Precision::kBf16 || precision == Precision::kFp8;
+}
 enum class OnNonFinite : uint8_t { kStop, kSkip };
 enum class ObjectiveName : uint8_t { kSft, kDpo };
 

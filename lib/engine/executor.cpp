@@ -37,6 +37,7 @@ class Executor::Walk {
         readout_(readout),
         key_(key),
         training_(training),
+        in_fp8_(training && executor.trains_in_fp8_),
         runs_(blocks_.size()),
         outputs_(blocks_.size()) {}
 
@@ -115,6 +116,7 @@ class Executor::Walk {
     BlockRun& run = runs_[block];
     const bool selective = training_ && facts_[block].kept == Kept::kProducts;
     ops::Tape& tape = run.tape.emplace(pass, key_.child(block), selective ? &run.products : nullptr);
+    if (in_fp8_) tape.use_fp8();
     std::vector<ops::Value> inputs;
     run.input_nodes.clear();
     for (size_t index = 0; index < run.inputs.size(); ++index) {
@@ -137,6 +139,7 @@ class Executor::Walk {
   const Readout& readout_;
   RandomKey key_;
   bool training_;
+  bool in_fp8_;
   std::vector<BlockRun> runs_;
   std::vector<at::Tensor> outputs_;  ///< Each until its last reader has it.
 };

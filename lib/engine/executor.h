@@ -20,6 +20,9 @@ class Executor {
   Executor(const Model& model, BlockParameters& parameters, const RecomputePolicy& policy,
            ActivationOffload* offload = nullptr);
 
+  /// For the linear layers in training. Evaluation goes without, as the exported model will.
+  void train_in_fp8() { trains_in_fp8_ = true; }
+
   /// Called after each visit.
   void observe(std::function<void(const Visit&)> observer) { observer_ = std::move(observer); }
 
@@ -43,6 +46,7 @@ class Executor {
   BlockParameters& parameters_;
   ActivationOffload* offload_;
   BlockSchedule schedule_;
+  bool trains_in_fp8_ = false;
   std::function<void(const Visit&)> observer_;
 };
 

@@ -73,6 +73,17 @@ OpCase biased_linear_case(int64_t rows, int64_t inputs, int64_t outputs) {
           }};
 }
 
+OpCase fp8_linear_case(int64_t rows, int64_t inputs, int64_t outputs, bool transposed) {
+  return {concat("fp8 linear ", rows, 'x', inputs, 'x', outputs, " transposed ", transposed),
+          {{kInput, {rows, inputs}, 30},
+           {kWeight, {transposed ? inputs : outputs, transposed ? outputs : inputs}, 0.02},
+           {kWeight, {outputs}}},
+          [=](OpCall& call) {
+            call.tape.use_fp8();
+            return ops::linear(call.tape, call.inputs[0], {{call.weights[0]}, {call.weights[1]}, transposed});
+          }};
+}
+
 /// Three query heads and a key head turn, and a value head does not.
 OpCase rotary_case(int64_t tokens, int64_t head_size, int64_t turned) {
   return {concat("rotary ", tokens, 'x', head_size, " turned ", turned),

@@ -14,6 +14,7 @@ OpCase activation_case(int64_t rows, int64_t width, ops::Activation kind, bool g
 OpCase biased_linear_case(int64_t rows, int64_t inputs, int64_t outputs);
 OpCase dropout_case(int64_t rows, int64_t width, bool residual);
 OpCase embedding_case(int64_t tokens, int64_t width);
+OpCase fp8_linear_case(int64_t rows, int64_t inputs, int64_t outputs, bool transposed);
 OpCase loss_case(int64_t tokens, int64_t stride, int64_t classes, int64_t table_rows, double smoothing,
                  double soft_cap = 0);
 OpCase norm_case(int64_t rows, int64_t width, bool centred, bool branch, bool unit_offset = false);

@@ -1,15 +1,18 @@
 #include "kernel_check/kernel_check.h"
 
+#include <ATen/ATen.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>
 
 #include "device/backend.h"
-#include "device/gpu/runtime.h"
+#include "device/gpu/cards.h"
 #include "device/torch_error.h"
 #include "kernel_check/cases.h"
 #include "kernel_check/comparison.h"
+#include "ops/fp8.h"
 #include "ops/kernel_log.h"
 #include "ops/kernels/machine_code.h"
 
@@ -96,6 +99,23 @@ Compare of_cached_attention(std::vector<CachedShape> shapes) {
   };
 }
 
+/// Any card can round to fp8, but only some can multiply it.
+Comparisons compare_fp8(c10::Device gpu) {
+  Comparisons results;
+  if (has_fp8(gpu)) results = of_cases({fp8_linear_case(141, 48, 144, false), fp8_linear_case(7, 160, 32, true)})(gpu);
+  const at::Tensor matrix = draw({141, 144}, 3, 1).to(at::kBFloat16);
+  const auto values = [](const ops::Fp8Matrix& rounded) {
+    return on_host(rounded.elements.cpu()) * on_host(rounded.inverse_scale);
+  };
+  for (const ops::Fp8Format format : {ops::Fp8Format::kE4m3, ops::Fp8Format::kE5m2}) {
+    const ops::Fp8Copies actual = ops::to_fp8(matrix.to(gpu), format, {true, true});
+    const ops::Fp8Copies expected = ops::to_fp8(matrix, format, {true, true});
+    results.push_back({values(actual.plain), values(expected.plain), kFloat64Tolerance});
+    results.push_back({values(actual.transposed), values(expected.transposed), kFloat64Tolerance});
+  }
+  return results;
+}
+
 /// A kernel whose machine code changes goes back to kEmulatorOnly until scripts/test-gpu has passed on a card.
 std::map<std::string, Check> make_checks() {
   using enum PassedOn;
@@ -118,6 +138,7 @@ std::map<std::string, Check> make_checks() {
         of_cases({dropout_case(7, 520, true), attention_case({{300, 7}, {}, 8, false, 0, 0.2, false, 6, {40, 9}})},
                  at::kDouble)}},
       {"embedding", {kSm90a, of_cases({embedding_case(53, 520)})}},
+      {"fp8", {kEmulatorOnly, compare_fp8}},
       {"gelu", {kSm90a, of_activation(Activation::kGelu)}},
       {"gelu (tanh)", {kSm90a, of_activation(Activation::kGeluTanh)}},
       {"general attention (to 64)", {kEmulatorOnly, of_general_attention(40)}},

@@ -8,8 +8,8 @@ target_compile_options(ckpt_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-ma
 ckpt_library(ops
   SOURCES
     activation.cpp adamw.cpp attention.cpp causal_convolution.cpp columns.cpp cpu_speed.cpp cross_entropy.cpp
-    dropout.cpp embedding.cpp flat_gradients.cpp kernel_log.cpp linear.cpp low_rank.cpp matmul.cpp norm.cpp rotary.cpp
-    tape.cpp
+    dropout.cpp embedding.cpp flat_gradients.cpp fp8.cpp fp8_linear.cpp kernel_log.cpp linear.cpp
+    low_rank.cpp matmul.cpp norm.cpp projection.cpp rotary.cpp tape.cpp
     delta_rule/chunk_order.cpp delta_rule/chunks.cpp delta_rule/delta_rule.cpp
     twin/attention.cpp twin/elementwise.cpp twin/norm.cpp twin/vocabulary.cpp
   PUBLIC ckpt_device ckpt_kernels)
@@ -20,7 +20,8 @@ ckpt_use_torch_header(ckpt_ops)
 add_library(ckpt_no_gpu OBJECT cuda/absent.cpp)
 target_link_libraries(ckpt_no_gpu PUBLIC ckpt_ops)
 set(kernel_sources
-  activation adamw attention cached_attention column_sum cross_entropy dropout embedding general_attention norm rotary)
+  activation adamw attention cached_attention column_sum cross_entropy dropout embedding fp8
+  general_attention norm rotary)
 list(TRANSFORM kernel_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cuda/\\0.cu")
 set(CKPT_KERNEL_SOURCES ${kernel_sources} PARENT_SCOPE)
 if(CKPT_WITH_CUDA)

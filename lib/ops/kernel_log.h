@@ -10,6 +10,7 @@
 #include "ops/kernels/column_sum.h"
 #include "ops/kernels/cross_entropy.h"
 #include "ops/kernels/embedding.h"
+#include "ops/kernels/fp8.h"
 #include "ops/kernels/general_attention.h"
 #include "ops/kernels/norm.h"
 #include "ops/kernels/rotary.h"
@@ -57,6 +58,8 @@ inline const char* kernel_name(const kernels::AttentionDropoutFactors& /*args*/)
 inline const char* kernel_name(const kernels::EmbeddingGradient& /*args*/) { return "embedding"; }
 inline const char* kernel_name(const kernels::ChunkSquares& /*args*/) { return "gradient norm"; }
 inline const char* kernel_name(const kernels::GradientSum& /*args*/) { return "gradient sum"; }
+inline const char* kernel_name(const kernels::LargestMagnitudes& /*args*/) { return "fp8"; }
+inline const char* kernel_name(const kernels::RoundToFp8& /*args*/) { return "fp8"; }
 inline const char* kernel_name(const kernels::NormForward& args) { return args.unit_offset ? "norm (1 + gain)" : "norm"; }
 inline const char* kernel_name(const kernels::NormBackward& args) { return args.unit_offset ? "norm (1 + gain)" : "norm"; }
 inline const char* kernel_name(const kernels::Rotation& args) {

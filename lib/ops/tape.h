@@ -49,6 +49,10 @@ class Tape {
   Tape(Pass pass, RandomKey key, std::deque<Product>* products = nullptr)
       : pass_(pass), key_(key), products_(products) {}
 
+  /// Has linear layers take their products in fp8.
+  void use_fp8() { uses_fp8_ = true; }
+  bool uses_fp8() const { return uses_fp8_; }
+
   /// The block's next use of dropout.
   Dropout dropout(double rate);
 
@@ -102,6 +106,7 @@ class Tape {
   std::deque<Product>* products_;
   uint64_t dropouts_ = 0;
   bool forming_output_ = false;
+  bool uses_fp8_ = false;
   GradientSink sink_;
   std::vector<at::Tensor> gradients_;
   std::vector<std::function<void(Tape&)>> steps_;

@@ -64,7 +64,7 @@ double DeviceRates::seconds(const Work& work) const {
 
 DeviceRates nominal_rates(const TrainSettings& train) {
   if (train.device == DeviceChoice::kCuda) {
-    return {train.precision == Precision::kBf16 ? 650e12 : 50e12, 2.8e12, 3e5, 40e9, 150e9};
+    return {holds_bf16(train.precision) ? 650e12 : 50e12, 2.8e12, 3e5, 40e9, 150e9};
   }
   return {50e9 * static_cast<double>(train.threads.value_or(1)), 40e9, 3e5, 10e9, 2e9};
 }
@@ -89,7 +89,7 @@ std::string known_cards() {
 }
 
 DeviceRates rates_of_this_cpu(const TrainSettings& train) {
-  const ops::CpuSpeed speed = ops::measure_cpu_speed(train.precision == Precision::kBf16);
+  const ops::CpuSpeed speed = ops::measure_cpu_speed(holds_bf16(train.precision));
   DeviceRates rates = nominal_rates(train);
   rates.flops = speed.flops;
   rates.memory_bytes = speed.memory_bytes;

@@ -180,7 +180,7 @@ struct Generator::Parts {
 };
 
 Generator::Generator(const Model& model, Precision precision, bool split, Collectives& ranks)
-    : parts_(std::make_unique<Parts>(model, precision == Precision::kBf16 ? at::kBFloat16 : at::kFloat, split, ranks)) {
+    : parts_(std::make_unique<Parts>(model, holds_bf16(precision) ? at::kBFloat16 : at::kFloat, split, ranks)) {
   parts_->allocate();
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 StoreOptions store_options(const std::vector<bool>& trainable, const Optimizer& optimizer, const Settings& settings,
                            const Policy& policy) {
-  return {.compute_type = settings.train.precision == Precision::kBf16 ? at::kBFloat16 : at::kFloat,
+  return {.compute_type = holds_bf16(settings.train.precision) ? at::kBFloat16 : at::kFloat,
           .trainable = trainable,
           .optimizer = optimizer.state(),
           .accumulates = policy.micro_batch_size < settings.train.batch_size,
@@ -49,7 +49,9 @@ struct Trainer::Parts {
         offload(policy.offload == Offload::kAll
                     ? std::make_unique<ActivationOffload>(ranks.device(), policy.offloaded_activation_bytes)
                     : nullptr),
-        executor(model, store, policy.recompute, offload.get()) {}
+        executor(model, store, policy.recompute, offload.get()) {
+    if (settings.train.precision == Precision::kFp8) executor.train_in_fp8();
+  }
 
   at::Tensor zeros(int64_t count, at::ScalarType type = at::kFloat) const {
     return at::zeros({count}, at::TensorOptions(type).device(ranks.device()));

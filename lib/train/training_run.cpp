@@ -29,6 +29,11 @@
 namespace ckpt {
 namespace {
 
+const char* name_of(Precision precision) {
+  if (precision == Precision::kFp8) return "fp8";
+  return precision == Precision::kBf16 ? "bf16" : "fp32";
+}
+
 namespace fs = std::filesystem;
 
 /// Thrown on every rank if any meets damage in the checkpoint, so that all go back to an older one together.
@@ -110,8 +115,8 @@ class TrainingRun {
     };
     log::info("training ", millions(inputs_.trainable), " of ", millions(std::vector(inputs_.trainable.size(), true)),
               " parameters on ", ranks_.size() > 1 ? concat(ranks_.size(), " ranks of ") : "",
-              backend_of(hardware.device).name(), " in ", train.precision == Precision::kBf16 ? "bf16" : "fp32", ": ",
-              inputs_.train_data->size(), " rows, ", total_steps_, " steps of ", train.batch_size);
+              backend_of(hardware.device).name(), " in ", name_of(train.precision), ": ", inputs_.train_data->size(),
+              " rows, ", total_steps_, " steps of ", train.batch_size);
     log::info("plan: ", describe(plan.policy, ranks_.size()));
     for (const std::string& line : memory_table(plan, hardware.budgets)) log::info("  ", line);
     const int64_t in_host = plan.host.total() + (hardware.device.is_cpu() ? plan.device.total() : 0);

@@ -28,6 +28,18 @@ uint32_t round_to_bf16(float value) {
 }
 
 }  // namespace
+
+uint32_t round_to_fp8(float value, bool e5m2) {
+  if (std::isnan(value)) return 0x7f;
+  const int mantissa_bits = e5m2 ? 2 : 3;
+  const int lowest_exponent = e5m2 ? -14 : -6;
+  const float magnitude = std::min(std::abs(value), e5m2 ? 57344.0F : 448.0F);
+  const int exponent = std::max(std::ilogb(magnitude), lowest_exponent);
+  // With the leading 1, which counts as the first step of the exponent.
+  const auto steps = static_cast<uint32_t>(std::nearbyint(std::ldexp(magnitude, mantissa_bits - exponent)));
+  return (std::signbit(value) ? 0x80 : 0) | (((exponent - lowest_exponent) << mantissa_bits) + steps);
+}
+
 }  // namespace ckpt::emulator
 
 void __syncthreads() {

@@ -40,6 +40,11 @@ int gpu_count() {
   return static_cast<int>(usable_gpus().size());
 }
 
+bool has_fp8(c10::Device gpu) {
+  constexpr int kAda = 89;
+  return gpu::survey().cards.at(gpu.index()).capability >= kAda;
+}
+
 c10::Device first_gpu() {
   return {c10::kCUDA, static_cast<c10::DeviceIndex>(usable_gpus().at(0))};
 }

@@ -21,6 +21,9 @@ int gpu_count();
 /// Only if one is usable.
 c10::Device first_gpu();
 
+/// Whether that card has tensor cores for fp8.
+bool has_fp8(c10::Device gpu);
+
 struct GpuObstacle {
   std::string cause;   ///< A clause for messages.
   std::string remedy;  ///< An imperative clause; empty if there is no GPU to be had.

@@ -11,6 +11,7 @@
 #include "ops/kernels/cross_entropy.h"
 #include "ops/kernels/dropout.h"
 #include "ops/kernels/embedding.h"
+#include "ops/kernels/fp8.h"
 #include "ops/kernels/general_attention.h"
 #include "ops/kernels/machine_code.h"
 #include "ops/kernels/norm.h"
@@ -70,6 +71,8 @@ void launch(const DropoutFactors& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const AttentionDropoutFactors& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const DropoutAdd& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const EmbeddingGradient& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const LargestMagnitudes& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const RoundToFp8& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const NormForward& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const NormBackward& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const Rotation& /*args*/, GpuStream /*stream*/) { absent(); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cuda_fp8.h>
 #include <cuda_runtime.h>
 
 #include <cstdint>
@@ -27,6 +28,15 @@ __device__ inline uint32_t pack_bf16(float low, float high) {
   uint32_t packed = 0;
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
   return packed;
+}
+
+/// Four values as E4M3 or E5M2, rounded to nearest even and at most to the largest finite value. It is one instruction
+/// a pair from sm_89 on.
+template <bool kE5m2>
+__device__ uint32_t pack_fp8(const float* values) {
+  constexpr __nv_fp8_interpretation_t kFormat = kE5m2 ? __NV_E5M2 : __NV_E4M3;
+  return __nv_cvt_float2_to_fp8x2({values[0], values[1]}, __NV_SATFINITE, kFormat) |
+         uint32_t{__nv_cvt_float2_to_fp8x2({values[2], values[3]}, __NV_SATFINITE, kFormat)} << 16;
 }
 
 __device__ inline float exp2_approx(float x) {

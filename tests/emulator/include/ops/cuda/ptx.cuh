@@ -11,6 +11,7 @@ namespace ckpt::emulator {
 
 void load_matrices(uint32_t (&to)[4], uint32_t shared, bool transposed);
 void wait_for_products(int still_running);
+uint32_t round_to_fp8(float value, bool e5m2);
 
 }  // namespace ckpt::emulator
 
@@ -22,6 +23,14 @@ inline constexpr bool kCompilesWgmma = true;
 void trap();
 
 uint32_t pack_bf16(float low, float high);
+
+template <bool kE5m2>
+uint32_t pack_fp8(const float* values) {
+  uint32_t packed = 0;
+  for (int index = 0; index < 4; ++index) packed |= emulator::round_to_fp8(values[index], kE5m2) << 8 * index;
+  return packed;
+}
+
 float exp2_approx(float x);
 uint32_t permute_bytes(uint32_t first, uint32_t second, uint32_t selector);
 
