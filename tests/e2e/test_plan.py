@@ -73,6 +73,8 @@ def case(device, model, ranks, recompute, offload="none", **others):
         case(CPU, "bert2bert", 2, "none", model__lora=LORA["model.lora"], memory__keep_gathered=False),
         case(CPU, "flan", 3, "block", "all", optimizer__name="adafactor", train__micro_batch_size=1),
         case(CPU, "bart", 1, "selective"),
+        case(CPU_BF16, "llama", 1, "selective", train__precision="fp8"),
+        case(CUDA_BF16, "qwen3", 1, "none", train__precision="fp8"),
         case(CPU, "umt5", 1, {"segments": 2}),
         case(CPU, "mistral", 1, "block"),
         case(CPU, "phi3", 1, "none"),

@@ -1,4 +1,5 @@
 #include "ops/delta_rule/delta_rule.h"
+#include "ops/fp8.h"
 #include "ops/kernels/activation.h"
 #include "ops/op_cases.h"
 #include "ops/twin/twins.h"
@@ -50,6 +51,35 @@ TEST_CASE("fp32 and bf16 on the CPU match the float64 twins, and repeat exactly"
     check_against_twin(op, at::kCPU, at::kBFloat16, 1e-2);
   }
   for (const OpCase& op : large_cases()) check_against_twin(op, at::kCPU, at::kFloat, 1e-5);
+}
+
+TEST_CASE("a linear layer in fp8 multiplies operands that were scaled by a power of two and rounded") {
+  const auto rounded = [](const at::Tensor& matrix, at::ScalarType type, double largest) {
+    const double scale = std::exp2(std::floor(std::log2(largest / matrix.abs().max().item<double>())));
+    return (matrix * scale).to(type).to(at::kDouble) / scale;
+  };
+  const OpCase op = fp8_linear_case(21, 32, 48, false);
+  const std::vector<at::Tensor> operands = draw_operands(op);
+  const OpResult result = run_case(op, operands, at::kCPU, at::kDouble);
+  const at::Tensor input = rounded(operands[0], at::kFloat8_e4m3fn, 448);
+  const at::Tensor matrix = rounded(operands[1], at::kFloat8_e4m3fn, 448);
+  const at::Tensor gradient = rounded(result.out_gradient, at::kFloat8_e5m2, 57344);
+  CHECK(relative_error(result.out, input.mm(matrix.t()) + operands[2]) < 1e-12);
+  CHECK(relative_error(result.gradients[0], gradient.mm(matrix)) < 1e-12);
+  CHECK(relative_error(result.gradients[1], gradient.t().mm(input)) < 1e-12);
+  CHECK(relative_error(result.gradients[2], result.out_gradient.sum(0)) < 1e-12);
+  for (const OpCase& each : fp8_cases()) check_against_twin(each, at::kCPU, at::kBFloat16, 1e-2);
+}
+
+TEST_CASE("fp8 keeps zeros, and does not hide what is not finite") {
+  for (const double value : {0.0, HUGE_VAL, std::nan("")}) {
+    const at::Tensor matrix = at::zeros({16, 16}, at::kBFloat16);
+    matrix[3][5] = value;
+    const ops::Fp8Matrix rounded = ops::to_fp8(matrix, ops::Fp8Format::kE4m3, {.plain = true}).plain;
+    const at::Tensor product = at::empty_like(matrix);
+    ops::write_fp8_product(product, rounded, rounded, ops::Fp8Sums::kExact);
+    CHECK((value == 0 ? product.eq(0).all() : product.isnan().any()).item<bool>());
+  }
 }
 
 TEST_CASE("the activation arithmetic that GPU kernels use matches ATen's") {

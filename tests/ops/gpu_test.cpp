@@ -46,6 +46,11 @@ TEST_CASE("general attention fits the card's shared memory with the widest heads
   }
 }
 
+TEST_CASE("linear layers in fp8 match their float64 twins, and repeat exactly", "[sanitize]") {
+  if (!has_fp8(first_gpu())) return;
+  for (const OpCase& op : fp8_cases()) check_against_twin(op, first_gpu(), at::kBFloat16, kBf16Tolerance);
+}
+
 TEST_CASE("fp32 on the GPU matches the float64 twins, and repeats exactly") {
   for (const OpCase& op : small_cases()) check_against_twin(op, at::kCUDA, at::kFloat, 1e-5);
 }

@@ -66,6 +66,18 @@ OpCase stacked_adapters_case(bool covered) {
   return op;
 }
 
+/// Two merged matrices with an adapter on the second.
+OpCase adapted_fp8_case() {
+  return {"adapted fp8 linear",
+          {{kInput, {21, 32}}, {kWeight, {16, 32}}, {kWeight, {48, 32}}, {kWeight, {3, 32}}, {kWeight, {48, 3}}},
+          [](OpCall& call) {
+            const std::vector<ops::Weight>& all = call.weights;
+            call.tape.use_fp8();
+            return ops::linear(call.tape, call.inputs[0],
+                               {{all[0], all[1]}, {}, false, {{all[2], all[3], 16, 0.5, {}}}});
+          }};
+}
+
 /// Of three parts, one has its heads normalised, one is cut short, and one goes unused.
 OpCase head_norm_case(int64_t head_size) {
   return {concat("head norms ", head_size), {{kInput, {7, 8 * head_size}}, {kWeight, {head_size}}}, [=](OpCall& call) {
@@ -203,6 +215,11 @@ std::vector<OpCase> longest_bias_cases() {
     }
   }
   return cases;
+}
+
+std::vector<OpCase> fp8_cases() {
+  return {fp8_linear_case(1, 16, 16, false), fp8_linear_case(301, 272, 144, false), fp8_linear_case(67, 48, 400, true),
+          adapted_fp8_case()};
 }
 
 std::vector<OpCase> large_cases() {

@@ -23,6 +23,9 @@ OpCase delta_rule_case(const std::vector<int32_t>& lengths, int64_t value_heads)
 /// Attention with the longest bias table, with which its kernels take the most shared memory.
 std::vector<OpCase> longest_bias_cases();
 
+/// They have no derivative, so finite differences cannot check them.
+std::vector<OpCase> fp8_cases();
+
 /// Sizes at which kernels loop, or change their variant.
 std::vector<OpCase> large_cases();
 

@@ -13,14 +13,14 @@ constexpr int kSearchLoads = 4;
 __global__ void __launch_bounds__(kSearchThreads, ptx::kResidentThreads / kSearchThreads)
     largest_magnitudes(LargestMagnitudes args) {
   __shared__ float slots[kWarpSize];
-  constexpr int64_t kStride = int64_t{kMagnitudeParts} * kSearchThreads * kVectorWidth;
+  const int64_t stride = int64_t{gridDim.x} * kSearchThreads * kVectorWidth;
   float largest = 0;
   for (int64_t first = args.elements - (global_thread() + 1) * kVectorWidth; first >= 0;
-       first -= kSearchLoads * kStride) {
+       first -= kSearchLoads * stride) {
     uint4 loaded[kSearchLoads]{};
 #pragma unroll
     for (int load = 0; load < kSearchLoads; ++load) {
-      if (first >= load * kStride) loaded[load] = Vector::load_packed(args.input + first - load * kStride);
+      if (first >= load * stride) loaded[load] = Vector::load_packed(args.input + first - load * stride);
     }
 #pragma unroll
     for (const uint4 packed : loaded) {
@@ -31,6 +31,7 @@ __global__ void __launch_bounds__(kSearchThreads, ptx::kResidentThreads / kSearc
   }
   largest = lane_max(exchange_between_warps(lane_max(largest), 0.0F, slots));
   if (threadIdx.x == 0) args.parts[blockIdx.x] = largest;
+  if (blockIdx.x == 0 && threadIdx.x >= gridDim.x && threadIdx.x < kMagnitudeParts) args.parts[threadIdx.x] = 0;
 }
 
 // A thread rounds 16 rows by 8 columns, which it can transpose in its own registers. A warp has 64 by 64 elements, and
@@ -98,7 +99,8 @@ __global__ void __launch_bounds__(kRoundThreads) round_to_fp8(RoundToFp8 args) {
 }  // namespace
 
 void launch(const LargestMagnitudes& args, GpuStream stream) {
-  launch_kernel(largest_magnitudes, kMagnitudeParts, kSearchThreads, stream, args);
+  const int64_t blocks = ceil_div(args.elements, kSearchLoads * kSearchThreads * kVectorWidth);
+  launch_kernel(largest_magnitudes, std::min<int64_t>(blocks, kMagnitudeParts), kSearchThreads, stream, args);
 }
 
 void launch(const RoundToFp8& args, GpuStream stream) {
