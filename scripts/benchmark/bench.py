@@ -81,7 +81,7 @@ class Bench:
                 "batch_size": workload.rows,
                 "micro_batch_size": workload.rows,
                 "device": self.device,
-                "precision": "bf16" if self.device == "cuda" else "fp32",
+                "precision": trial.variant or ("bf16" if self.device == "cuda" else "fp32"),
                 "threads": "auto" if self.device == "cuda" else self.threads,
             },
             "optimizer": {

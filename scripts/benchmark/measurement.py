@@ -7,6 +7,7 @@ from pathlib import Path
 
 OURS = "ckpt-train"
 PEER = "Transformers"
+FP8 = "fp8"
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Trial:
     workload: str
     trainer: str
     recompute: str
-    variant: str = ""  # The peer's: its attention, and whether it is compiled.
+    variant: str = ""  # The peer's attention, and what speeds it up; or ours in fp8.
 
     def setting(self) -> str:
         return ", ".join(filter(None, [f"recompute {self.recompute}", self.variant]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from benchmark.measurement import OURS, PEER, Measurement
+from benchmark.measurement import FP8, OURS, PEER, Measurement
 from benchmark.workload import WORKLOADS
 
 # Dense bf16, from the makers' data sheets. The first name that is part of the card's name counts.
@@ -60,9 +60,11 @@ def report(measurements: list[Measurement]) -> str:
         blocks.append(f"## {hardware}")
         if (runs := len({each.started for each in latest})) > 1:
             blocks.append(f"These rows come from {runs} separate runs of the benchmark.")
+        usual = [each for each in latest if each.trial.variant != FP8]
         for title, chosen in {
-            "Each side's fastest setting that fits": latest,
-            "Both recompute every block": [each for each in latest if each.trial.recompute == "block"],
+            "Each side's fastest setting that fits": usual,
+            "Both recompute every block": [each for each in usual if each.trial.recompute == "block"],
+            "ckpt-train in fp8": [each for each in latest if each.trial.variant == FP8 or each.trial.trainer == PEER],
         }.items():
             if rows := list(comparison(chosen)):
                 blocks += [f"### {title}", markdown(header + RATIOS, rows)]
