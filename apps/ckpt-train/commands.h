@@ -19,6 +19,7 @@ struct PlanRequest {
   std::optional<int> ranks;
   std::string card;  ///< The name of those GPUs; may be empty.
   bool as_json = false;
+  std::optional<int> machines = std::nullopt;  ///< That have those GPUs between them.
 };
 
 void plan_command(Settings settings, const PlanRequest& request);

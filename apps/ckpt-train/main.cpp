@@ -106,11 +106,14 @@ class CommandLine {
 
   void add_plan_and_check() {
     CLI::App& plan = command("plan", "Show where memory will go, and what will be recomputed and offloaded",
-                             [this] { plan_command(settings(), {gpus_, nproc_, card_, as_json_}); });
+                             [this] { plan_command(settings(), {gpus_, nproc_, card_, as_json_, machines_}); });
     add_config(plan);
     plan.add_option("--gpus", gpus_, "Plan for this many GPUs; with memory.budget set, none need be here")
         ->check(CLI::Range(1, 1 << 20))
         ->excludes(add_nproc(plan));
+    plan.add_option("--machines", machines_, "The machines that have those GPUs between them; by default 8 each")
+        ->check(CLI::Range(1, 1 << 20))
+        ->needs("--gpus");
     plan.add_option("--card", card_, "Estimate the time on this GPU, such as H100 or \"RTX 4090\"")
         ->type_name("NAME")
         ->needs("--gpus");
@@ -287,7 +290,7 @@ class CommandLine {
 
   RunRequest request_;
   GenerateRequest generation_;
-  std::optional<int> nproc_, gpus_;
+  std::optional<int> nproc_, gpus_, machines_;
   std::filesystem::path checkpoint_, folder_, predictions_;
   std::vector<std::filesystem::path> runs_;
   std::filesystem::path new_config_ = "run.json";

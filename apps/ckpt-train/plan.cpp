@@ -35,6 +35,16 @@ Budgets settle_hardware(Settings& settings, bool for_gpus, int ranks) {
   return find_budgets(settings.memory, device, ranks);
 }
 
+int machines_for(int gpus, std::optional<int> asked) {
+  constexpr int kUsualGpus = 8;
+  if (!asked) return gpus % kUsualGpus == 0 ? gpus / kUsualGpus : 1;
+  if (gpus % *asked != 0) {
+    throw InputError("--machines: ", gpus, " GPUs do not divide evenly among ", *asked,
+                     " machines; change one of the two numbers");
+  }
+  return *asked;
+}
+
 struct Device {
   std::string name;
   DeviceRates rates;
@@ -87,12 +97,13 @@ double typical_step_seconds(Job job, const RunInputs& inputs, Policy policy, con
 }  // namespace
 
 void plan_command(Settings settings, const PlanRequest& request) {
-  const auto& [gpus, rank_count, card, as_json] = request;
+  const auto& [gpus, rank_count, card, as_json, machines] = request;
   const bool may_use_gpus = settings.train.device != DeviceChoice::kCpu;
   const int ranks = gpus ? *gpus : rank_count ? *rank_count : std::max(1, may_use_gpus ? gpu_count() : 0);
   const Budgets budgets = settle_hardware(settings, gpus.has_value(), ranks);
   const RunInputs inputs(settings, ModelSource(settings), RunInputs::Purpose::kPlan);
-  const Job job = inputs.job(settings, ranks);
+  Job job = inputs.job(settings, ranks);
+  if (gpus) job.machines = machines_for(*gpus, machines);
   const Estimate plan = choose_plan(job, budgets);
   // With --gpus, this machine's memory says nothing of the hosts that the run will have.
   if (!gpus || settings.memory.host_budget) require_room_for_step(job, plan.policy.micro_batch_size, budgets);
@@ -126,6 +137,10 @@ void plan_command(Settings settings, const PlanRequest& request) {
   for (const std::string& line : alternatives_table(plan, alternatives, budgets, ranks)) std::cout << line << '\n';
   std::cout << "\nA checkpoint takes " << format_bytes(on_disk) << " on disk.\n";
   if (ranks > 1) std::cout << "Each rank receives " << format_bytes(std::llround(plan.exchanged_bytes)) << " a step.\n";
+  if (job.machines > 1) {
+    std::cout << "Each of the " << job.machines << " machines receives "
+              << format_bytes(std::llround(plan.network_bytes)) << " a step from the others.\n";
+  }
   if (!device) {
     std::cout << "There is no estimate of the time, which needs bf16 and a known card; --card names one.\n";
     return;

@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include <algorithm>
+#include <ranges>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include "comm/gloo.h"
@@ -41,8 +43,8 @@ c10::intrusive_ptr<c10d::Backend> connect_with_gloo(const c10::intrusive_ptr<c10
                                                      c10d::ProcessGroupGloo::Options::create_default(timeout));
 }
 
-Collectives::Collectives(const Launch& launch, const Board* board, c10::Device device, Activity& activity)
-    : rank_(launch.rank), size_(launch.size), device_(device), activity_(activity) {
+Collectives::Collectives(const Launch& launch, const Board* board, c10::Device device, Activity& activity, int machines)
+    : rank_(launch.rank), size_(launch.size), machines_(machines), device_(device), activity_(activity) {
   if (board == nullptr) return;
   const c10::intrusive_ptr<c10d::Backend> made = make_backend(launch, *board, device);
   backend_ = {made.get(), [made](c10d::Backend* backend) { backend->shutdown(); }};
@@ -58,10 +60,13 @@ Collectives::Collectives(const Launch& launch, const Board* board, c10::Device d
 Collectives::~Collectives() = default;
 
 template <typename Calls>
-Pending Collectives::start(int64_t bytes, Calls calls) try {
+Pending Collectives::start(int64_t bytes, Route route, Calls calls) try {
   ++activity_.collectives;
   ++activity_.progress;
   backend_of(device_).count(&Work::exchanged_bytes, static_cast<double>(bytes) * (size_ - 1) / size_);
+  const double from_other_machines = static_cast<double>(bytes) * (machines_ - 1) / machines_;
+  backend_of(device_).count(&Work::network_bytes,
+                            from_other_machines / (route == Route::kRing ? ranks_of_machine() : 1));
   if (!backend_) return {};
   return Pending([works = calls(*backend_)] {
     try {
@@ -75,7 +80,7 @@ Pending Collectives::start(int64_t bytes, Calls calls) try {
 }
 
 Pending Collectives::all_gather(const at::Tensor& whole) {
-  return start(whole.nbytes(), [&](c10d::Backend& backend) {
+  return start(whole.nbytes(), Route::kRing, [&](c10d::Backend& backend) {
     std::vector<at::Tensor> parts = whole.chunk(size_);
     at::Tensor all = whole;
     if (device_.is_cuda()) return Works{backend._allgather_base(all, parts[rank_])};
@@ -87,21 +92,43 @@ Pending Collectives::all_gather(const at::Tensor& whole) {
 }
 
 Pending Collectives::all_to_all(const at::Tensor& received, const at::Tensor& sent) {
-  return start(received.nbytes(), [to = received, from = sent](c10d::Backend& backend) mutable {
+  return start(received.nbytes(), Route::kDirect, [to = received, from = sent](c10d::Backend& backend) mutable {
     std::vector<int64_t> equal_parts;
     return Works{backend.alltoall_base(to, from, equal_parts, equal_parts)};
   });
 }
 
+Pending Collectives::exchange(const std::vector<Transfer>& sends, const std::vector<Transfer>& receives) {
+  const auto is_own = [&](const Transfer& transfer) { return transfer.peer == rank_; };
+  auto own_sends = sends | std::views::filter(is_own);
+  auto own_send = own_sends.begin();
+  for (const Transfer& receive : receives | std::views::filter(is_own)) receive.tensor.copy_((own_send++)->tensor);
+  return start(0, Route::kDirect, [&](c10d::Backend& backend) {
+    Works works;
+    if (std::ranges::all_of(sends, is_own) && std::ranges::all_of(receives, is_own)) return works;
+    // NCCL would deadlock unless they start as one group.
+    if (device_.is_cuda()) backend.startCoalescing();
+    for (const std::vector<Transfer>* transfers : {&receives, &sends}) {
+      for (const auto& [tensor, peer] : *transfers) {
+        if (peer == rank_) continue;
+        std::vector<at::Tensor> tensors{tensor};
+        works.push_back(transfers == &sends ? backend.send(tensors, peer, 0) : backend.recv(tensors, peer, 0));
+      }
+    }
+    return device_.is_cuda() ? Works{backend.endCoalescing()} : works;
+  });
+}
+
 Pending Collectives::all_sum(const at::Tensor& tensor) {
-  return start(tensor.nbytes(), [&](c10d::Backend& backend) {
+  return start(tensor.nbytes(), Route::kRing, [&](c10d::Backend& backend) {
     std::vector<at::Tensor> tensors{tensor};
     return Works{backend.allreduce(tensors)};
   });
 }
 
 Pending Collectives::broadcast(const at::Tensor& tensor, int from) {
-  return start(tensor.nbytes(), [&](c10d::Backend& backend) { return Works{start_broadcast(backend, tensor, from)}; });
+  return start(tensor.nbytes(), Route::kRing,
+               [&](c10d::Backend& backend) { return Works{start_broadcast(backend, tensor, from)}; });
 }
 
 bool Collectives::exchanges_are_right() {
@@ -116,7 +143,11 @@ bool Collectives::exchanges_are_right() {
   all_sum(summed).wait();
   all_to_all(received, own_everywhere).wait();
   broadcast(leaders, 0).wait();
-  return gathered.equal(numbers) && summed.equal(numbers) && received.equal(numbers) && leaders.equal(numbers);
+  const at::Tensor passed_on = at::zeros_like(numbers);
+  const int previous = (rank_ + size_ - 1) % size_;
+  exchange({{own_everywhere, (rank_ + 1) % size_}}, {{passed_on, previous}}).wait();
+  return passed_on.equal(at::full_like(numbers, previous + 1)) && gathered.equal(numbers) && summed.equal(numbers) &&
+         received.equal(numbers) && leaders.equal(numbers);
 }
 
 }  // namespace ckpt

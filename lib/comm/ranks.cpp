@@ -97,11 +97,19 @@ c10::Device Ranks::connect(bool on_gpu, int threads) {
   const c10::Device device = on_gpu ? c10::Device(c10::kCUDA, choose_gpu()) : c10::Device(c10::kCPU);
   backend_of(device).prepare(threads);
   // Once all are here, nothing excuses a wait: a connection that hangs is a stall.
-  channel_.all_gather("");
+  const int machines = count_machines();
   const int exemptions = StallExemption::alive.exchange(0);
-  collectives_ = std::make_unique<Collectives>(launch_, board_.get(), device, activity_);
+  collectives_ = std::make_unique<Collectives>(launch_, board_.get(), device, activity_, machines);
   StallExemption::alive = exemptions;
   return device;
+}
+
+int Ranks::count_machines() {
+  const bool in_order =
+      launch_.size % launch_.local_size == 0 && launch_.rank % launch_.local_size == launch_.local_rank;
+  const std::string own = in_order ? std::to_string(launch_.local_size) : "";
+  const bool regular = std::ranges::count(channel_.all_gather(own), own) == launch_.size && in_order;
+  return regular ? launch_.size / launch_.local_size : 1;
 }
 
 int Ranks::choose_gpu() {

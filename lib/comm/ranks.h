@@ -48,6 +48,8 @@ class Ranks {
   Collectives& collectives() { return *collectives_; }
 
  private:
+  /// 1 unless the ranks fill equal machines one after the other. All ranks call it together.
+  int count_machines();
   int choose_gpu();
   void leave();
   [[noreturn]] void fail(const std::exception& error) const;

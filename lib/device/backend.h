@@ -29,7 +29,8 @@ struct Work {
   double tensor_bytes = 0;
   double uploaded_bytes = 0;  ///< From offloaded state, as is the next.
   double downloaded_bytes = 0;
-  double exchanged_bytes = 0;
+  double exchanged_bytes = 0;  ///< Received from other ranks.
+  double network_bytes = 0;    ///< This rank's share of what its machine receives from others.
 };
 
 /// All that differs between the CPU, a CUDA card and a rehearsal of either: launching, copying and counting.

@@ -48,25 +48,32 @@ at::Tensor mapped_zeros(int64_t elements, at::ScalarType type, c10::Device devic
   return at::from_blob(pages, {elements}, release, at::TensorOptions(type), c10::Device(c10::kCPU));
 }
 
-CopyStream::CopyStream(c10::Device device, Direction direction) : device_(device), direction_(direction) {
+SideStream::SideStream(c10::Device device) {
   if (device.is_cuda()) stream_ = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
 }
+
+Pending SideStream::run(const std::function<void()>& work) const {
+  if (!stream_) {
+    work();
+    return {};
+  }
+  mark(current_stream_on(stream_->device()))->block(*stream_);
+  then(work);
+  return Pending([done = mark(*stream_), device = stream_->device()] { done->block(current_stream_on(device)); });
+}
+
+void SideStream::then(const std::function<void()>& work) const {
+  const c10::OptionalStreamGuard in_stream(stream_);
+  work();
+}
+
+CopyStream::CopyStream(c10::Device device, Direction direction)
+    : SideStream(device), device_(device), direction_(direction) {}
 
 Pending CopyStream::copy(const at::Tensor& to, const at::Tensor& from) const {
   backend_of(device_).count(direction_ == Direction::kToDevice ? &Work::uploaded_bytes : &Work::downloaded_bytes,
                             static_cast<double>(to.nbytes()));
-  if (!stream_) {
-    to.copy_(from);
-    return {};
-  }
-  mark(current_stream_on(stream_->device()))->block(*stream_);
-  then([&] { to.copy_(from, /*non_blocking=*/true); });
-  return Pending([done = mark(*stream_), device = stream_->device()] { done->block(current_stream_on(device)); });
-}
-
-void CopyStream::then(const std::function<void()>& work) const {
-  const c10::OptionalStreamGuard in_stream(stream_);
-  work();
+  return run([&] { to.copy_(from, /*non_blocking=*/true); });
 }
 
 }  // namespace ckpt

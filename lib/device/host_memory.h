@@ -11,8 +11,23 @@ namespace ckpt {
 /// their size up to a power of two.
 at::Tensor mapped_zeros(int64_t elements, at::ScalarType type, c10::Device device);
 
-/// One direction of copies between host and device, which run in order beside the computation. A CPU copies at once.
-class CopyStream {
+/// Work that runs in order beside the computation. A CPU does it at once.
+class SideStream {
+ public:
+  explicit SideStream(c10::Device device);
+
+  /// Queues `work`, to start once the computation queued so far is done.
+  Pending run(const std::function<void()>& work) const;
+
+  /// Queues `work` behind this stream's earlier work instead of behind the computation.
+  void then(const std::function<void()>& work) const;
+
+ private:
+  std::optional<c10::Stream> stream_;
+};
+
+/// One direction of copies between host and device.
+class CopyStream : public SideStream {
  public:
   enum class Direction : uint8_t { kToDevice, kToHost };
 
@@ -21,13 +36,9 @@ class CopyStream {
   /// Starts once the work queued so far is done.
   Pending copy(const at::Tensor& to, const at::Tensor& from) const;
 
-  /// Queues `work` behind this stream's copies instead of behind the computation.
-  void then(const std::function<void()>& work) const;
-
  private:
   c10::Device device_;
   Direction direction_;
-  std::optional<c10::Stream> stream_;
 };
 
 }  // namespace ckpt

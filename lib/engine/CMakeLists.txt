@@ -1,6 +1,6 @@
 ckpt_library(engine
   SOURCES
-    activation_offload.cpp block_schedule.cpp executor.cpp flat_layout.cpp float_pieces.cpp gradient_reducer.cpp
-    optimizer_state.cpp parameter_store.cpp shard_updates.cpp weight_gatherer.cpp
+    activation_offload.cpp block_schedule.cpp executor.cpp flat_layout.cpp float_pieces.cpp gradient_chain.cpp
+    gradient_reducer.cpp optimizer_state.cpp parameter_store.cpp shard_updates.cpp weight_gatherer.cpp
   PUBLIC ckpt_comm ckpt_config ckpt_models)
 ckpt_use_torch_header(ckpt_engine)

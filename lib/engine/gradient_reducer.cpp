@@ -34,6 +34,7 @@ GradientReducer::GradientReducer(const FlatLayout& layout, Collectives& ranks, S
   if (!travels_ && !accumulates) return;
 
   if (ranks.size() > 1) received_ = zeros(std::ranges::max(largest_shards) * ranks.size(), type);
+  if (accumulates && GradientChain::pays(ranks, type)) chain_.emplace(ranks, memory, std::ranges::max(largest_shards));
   for (size_t bank = 0; bank < stages_.size(); ++bank) {
     const at::Tensor room = zeros(largest_shards[bank] * ranks.size(), type);
     if (offloaded) stages_[bank].sums = zeros(largest_shards[bank], sum_type);
@@ -61,14 +62,23 @@ void GradientReducer::after_writing(size_t group) {
     return;
   }
   land();
+  Stage& stage = stages_[buffers_[group].bank];
   if (offloaded_) {
-    Stage& stage = stages_[buffers_[group].bank];
     stage.download.wait();
-    if (!round_.first) stage.upload = up_.copy(stage.sums.narrow(0, 0, shard(group).size(0)), shard(group));
+    if (!round_.first) stage.upload = up_.copy(sums_of(group), shard(group));
   }
-  if (ranks_.size() > 1) exchange_ = ranks_.all_to_all(received_.narrow(0, 0, written(group).size(0)), written(group));
+  if (ranks_.size() > 1) {
+    const at::Tensor received = received_.narrow(0, 0, written(group).size(0));
+    exchange_ = chain_ ? chain_->start(layout_.groups[group], round_, written(group), received, sums_of(group),
+                                       std::exchange(stage.upload, {}))
+                       : ranks_.all_to_all(received, written(group));
+  }
   in_flight_ = group;
   if (!travels_) land();
+}
+
+at::Tensor GradientReducer::sums_of(size_t group) const {
+  return offloaded_ ? stages_[buffers_[group].bank].sums.narrow(0, 0, shard(group).size(0)) : shard(group);
 }
 
 void GradientReducer::land() {
@@ -83,11 +93,11 @@ void GradientReducer::land() {
   const int64_t stride = layout_.groups[group].shard;
   const at::Tensor slices =
       (ranks_.size() > 1 ? received_ : written(group)).as_strided({round_.micro_batches, count}, {stride, 1});
-  const at::Tensor sums = offloaded_ ? stage.sums.narrow(0, 0, count) : shard(group);
-  if (accumulates_) {
-    ops::add_gradient_parts(sums, slices, round_.first);
-  } else {
+  const at::Tensor sums = sums_of(group);
+  if (!accumulates_) {
     sums.copy_(slices[0]);
+  } else if (!chain_) {
+    ops::add_gradient_parts(sums, slices, round_.first);
   }
   note_squares(group, sums);
   if (offloaded_) stage.download = down_.copy(shard(group), sums);

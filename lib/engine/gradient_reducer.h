@@ -2,24 +2,16 @@
 
 #include <array>
 
-#include "comm/collectives.h"
-#include "engine/flat_layout.h"
-#include "engine/state_memory.h"
+#include "engine/gradient_chain.h"
 
 namespace ckpt {
-
-/// The micro-batches that the ranks run at the same time: number `N * round + r` on rank r.
-struct Round {
-  int micro_batches = 1;  ///< Ranks from this one on stand by.
-  bool first = true;      ///< Of the step.
-  bool last = true;
-};
 
 /// Carries each block's gradients from where the backward pass writes them to the shards that own them.
 ///
 /// Every rank sends every other its slice, and the owner adds the slices in fp32 in the order of the micro-batches.
-/// A single rank adds in the same way, which is why the number of ranks changes no bit. A block's slices travel
-/// while the block before it computes, so gradients are double-buffered: blocks write to two *banks* in turn.
+/// A single rank adds in the same way, and so does the GradientChain that takes over between large machines, which is
+/// why the number of ranks changes no bit. A block's slices travel while the block before it computes, so gradients
+/// are double-buffered: blocks write to two *banks* in turn.
 class GradientReducer {
  public:
   /// Unless a step `accumulates` several micro-batches, there is nothing to add and gradients keep their type.
@@ -49,6 +41,8 @@ class GradientReducer {
     Pending upload, download;
   };
 
+  /// Where the group's sums are while they are added to.
+  at::Tensor sums_of(size_t group) const;
   void land();
   void note_squares(size_t group, const at::Tensor& sums);
 
@@ -59,6 +53,7 @@ class GradientReducer {
   CopyStream up_, down_;
   std::vector<Buffers> buffers_;
   at::Tensor received_;
+  std::optional<GradientChain> chain_;
   std::array<Stage, 2> stages_;
   at::Tensor squares_;  ///< For every chunk of the model; zero for those of other ranks.
   Round round_;

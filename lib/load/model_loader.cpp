@@ -1,6 +1,7 @@
 #include "load/model_loader.h"
 
 #include "base/log.h"
+#include "comm/collectives.h"
 #include "load/kernel_guard.h"
 #include "ops/kernel_log.h"
 #include "plan/planner.h"
@@ -47,6 +48,12 @@ LoadedGenerator load_generator(const Model& model, const FloatSource& weights, S
 ModelLoader::ModelLoader(RunInputs& inputs, Settings& settings, Ranks& ranks)
     : inputs_(inputs), settings_(settings), ranks_(ranks), hardware_(take_hardware(settings, ranks)) {
   make_plan();
+}
+
+Job ModelLoader::job() const {
+  Job job = inputs_.job(settings_, ranks_.size());
+  job.machines = hardware_.collectives.machines();
+  return job;
 }
 
 void ModelLoader::make_plan() {

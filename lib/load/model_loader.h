@@ -34,7 +34,7 @@ class ModelLoader {
 
   const Hardware& hardware() const { return hardware_; }
   const Estimate& plan() const { return plan_; }
-  Job job() const { return inputs_.job(settings_, ranks_.size()); }
+  Job job() const;
 
   /// Fetches the weight files, plans again if they change the model, and settles train.micro_batch_size.
   void open_weights();

@@ -56,8 +56,9 @@ double DeviceRates::seconds(const Work& work) const {
   constexpr double kPassesOverATensor = 3;  // It is written once, and read about twice.
   const double computing =
       work.flops / flops + kPassesOverATensor * work.tensor_bytes / memory_bytes + work.tensors / launches;
-  const double moving =
-      std::max(work.uploaded_bytes, work.downloaded_bytes) / host_link_bytes + work.exchanged_bytes / rank_link_bytes;
+  const double moving = std::max(work.uploaded_bytes, work.downloaded_bytes) / host_link_bytes +
+                        (work.exchanged_bytes - work.network_bytes) / rank_link_bytes +
+                        work.network_bytes / network_bytes;
   constexpr double kShareNotHidden = 0.1;
   return std::max(computing, moving) + kShareNotHidden * std::min(computing, moving);
 }
@@ -66,7 +67,7 @@ DeviceRates nominal_rates(const TrainSettings& train) {
   if (train.device == DeviceChoice::kCuda) {
     return {holds_bf16(train.precision) ? 650e12 : 50e12, 2.8e12, 3e5, 40e9, 150e9};
   }
-  return {50e9 * static_cast<double>(train.threads.value_or(1)), 40e9, 3e5, 10e9, 2e9};
+  return {50e9 * static_cast<double>(train.threads.value_or(1)), 40e9, 3e5, 10e9, 2e9, 0.5e9};
 }
 
 std::optional<DeviceRates> rates_of_card(const std::string& name) {

@@ -12,6 +12,8 @@ struct Work;
 /// What a device gets done in a second.
 struct DeviceRates {
   double flops, memory_bytes, launches, host_link_bytes, rank_link_bytes;
+  double network_bytes =
+      25e9;  ///< For each rank: half of a 400 Gbit/s port, since a chain of sums waits for half its hops.
 
   double seconds(const Work& work) const;
 };

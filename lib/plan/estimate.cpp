@@ -20,7 +20,7 @@ DeviceRates rates_of(const Job& job) {
 struct StandIn {
   StandIn(const Job& job, int rank)
       : rehearsal(job.on_gpu() ? c10::kCUDA : c10::kCPU),
-        ranks({rank, job.ranks}, nullptr, Rehearsal::kDevice, activity) {}
+        ranks({rank, job.ranks}, nullptr, Rehearsal::kDevice, activity, job.machines) {}
 
   Rehearsal rehearsal;
   Activity activity;
@@ -60,20 +60,24 @@ void rehearse_step(Trainer& trainer, Rehearsal& rehearsal, const Job& job, Estim
   const int64_t micro_batches = ceil_div(job.settings.train.batch_size, result.policy.micro_batch_size);
   const std::vector round(1, batch_of(job.training(result.policy.micro_batch_size)));
   // An evaluation of no batch does nothing but fetch weights. Resident ones come only the first time after an update.
-  const auto fetched_bytes = [&] {
+  const auto fetching = [&] {
     trainer.losses({});
-    return rehearsal.take_work().exchanged_bytes;
+    return rehearsal.take_work();
   };
-  fetched_bytes();
+  fetching();
   Work of_round;
   result.phases =
       record_phases(trainer, [&] { trainer.step(round, {}, 0, [&] { of_round = rehearsal.take_work(); }); });
   const auto rounds = static_cast<double>(ceil_div(micro_batches, job.ranks));
   Work once = rehearsal.take_work();
-  const double after_update = fetched_bytes();
-  once.exchanged_bytes += std::max(0.0, after_update - fetched_bytes());
+  const Work after_update = fetching();
+  const Work every_time = fetching();
+  for (double Work::* bytes : {&Work::exchanged_bytes, &Work::network_bytes}) {
+    once.*bytes += std::max(0.0, after_update.*bytes - every_time.*bytes);
+  }
   result.step_seconds = rounds * rates_of(job).seconds(of_round) + rates_of(job).seconds(once);
   result.exchanged_bytes = rounds * of_round.exchanged_bytes + once.exchanged_bytes;
+  result.network_bytes = (rounds * of_round.network_bytes + once.network_bytes) * job.ranks / job.machines;
 
   // The loss block stands between the two passes, and its logits count as workspace.
   const size_t blocks = job.model->blocks.size();

@@ -25,6 +25,7 @@ struct Job {
   BatchBounds evaluation = {};
   std::optional<GenerationBounds> generation = std::nullopt;
   std::optional<DeviceRates> rates = std::nullopt;  ///< Of the real device, in place of the nominal ones.
+  int machines = 1;                                 ///< Each has the same number of the ranks.
 
   bool on_gpu() const { return settings.train.device == DeviceChoice::kCuda; }
 };
@@ -49,6 +50,7 @@ struct Estimate {
   int64_t snapshot_bytes = 0;
   double step_seconds = 0;     ///< At the job's rates, for its largest batches.
   double exchanged_bytes = 0;  ///< Received by one rank in a step.
+  double network_bytes = 0;    ///< Received by one machine from the others in a step, on average.
   std::vector<PhaseMemory> phases;
 };
 

@@ -98,7 +98,8 @@ Json to_json(const Estimate& estimate, const Budgets& budgets) {
           {"host", to_json(estimate.host)},
           {"fits", fits(estimate, budgets)},
           {"nominal_step_seconds", estimate.step_seconds},
-          {"exchanged_bytes", std::llround(estimate.exchanged_bytes)}};
+          {"exchanged_bytes", std::llround(estimate.exchanged_bytes)},
+          {"network_bytes", std::llround(estimate.network_bytes)}};
 }
 
 }  // namespace ckpt

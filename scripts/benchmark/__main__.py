@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 
-from benchmark import budgets, chat, data, dpo, saving
+from benchmark import budgets, chat, data, dpo, network, saving
 from benchmark.bench import OUT_OF_MEMORY, Bench
-from benchmark.measurement import OURS, PEER, Measurement, Trial, load, save
+from benchmark.measurement import FP8, OURS, PEER, Measurement, Trial, load, save
 from benchmark.table import figures, report
 from benchmark.workload import WORKLOADS, Workload
 
@@ -25,6 +25,7 @@ OTHER_SUITES = {
     "data": [],
     "chat": [],
     "dpo": [],
+    "network": [],
 }
 
 
@@ -44,6 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", choices=["cuda", "cpu"], help="default: cuda if there is a GPU")
     add("--side", choices=["both", "ours", "peer"], default="both")
     add("--recompute", nargs="+", choices=[*OUR_POLICIES, "auto"], default=OUR_POLICIES, help="ckpt-train's policies")
+    add("--fp8", action="store_true", help="also measure ckpt-train in fp8")
     add("--peer-recompute", nargs="+", choices=PEER_POLICIES, default=PEER_POLICIES, help="the peer's policies")
     add(
         "--peer",
@@ -70,7 +72,8 @@ def make_bench(args: argparse.Namespace) -> Bench:
 
 def trials(workload: Workload, device: str, args: argparse.Namespace) -> Iterator[Trial]:
     if args.side != "peer":
-        yield from (Trial(workload.name, OURS, policy) for policy in args.recompute)
+        for variant in ["", FP8] if args.fp8 else [""]:
+            yield from (Trial(workload.name, OURS, policy, variant) for policy in args.recompute)
     if args.side != "ours":
         asked = args.peer or ([*PEER_VARIANTS, LIGER_VARIANT] if device == "cuda" else UNCOMPILED_VARIANTS)
         for policy in args.peer_recompute:
@@ -90,6 +93,8 @@ def run_other_suite(bench: Bench, args: argparse.Namespace) -> str:
         return chat.report([row for template in chat.TEMPLATES for row in chat.measure(bench.binary, template)])
     if args.suite == "dpo":
         return dpo.run(bench)
+    if args.suite == "network":
+        return network.run(bench.binary)
     if args.suite == "budgets":
         return budgets.run(bench, workloads, args.budgets)
     if args.suite == "saving":

@@ -10,8 +10,9 @@ import psutil
 import pytest
 from torch.distributed import TCPStore
 
+from benchmark.namespaces import INTERFACE
 from support.devices import CPU
-from support.network import INTERFACE, two_hosts
+from support.network import two_hosts
 from support.runner import (
     BINARY,
     HANG_SECONDS,

@@ -56,6 +56,29 @@ class Exchanges final : public c10d::Backend {
     });
   }
 
+  void startCoalescing() override { group_.clear(); }
+
+  WorkPointer send(std::vector<at::Tensor>& tensors, int to, int tag) override {
+    group_.emplace_back(
+        [=, this, views = std::vector{host_view(tensors.at(0))}]() mutable { return gloo_->send(views, to, tag); });
+    return {};
+  }
+
+  WorkPointer recv(std::vector<at::Tensor>& tensors, int from, int tag) override {
+    group_.emplace_back(
+        [=, this, views = std::vector{host_view(tensors.at(0))}]() mutable { return gloo_->recv(views, from, tag); });
+    return {};
+  }
+
+  WorkPointer endCoalescing() override {
+    return start([group = std::exchange(group_, {})] {
+      std::vector<WorkPointer> works;
+      works.reserve(group.size());
+      for (const auto& transfer : group) works.push_back(transfer());
+      for (const WorkPointer& work : works) work->wait();
+    });
+  }
+
   void shutdown() override { stream_.drain(); }
 
  private:
@@ -67,6 +90,7 @@ class Exchanges final : public c10d::Backend {
 
   c10::intrusive_ptr<c10d::Backend> gloo_;
   Stream& stream_;
+  std::vector<std::function<WorkPointer()>> group_;  ///< Sends and receives, which are emulated only within a group.
 };
 
 }  // namespace

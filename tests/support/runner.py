@@ -89,10 +89,17 @@ def emulated(cards: str = "90a", schedule: Literal["early", "late"] = "early", d
     return os.environ | {f"CKPT_EMULATED_{name}": value for name, value in chosen.items()}
 
 
-def machines(count: int) -> list[dict[str, str]]:
-    """The variables of one rank on each of that many pretended machines. NCCL lets such ranks share a GPU."""
-    shared = {"WORLD_SIZE": str(count), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), **LOOPBACK}
-    return [shared | {"RANK": str(rank), "LOCAL_RANK": "0", "NCCL_HOSTID": f"machine{rank}"} for rank in range(count)]
+def machines(count: int, ranks_of_each: int = 1) -> list[dict[str, str]]:
+    """The variables of each rank on that many pretended machines. NCCL takes each rank for a machine of its own, and
+    so lets them share a GPU."""
+    size = count * ranks_of_each
+    shared = {"WORLD_SIZE": str(size), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), **LOOPBACK}
+    if ranks_of_each > 1:
+        shared["LOCAL_WORLD_SIZE"] = str(ranks_of_each)
+    return [
+        shared | {"RANK": str(rank), "LOCAL_RANK": str(rank % ranks_of_each), "NCCL_HOSTID": f"machine{rank}"}
+        for rank in range(size)
+    ]
 
 
 def setting(*assignments: str) -> list[str]:
@@ -151,10 +158,14 @@ class Run:
 
     def train_on(self, ranks: int, *args: object) -> None:
         if ranks > 1 and self.settings["train.device"] == "cuda" and gpu_count() < ranks:
-            with ThreadPoolExecutor(ranks) as pool:
-                list(pool.map(lambda place: self.train(*args, env=os.environ | place), machines(ranks)))
+            self.train_at(machines(ranks), *args)
         else:
             self.train("--nproc", ranks, *args)
+
+    def train_at(self, places: list[dict[str, str]], *args: object, env: Mapping[str, str] = os.environ) -> None:
+        """With one rank for each of those sets of variables."""
+        with ThreadPoolExecutor(len(places)) as pool:
+            list(pool.map(lambda place: self.train(*args, env={**env, **place}), places))
 
     def plan(self, *args: object) -> Row:
         return json.loads(ckpt_train("plan", "--config", self.config, "--json", *args).stdout)
