@@ -14,7 +14,7 @@ at::ScalarType type_of(Fp8Format format) {
 
 /// The twin of the two kernels. It fills what `copies` holds.
 void round_with_twin(const at::Tensor& matrix, Fp8Format format, Fp8Copies& copies) {
-  if (!copies.magnitudes.defined()) copies.magnitudes = matrix.abs().amax().to(at::kFloat);
+  if (!copies.magnitudes.defined()) copies.magnitudes = matrix.amax().maximum(matrix.amin().neg_()).to(at::kFloat);
   const at::Tensor room = at::full_like(copies.magnitudes, kernels::largest_value(format)).div_(copies.magnitudes);
   const at::Tensor scale = room.clamp_max_(kernels::kLargestFp8Scale)
                                .view(at::kInt)
