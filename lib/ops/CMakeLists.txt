@@ -27,6 +27,8 @@ set(CKPT_KERNEL_SOURCES ${kernel_sources} PARENT_SCOPE)
 if(CKPT_WITH_CUDA)
   add_library(ckpt_cuda_kernels OBJECT ${kernel_sources} cuda/machine_code.cu)
   target_link_libraries(ckpt_cuda_kernels PRIVATE ckpt_options)
+  # Ada's cards run the sm_86 code of all else, which has no instruction for rounding to fp8.
+  set_source_files_properties(cuda/fp8.cu PROPERTIES COMPILE_OPTIONS -gencode=arch=compute_89,code=sm_89)
   if(CKPT_BUILD_TESTS)  # Of launch bounds that an architecture cannot meet, ptxas only warns.
     target_compile_options(ckpt_cuda_kernels PRIVATE -Xptxas=--warning-as-error)
   endif()

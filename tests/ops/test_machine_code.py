@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sysconfig
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def cuobjdump(*args):
 
 def by_architecture(listing):
     """cuobjdump prints a part for each source file and architecture."""
-    parts = dict.fromkeys(ARCHITECTURES, "")
+    parts = defaultdict(str)
     for part in listing.split("Fatbin ")[1:]:
         if part.startswith("elf"):
             parts[re.search(r"arch = (\w+)", part)[1]] += part
@@ -93,3 +94,9 @@ def test_hopper_kernels_trap_in_other_code(kernels):
         bodies = cuobjdump("-sass", "-arch", architecture, "-fun", ",".join(names)).split("Function : ")[1:]
         assert len(bodies) == len(names) > 0
         assert all(instruction in body for body in bodies)
+
+
+def test_every_card_with_fp8_rounds_to_it_in_hardware(kernels):
+    names = [name for name in kernels["sm_80"] if "round_to_fp8" in name]
+    for architecture in ("sm_89", "sm_90a", "sm_100", "sm_120"):
+        assert "F2FP.SATFINITE.E4M3" in cuobjdump("-sass", "-arch", architecture, "-fun", ",".join(names)), architecture
