@@ -57,7 +57,7 @@ std::optional<Device> known_device(const Settings& settings, const PlanRequest& 
   // With --gpus and a budget, the plan is for some other machine.
   const bool is_here = gpu_count() > 0 && !(request.gpus && settings.memory.budget);
   const std::string name = request.card.empty() && is_here ? backend_of(first_gpu()).name() : request.card;
-  const std::optional<DeviceRates> rates = rates_of_card(name);
+  const std::optional<DeviceRates> rates = rates_of_card(name, train.precision);
   if (!rates && !request.card.empty()) {
     throw InputError("--card: the speed of ", Json(name), " is not known; leave it out, or name one of ",
                      known_cards());

@@ -66,10 +66,9 @@ Hardware take_hardware(Settings& settings, Ranks& ranks) {
   settings.train.threads = channel.minimum(settings.train.threads.value());
   const c10::Device device = ranks.connect(on_gpu, static_cast<int>(settings.train.threads.value()));
   if (on_gpu) warn_of_cards(device, channel);
-  if (on_gpu && settings.train.precision == Precision::kFp8 && channel.minimum(has_fp8(device) ? 1 : 0) == 0) {
-    throw InputError(
-        R"(train.precision "fp8" needs cards of compute capability 8.9 or newer, such as the RTX 40, L4 or )"
-        R"(H100, and `ckpt-train doctor` lists an older one here; use "bf16")");
+  if (on_gpu && settings.train.precision == Precision::kFp8 && !has_fp8(device)) {
+    throw InputError(R"(train.precision "fp8" needs cards of compute capability 8.9 or newer, and the )",
+                     backend_of(device).name(), R"( is older; use "bf16")");
   }
   Budgets budgets = find_budgets(settings.memory, device, ranks.launch().local_size);
   budgets.device = channel.minimum(budgets.device);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 
+#include "base/error.h"
 #include "device/backend.h"
 #include "device/rehearsal.h"
 #include "ops/cpu_speed.h"
@@ -16,25 +17,26 @@ struct Card {
   std::string_view name;
   double teraflops, terabytes;
   bool has_nvlink;
+  bool has_fp8 = false;
 };
 
 /// A name comes before any shorter one that it holds.
 constexpr auto kCards = std::to_array<Card>({
-    {"B200", 2250, 8.0, true},
-    {"H200", 989, 4.8, true},
-    {"H100 NVL", 835, 3.9, false},
-    {"H100 PCIe", 756, 2.0, false},
-    {"H100", 989, 3.35, true},
+    {"B200", 2250, 8.0, true, true},
+    {"H200", 989, 4.8, true, true},
+    {"H100 NVL", 835, 3.9, false, true},
+    {"H100 PCIe", 756, 2.0, false, true},
+    {"H100", 989, 3.35, true, true},
     {"A100", 312, 2.0, true},
-    {"L40S", 362, 0.86, false},
-    {"L4", 121, 0.3, false},
+    {"L40S", 362, 0.86, false, true},
+    {"L4", 121, 0.3, false, true},
     {"A10G", 70, 0.6, false},
     {"A10", 125, 0.6, false},
     {"A40", 150, 0.7, false},
     {"RTX A6000", 155, 0.77, false},
-    {"RTX 5090", 210, 1.79, false},
-    {"RTX 4090", 165, 1.01, false},
-    {"RTX 4080", 98, 0.72, false},
+    {"RTX 5090", 210, 1.79, false, true},
+    {"RTX 4090", 165, 1.01, false, true},
+    {"RTX 4080", 98, 0.72, false, true},
     {"RTX 3090", 71, 0.94, false},
     {"RTX 3060", 25, 0.36, false},
 });
@@ -70,7 +72,7 @@ DeviceRates nominal_rates(const TrainSettings& train) {
   return {50e9 * static_cast<double>(train.threads.value_or(1)), 40e9, 3e5, 10e9, 2e9, 0.5e9};
 }
 
-std::optional<DeviceRates> rates_of_card(const std::string& name) {
+std::optional<DeviceRates> rates_of_card(const std::string& name, Precision precision) {
   // Fitted to the steps that were timed on an H200.
   constexpr double kShareOfFlops = 0.75;
   constexpr double kShareOfMemory = 0.9;
@@ -79,6 +81,9 @@ std::optional<DeviceRates> rates_of_card(const std::string& name) {
   const auto* card = std::ranges::find_if(kCards, has, &Card::name);
   // A slice of a card, or a laptop's chip of the same name, is far slower.
   if (card == kCards.end() || has("MIG") || has("Laptop")) return std::nullopt;
+  if (precision == Precision::kFp8 && !card->has_fp8) {
+    throw InputError("the ", card->name, R"( has no fp8; set train.precision to "bf16", or plan for a newer card)");
+  }
   return DeviceRates{kShareOfFlops * card->teraflops * 1e12, kShareOfMemory * card->terabytes * 1e12, 3e5,
                      card->has_nvlink ? 40e9 : 20e9, card->has_nvlink ? 150e9 : 12e9};
 }

@@ -22,7 +22,8 @@ struct DeviceRates {
 DeviceRates nominal_rates(const TrainSettings& train);
 
 /// In bf16, for a GPU by the name that its driver gives it, or a short one. Empty for a card that is not known.
-std::optional<DeviceRates> rates_of_card(const std::string& name);
+/// InputError if it is known to lack that precision.
+std::optional<DeviceRates> rates_of_card(const std::string& name, Precision precision = Precision::kBf16);
 
 /// "H200, H100 NVL, ...", for messages.
 std::string known_cards();

@@ -3,7 +3,7 @@
 import pytest
 
 from support.devices import CPU_BF16, CUDA_BF16, cases
-from support.runner import assert_identical, emulated, error_line, setting
+from support.runner import assert_identical, ckpt_train, emulated, error_line, setting
 from support.tiny_models import LORA, tiny_run
 
 FP8 = {"train.precision": "fp8"}
@@ -46,6 +46,8 @@ def test_the_layout_changes_no_bit(tmp_path, device, model, settings):
 def test_an_older_card_is_refused(tmp_path):
     run = tiny_run(tmp_path, "gpt2-head64", CUDA_BF16, FP8)
     assert "needs cards of compute capability 8.9" in error_line(run.train(env=emulated("86"), expect=2))
+    elsewhere = ["--gpus", 1, "--card", "A100", *setting("memory.budget=38GiB")]
+    assert "the A100 has no fp8" in error_line(ckpt_train("plan", "--config", run.config, *elsewhere, expect=2))
 
 
 def test_dpo_is_refused(tmp_path):
