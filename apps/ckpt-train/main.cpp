@@ -111,7 +111,8 @@ class CommandLine {
     plan.add_option("--gpus", gpus_, "Plan for this many GPUs; with memory.budget set, none need be here")
         ->check(CLI::Range(1, 1 << 20))
         ->excludes(add_nproc(plan));
-    plan.add_option("--machines", machines_, "The machines that have those GPUs between them; by default 8 each")
+    plan.add_option("--machines", machines_,
+                    "Spread those GPUs over this many machines; by default one, or 8 GPUs each if that divides them")
         ->check(CLI::Range(1, 1 << 20))
         ->needs("--gpus");
     plan.add_option("--card", card_, "Estimate the time on this GPU, such as H100 or \"RTX 4090\"")

@@ -48,8 +48,8 @@ at::Tensor mapped_zeros(int64_t elements, at::ScalarType type, c10::Device devic
   return at::from_blob(pages, {elements}, release, at::TensorOptions(type), c10::Device(c10::kCPU));
 }
 
-SideStream::SideStream(c10::Device device) {
-  if (device.is_cuda()) stream_ = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
+SideStream::SideStream(c10::Device device, bool urgent) {
+  if (device.is_cuda()) stream_ = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device, urgent);
 }
 
 Pending SideStream::run(const std::function<void()>& work) const {

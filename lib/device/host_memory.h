@@ -14,7 +14,8 @@ at::Tensor mapped_zeros(int64_t elements, at::ScalarType type, c10::Device devic
 /// Work that runs in order beside the computation. A CPU does it at once.
 class SideStream {
  public:
-  explicit SideStream(c10::Device device);
+  /// The kernels of an `urgent` one get the next free multiprocessors.
+  explicit SideStream(c10::Device device, bool urgent = false);
 
   /// Queues `work`, to start once the computation queued so far is done.
   Pending run(const std::function<void()>& work) const;

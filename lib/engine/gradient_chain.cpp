@@ -26,7 +26,7 @@ GradientChain::GradientChain(Collectives& ranks, StateMemory& memory, int64_t la
       lanes_(ranks.ranks_of_machine()),
       machine_(ranks.rank() / lanes_),
       lane_(ranks.rank() % lanes_),
-      stream_(ranks.device()) {
+      stream_(ranks.device(), /*urgent=*/true) {
   for (at::Tensor& sum : running_sums_) sum = memory.zeros(&StateBytes::gradients, largest_shard, at::kFloat);
 }
 
