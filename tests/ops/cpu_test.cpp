@@ -1,3 +1,4 @@
+#include "ops/cpu/exponential.h"
 #include "ops/delta_rule/delta_rule.h"
 #include "ops/fp8.h"
 #include "ops/kernels/activation.h"
@@ -88,6 +89,26 @@ TEST_CASE("the activation arithmetic that GPU kernels use matches ATen's") {
   check_activation<Activation::kGelu>();
   check_activation<Activation::kSilu>();
   check_activation<Activation::kSigmoid>();
+}
+
+TEST_CASE("the CPU's exp and tanh keep their digits over their whole range") {
+  double exp_error = 0;
+  double tanh_error = 0;
+  for (int step = 0; step < 20000; ++step) {
+    const float x = -60 * std::pow(0.999F, static_cast<float>(step));
+    exp_error = std::max(exp_error, std::abs(kernels::exp_or_zero(x) / std::exp(double{x}) - 1));
+    tanh_error = std::max(tanh_error, std::abs(kernels::vectorizable_tanh(x) / std::tanh(double{x}) - 1));
+  }
+  CHECK(exp_error < 1.5e-7);
+  CHECK(tanh_error < 3e-7);
+  for (const float far : {61.0F, 1e9F, INFINITY}) {
+    CHECK(kernels::exp_or_zero(-far) == 0);
+    CHECK(kernels::exp_of_negative(-far) == kernels::exp_or_zero(kernels::kLowestExponent));
+    CHECK(kernels::vectorizable_tanh(far) == 1);
+  }
+  for (const auto function : {kernels::exp_of_negative, kernels::exp_or_zero, kernels::vectorizable_tanh}) {
+    CHECK(std::isnan(function(NAN)));
+  }
 }
 
 TEST_CASE("dropout keeps the mean, drops at its rate, and is independent between keys") {

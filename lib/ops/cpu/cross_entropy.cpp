@@ -4,25 +4,11 @@
 #include <cmath>
 #include <vector>
 
+#include "ops/cpu/exponential.h"
 #include "ops/cpu/vectorized.h"
 
 namespace ckpt::kernels {
 namespace {
-
-/// exp(x) for x <= 0, to about 2e-7, in a form that the compiler can vectorise: 2^n * exp(rest) with |rest| <= 0.35.
-/// It levels off at exp(-60), which keeps gradients clear of denormal numbers and their slow products.
-CKPT_HOST_DEVICE float exp_of_negative(float x) {
-  x = x < -60.0F ? -60.0F : x;
-  constexpr float kRounder = 12582912.0F;  // 1.5 * 2^23: adding it leaves the nearest integer in the low bits.
-  const float shifted = x * 1.44269504F + kRounder;
-  const float n = shifted - kRounder;
-  const float rest = x - n * 0.693359375F + n * 2.12194440e-4F;  // ln 2 in two parts, the first exact.
-  float series = 1.0F / 720;
-  for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
-    series = series * rest + coefficient;
-  }
-  return series * float_from_bits((bits_of(shifted) + 127) << 23);
-}
 
 CKPT_VECTORIZED float row_loss(float* logits, int classes, int stride, int label, float smoothing,
                                float gradient_scale) {
@@ -54,8 +40,7 @@ CKPT_VECTORIZED float row_loss(float* logits, int classes, int stride, int label
 /// Applies the soft cap in place, and gives its derivative for each logit.
 CKPT_VECTORIZED void cap_row(float* logits, int classes, float soft_cap, float* slopes) {
   for (int index = 0; index < classes; ++index) {
-    const float falling = exp_of_negative(-2 / soft_cap * std::fabs(logits[index]));
-    const float tanh = std::copysign((1 - falling) / (1 + falling), logits[index]);
+    const float tanh = vectorizable_tanh(logits[index] * (1 / soft_cap));
     logits[index] = soft_cap * tanh;
     slopes[index] = 1 - tanh * tanh;
   }
