@@ -2,6 +2,8 @@
 ckpt_library(kernels
   SOURCES
     cpu/adamw.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/thin_product.cpp
+    cpu/tile_product.cpp
+    cpu/attention/backward.cpp cpu/attention/forward.cpp cpu/attention/scores.cpp cpu/attention/tiles.cpp
   PUBLIC ckpt_openmp)
 target_compile_options(ckpt_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-math)
 
@@ -11,7 +13,7 @@ ckpt_library(ops
     dropout.cpp embedding.cpp flat_gradients.cpp fp8.cpp fp8_linear.cpp kernel_log.cpp linear.cpp
     low_rank.cpp matmul.cpp norm.cpp projection.cpp rotary.cpp tape.cpp
     delta_rule/chunk_order.cpp delta_rule/chunks.cpp delta_rule/delta_rule.cpp
-    twin/attention.cpp twin/elementwise.cpp twin/norm.cpp twin/vocabulary.cpp
+    cpu_attention.cpp twin/attention.cpp twin/elementwise.cpp twin/norm.cpp twin/vocabulary.cpp
   PUBLIC ckpt_device ckpt_kernels)
 ckpt_use_torch_header(ckpt_ops)
 

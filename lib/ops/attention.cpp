@@ -4,6 +4,7 @@
 
 #include <numbers>
 
+#include "ops/cpu_attention.h"
 #include "ops/dispatch.h"
 #include "ops/kernels/attention.h"
 #include "ops/kernels/cached_attention.h"
@@ -104,7 +105,8 @@ struct Problem {
                                  spec.visible().before + spec.visible().after + 1.0);
     const double pairs = static_cast<double>(projected.own.size(0)) * seen;
     // Where the model computes in bf16 on a GPU, the twin still does in fp32, with no tensor cores.
-    const double slower_than_plain_products = fused_on_gpu(projected.own) && !fused() ? 16 : 2;
+    double slower_than_plain_products = fused_on_gpu(projected.own) && !fused() ? 16 : 2;
+    if (fused_on_cpu(projected.own)) slower_than_plain_products = 1.25;
     backend_of(projected.own.device())
         .count(&Work::flops,
                2 * products * pairs * static_cast<double>(projected.inner()) * slower_than_plain_products);
@@ -115,12 +117,14 @@ struct Problem {
     count_flops(2);
     const int64_t tokens = projected.own.size(0);
     Product result{projected.own.new_empty({tokens, projected.inner()})};
-    if (fused() || shares_softmax) {
+    if (fused() || fused_on_cpu(projected.own) || shares_softmax) {
       result.extra =
           projected.own.new_empty({spec.heads, tokens}, c10::promoteTypes(result.out.scalar_type(), at::kFloat));
     }
     if (fused()) {
       launch<kernels::GeneralAttentionForward>(for_kernel(result));
+    } else if (fused_on_cpu(projected.own)) {
+      cpu_attention(for_twin(), by_head(result.out), result.extra);
     } else {
       twin::attention(for_twin(), by_head(result.out), result.extra);
     }
@@ -132,6 +136,11 @@ struct Problem {
   /// Fills `gradients`, and returns that of the bias if asked to.
   at::Tensor backward(const Product& result, const at::Tensor& gradient, const Projected& gradients,
                       bool with_bias) const {
+    if (fused_on_cpu(projected.own)) {
+      count_flops(5);
+      return cpu_attention_backward(for_twin(), by_head(result.out), result.extra, by_head(gradient), gradients.views(),
+                                    with_bias);
+    }
     count_flops(7);
     if (!fused()) {
       at::Tensor bias_gradient = with_bias ? at::zeros_like(bias) : at::Tensor();

@@ -24,6 +24,11 @@ inline bool fused_on_gpu(const at::Tensor& rows) {
   return on_gpu(rows) && rows.scalar_type() == at::kBFloat16 && rows.size(-1) % kernels::kVectorWidth == 0;
 }
 
+/// The same for the CPU's kernels.
+inline bool fused_on_cpu(const at::Tensor& rows) {
+  return !on_gpu(rows) && rows.scalar_type() == at::kFloat;
+}
+
 inline int extent(const at::Tensor& tensor, int64_t dimension) {
   return static_cast<int>(tensor.size(dimension));
 }

@@ -12,8 +12,6 @@ namespace {
 constexpr int kTileRows = 4;
 constexpr int kTileColumns = 3;
 
-using Lanes = float __attribute__((vector_size(kVectorWidth * sizeof(float)), aligned(sizeof(float)), may_alias));
-
 /// A tile that reaches past the end repeats the last row or column.
 CKPT_VECTORIZED_WITH_FMA void multiply_columns(const ThinProduct& args, int64_t first_column) {
   const int64_t steps = args.depth / kVectorWidth;

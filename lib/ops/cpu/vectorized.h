@@ -1,5 +1,7 @@
 #pragma once
 
+#include "ops/kernels/types.h"
+
 /// Compiles a function a second time for AVX2, or for AVX with fused multiply-add, and picks between the two when the
 /// program loads.
 #ifdef __x86_64__
@@ -9,3 +11,10 @@
 #define CKPT_VECTORIZED
 #define CKPT_VECTORIZED_WITH_FMA
 #endif
+
+namespace ckpt::kernels {
+
+/// A vector register of floats, which may be read from any float's address.
+using Lanes = float __attribute__((vector_size(kVectorWidth * sizeof(float)), aligned(sizeof(float)), may_alias));
+
+}  // namespace ckpt::kernels
