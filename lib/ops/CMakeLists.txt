@@ -1,8 +1,8 @@
 # The kernels are free of Torch, which keeps them quick to compile.
 ckpt_library(kernels
   SOURCES
-    cpu/adamw.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/thin_product.cpp
-    cpu/tile_product.cpp
+    cpu/activation.cpp cpu/adamw.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/norm.cpp
+    cpu/rotary.cpp cpu/thin_product.cpp cpu/tile_product.cpp
     cpu/attention/backward.cpp cpu/attention/forward.cpp cpu/attention/scores.cpp cpu/attention/tiles.cpp
   PUBLIC ckpt_openmp)
 target_compile_options(ckpt_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-math)

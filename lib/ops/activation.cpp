@@ -12,13 +12,19 @@ namespace {
 at::Tensor compute(const at::Tensor& input, const at::Tensor& gradient, Activation kind, bool gated,
                    const Dropout& mask) {
   const int width = extent(input, 1) / (gated ? 2 : 1);
-  if (!fused_on_gpu(input) || width % kernels::kVectorWidth != 0) {
+  const bool on_cpu_kernel = fused_on_cpu(input) && kind != Activation::kGelu;
+  if (!(fused_on_gpu(input) || on_cpu_kernel) || width % kernels::kVectorWidth != 0) {
     return gradient.defined() ? twin::activation_backward(gradient, input, kind, gated, mask)
                               : twin::activation(input, kind, gated, mask);
   }
   at::Tensor out = input.new_empty({input.size(0), gradient.defined() ? input.size(1) : width});
-  run_on_gpu(out.device(), kernels::ActivationPass{kind, gated, mask, pointer(input), pointer(gradient), pointer(out),
-                                                   input.size(0), width});
+  if (on_cpu_kernel) {
+    run_on_cpu(out.device(), kernels::BasicActivationPass<float>{kind, gated, mask, floats(input), floats(gradient),
+                                                                 floats(out), input.size(0), width});
+  } else {
+    run_on_gpu(out.device(), kernels::ActivationPass{kind, gated, mask, pointer(input), pointer(gradient), pointer(out),
+                                                     input.size(0), width});
+  }
   return out;
 }
 

@@ -15,6 +15,12 @@ Element* pointer(const at::Tensor& tensor) {
   return tensor.defined() ? static_cast<Element*>(backend_of(tensor.device()).address(tensor)) : nullptr;
 }
 
+/// The same for a CPU kernel, which reads it as fp32 with no gaps.
+inline float* floats(const at::Tensor& tensor) {
+  TORCH_INTERNAL_ASSERT(!tensor.defined() || (tensor.scalar_type() == at::kFloat && tensor.is_contiguous()));
+  return pointer<float>(tensor);
+}
+
 inline bool on_gpu(const at::Tensor& tensor) {
   return backend_of(tensor.device()).is_gpu();
 }

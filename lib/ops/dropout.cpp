@@ -8,6 +8,12 @@
 namespace ckpt::ops {
 at::Tensor masked_sum(const at::Tensor& branch, const at::Tensor& residual, const Dropout& mask) {
   if (!mask.active() && !residual.defined()) return branch;
+  if (fused_on_cpu(branch)) {
+    at::Tensor out = at::empty_like(branch);
+    run_on_cpu(out.device(),
+               kernels::BasicDropoutAdd<float>{mask, floats(branch), floats(residual), floats(out), out.numel()});
+    return out;
+  }
   if (!fused_on_gpu(branch)) return twin::dropout_add(branch, residual, mask);
   at::Tensor out = at::empty_like(branch);
   run_on_gpu(out.device(), kernels::DropoutAdd{mask, pointer(branch), pointer(residual), pointer(out), out.numel()});

@@ -16,6 +16,10 @@ bool fused(const at::Tensor& stream) {
   return fused_on_gpu(stream) && stream.size(1) <= kernels::kWidestNorm;
 }
 
+bool has_cpu_kernel(const at::Tensor& stream) {
+  return fused_on_cpu(stream) && stream.size(1) % kernels::kVectorWidth == 0;
+}
+
 at::Tensor twin_factors(const Norm& norm) {
   return norm.unit_offset ? twin::widened(norm.gain.value) + 1 : norm.gain.value;
 }
@@ -37,8 +41,7 @@ struct Backward {
   void operator()(Tape& tape, const at::Tensor& gradient) const {
     const at::Tensor later_gradient = tape.take_gradient(later_stream);
     const Norm claimed{tape.sink().claim(norm.gain), tape.sink().claim(norm.shift), norm.epsilon};
-    const auto [stream_gradient, branch_gradient] =
-        fused(sum) ? with_kernel(claimed, gradient, later_gradient) : with_twin(claimed, gradient, later_gradient);
+    const auto [stream_gradient, branch_gradient] = compute(claimed, gradient, later_gradient);
     tape.add_gradient(stream, stream_gradient);
     tape.add_gradient(branch, branch_gradient.defined() ? branch_gradient : stream_gradient);
   }
@@ -47,6 +50,13 @@ struct Backward {
 
   /// Without dropout the branch shares the stream's gradient.
   bool branch_differs() const { return branch && mask.active(); }
+
+  /// Writes the weights' gradients, and returns those of the stream and, if it differs, the branch.
+  std::pair<at::Tensor, at::Tensor> compute(const Norm& claimed, const at::Tensor& gradient,
+                                            const at::Tensor& later_gradient) const {
+    if (has_cpu_kernel(sum)) return with_cpu_kernel(claimed, gradient, later_gradient);
+    return fused(sum) ? with_kernel(claimed, gradient, later_gradient) : with_twin(claimed, gradient, later_gradient);
+  }
 
   std::pair<at::Tensor, at::Tensor> with_kernel(const Norm& claimed, const at::Tensor& gradient,
                                                 const at::Tensor& later_gradient) const {
@@ -62,6 +72,25 @@ struct Backward {
                                      extent(sum, 0), width, parts, norm.unit_offset});
     run_on_gpu(sum.device(), kernels::FinishColumnSums{pointer<float>(partial_sums), pointer(claimed.gain.gradient),
                                                        pointer(claimed.shift.gradient), width, parts});
+    return {stream_gradient, branch_gradient};
+  }
+
+  std::pair<at::Tensor, at::Tensor> with_cpu_kernel(const Norm& claimed, const at::Tensor& gradient,
+                                                    const at::Tensor& later_gradient) const {
+    constexpr int kRowsPerPart = 32;
+    const int width = extent(sum, 1);
+    const int parts = ceil_div(extent(sum, 0), kRowsPerPart);
+    const at::Tensor stream_gradient = at::empty_like(sum);
+    const at::Tensor branch_gradient = branch_differs() ? at::empty_like(sum) : at::Tensor();
+    const bool trains = norm.gain.trainable() || norm.shift.trainable();
+    const at::Tensor partial_sums = trains ? sum.new_empty({centred() ? 2 : 1, parts, width}) : at::Tensor();
+    run_on_cpu(sum.device(),
+               kernels::BasicNormBackward<float>{mask, centred(), floats(sum), floats(norm.gain.value),
+                                                 floats(statistics), floats(gradient), floats(later_gradient),
+                                                 floats(stream_gradient), floats(branch_gradient), floats(partial_sums),
+                                                 extent(sum, 0), width, parts, norm.unit_offset});
+    if (norm.gain.trainable()) claimed.gain.gradient.copy_(partial_sums[0].sum(0));
+    if (norm.shift.trainable()) claimed.shift.gradient.copy_(partial_sums[1].sum(0));
     return {stream_gradient, branch_gradient};
   }
 
@@ -83,9 +112,17 @@ NormedStream add_and_norm(Tape& tape, const Value& stream, const Value& branch, 
   const Dropout mask = tape.dropout(dropout_rate);
   at::Tensor sum = stream.data;
   twin::Normed result;
-  if (fused(sum)) {
+  if (fused(sum) || has_cpu_kernel(sum)) {
     if (branch.data.defined()) sum = at::empty_like(sum);
     result = {at::empty_like(sum), sum.new_empty({sum.size(0), 2}, at::kFloat)};
+  }
+  if (has_cpu_kernel(sum)) {
+    run_on_cpu(sum.device(),
+               kernels::BasicNormForward<float>{mask, floats(stream.data), floats(branch.data), floats(norm.gain.value),
+                                                floats(norm.shift.value), floats(sum), floats(result.normed),
+                                                floats(result.statistics), extent(sum, 0), extent(sum, 1),
+                                                static_cast<float>(norm.epsilon), norm.unit_offset});
+  } else if (fused(sum)) {
     run_on_gpu(sum.device(),
                kernels::NormForward{mask, pointer(stream.data), pointer(branch.data), pointer(norm.gain.value),
                                     pointer(norm.shift.value), pointer(sum), pointer(result.normed),

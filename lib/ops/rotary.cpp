@@ -13,6 +13,13 @@ at::Tensor compute(const at::Tensor& rows, const at::Tensor& cos_sin, int64_t ro
                    bool backwards) {
   constexpr int kStep = 2 * kernels::kVectorWidth;
   const int turned = extent(cos_sin, 1);
+  if (fused_on_cpu(rows)) {
+    at::Tensor out = at::empty_like(rows);
+    run_on_cpu(out.device(), kernels::BasicRotation<float>{floats(rows), floats(cos_sin), floats(out), rows.size(0),
+                                                           extent(rows, 1), static_cast<int>(rotated_width),
+                                                           static_cast<int>(head_size), backwards, turned});
+    return out;
+  }
   if (!fused_on_gpu(rows) || head_size % kStep != 0 || turned % kStep != 0) {
     return twin::rotate(rows, cos_sin, rotated_width, head_size, backwards);
   }

@@ -91,6 +91,19 @@ TEST_CASE("the activation arithmetic that GPU kernels use matches ATen's") {
   check_activation<Activation::kSigmoid>();
 }
 
+TEST_CASE("activations on the CPU match the float64 twins in every element, however far out") {
+  for (const Activation kind : {Activation::kRelu, Activation::kGeluTanh, Activation::kSilu, Activation::kSigmoid}) {
+    const OpCase op = activation_case(2, 400, kind, /*gated=*/false, 0);
+    INFO(op.name);
+    const at::Tensor sizes = at::logspace(-6, 6, 400).to(at::kDouble);
+    const std::vector<at::Tensor> operands{at::stack({sizes, -sizes})};
+    const OpResult expected = run_case(op, operands, at::kCPU, at::kDouble);
+    const OpResult actual = run_case(op, operands, at::kCPU, at::kFloat);
+    CHECK(at::allclose(actual.out, expected.out, 1e-5, 1e-12));
+    CHECK(at::allclose(actual.gradients[0], expected.gradients[0], 1e-5, 1e-6));
+  }
+}
+
 TEST_CASE("the CPU's exp and tanh keep their digits over their whole range") {
   double exp_error = 0;
   double tanh_error = 0;

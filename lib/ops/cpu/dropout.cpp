@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ops/cpu/row_dropout.h"
 #include "ops/cpu/vectorized.h"
 
 namespace ckpt::kernels {
@@ -47,7 +48,40 @@ CKPT_VECTORIZED void write_patch_row(AttentionDropoutFactors args, int head, int
   }
 }
 
+CKPT_VECTORIZED void drop_and_add(const BasicDropoutAdd<float>& args, int64_t first, int64_t count,
+                                  const float* factors) {
+  const float* branch = args.branch + first;
+  float* out = args.out + first;
+  if (args.residual == nullptr) {
+    for (int64_t index = 0; index < count; ++index) out[index] = branch[index] * factors[index];
+  } else {
+    const float* residual = args.residual + first;
+    for (int64_t index = 0; index < count; ++index) out[index] = branch[index] * factors[index] + residual[index];
+  }
+}
+
 }  // namespace
+
+const float* RowDropout::factors_of(int64_t row) {
+  const int64_t groups = std::ssize(factors_) / kVectorWidth;
+  for (int64_t first = 0; dropout_.active() && first < groups; first += kGroupsPerTask) {
+    write_factors(dropout_, row * groups + first, std::min(kGroupsPerTask, groups - first),
+                  &factors_[first * kVectorWidth]);
+  }
+  return factors_.data();
+}
+
+void run(const BasicDropoutAdd<float>& args) {
+  constexpr int kWidth = kGroupsPerTask * kVectorWidth;
+#pragma omp parallel if (is_worth_threads(args.elements))
+  {
+    RowDropout dropout(args.dropout, kWidth);
+#pragma omp for nowait
+    for (int64_t first = 0; first < args.elements; first += kWidth) {
+      drop_and_add(args, first, std::min<int64_t>(kWidth, args.elements - first), dropout.factors_of(first / kWidth));
+    }
+  }
+}
 
 void run(const DropoutFactors& args) {
 #pragma omp parallel for

@@ -17,4 +17,9 @@ namespace ckpt::kernels {
 /// A vector register of floats, which may be read from any float's address.
 using Lanes = float __attribute__((vector_size(kVectorWidth * sizeof(float)), aligned(sizeof(float)), may_alias));
 
+/// Whether an elementwise pass is long enough to pay for waking the other threads.
+constexpr bool is_worth_threads(int64_t elements) {
+  return elements >= (1 << 15);
+}
+
 }  // namespace ckpt::kernels

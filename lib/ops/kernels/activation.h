@@ -48,16 +48,21 @@ CKPT_HOST_DEVICE ValueAndSlope activate(float x) {
 
 /// Forward: out = dropout(f(input)), or gated, dropout(f(left half of input) * right half).
 /// Backward, when `out_gradient` is given: out = the gradient of input, and has its shape.
-struct ActivationPass {
+template <typename Element>
+struct BasicActivationPass {
   Activation kind;
   bool gated;
   Dropout dropout;
-  const Bf16* input;         ///< [rows, width], or [rows, 2 * width] if gated.
-  const Bf16* out_gradient;  ///< [rows, width]
-  Bf16* out;
+  const Element* input;         ///< [rows, width], or [rows, 2 * width] if gated.
+  const Element* out_gradient;  ///< [rows, width]
+  Element* out;
   int64_t rows;
   int width;
 };
+using ActivationPass = BasicActivationPass<Bf16>;
+
+/// For every kind but kGelu, and a width that is a multiple of kVectorWidth.
+void run(const BasicActivationPass<float>& args);
 
 void launch(const ActivationPass& args, GpuStream stream);
 

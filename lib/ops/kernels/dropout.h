@@ -79,16 +79,19 @@ struct AttentionDropoutFactors {
 };
 
 /// out = residual + dropout(branch)
-struct DropoutAdd {
+template <typename Element>
+struct BasicDropoutAdd {
   Dropout dropout;
-  const Bf16* branch;
-  const Bf16* residual;  ///< Optional.
-  Bf16* out;
+  const Element* branch;
+  const Element* residual;  ///< Optional.
+  Element* out;
   int64_t elements;
 };
+using DropoutAdd = BasicDropoutAdd<Bf16>;
 
 void run(const DropoutFactors& args);
 void run(const AttentionDropoutFactors& args);
+void run(const BasicDropoutAdd<float>& args);
 
 void launch(const DropoutFactors& args, GpuStream stream);
 void launch(const AttentionDropoutFactors& args, GpuStream stream);
