@@ -63,10 +63,7 @@ Value fp8_linear(Tape& tape, const Value& input, Projection projection) {
     step.transposed_input = rounded.transposed;
     Product result{input.data.new_empty({input.data.size(0), matrix.elements.size(0)})};
     write_fp8_product(result.out, rounded.plain, matrix, Fp8Sums::kFast, weights.stacked_biases());
-    if (weights.adapters.empty()) return result;
-    const Adapters adapters(weights.adapters);
-    result.extra = adapters.narrow(input.data);
-    adapters.add_to(result.out, result.extra);
+    if (!weights.adapters.empty()) result.extra = Adapters(weights.adapters).add_to(result.out, input.data);
     return result;
   });
   if (keeps_input && !step.transposed_input.elements.defined()) {

@@ -2,7 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include "ops/dispatch.h"
 #include "ops/fp8_linear.h"
 #include "ops/matmul.h"
 
@@ -15,39 +14,16 @@ at::Tensor whole_matrix(const Projection& projection) {
   return projection.transposed ? stacked.t() : stacked;
 }
 
-/// A GPU adds a large product to what its result already holds at almost no cost. So there the adapters write their
-/// part first, which spares them reading the result back.
-bool adapters_go_first(const at::Tensor& rows) {
-  return on_gpu(rows) && rows.scalar_type() == at::kBFloat16;
-}
-
 /// `extra` is the adapters' narrow product.
 Product forward(const Projection& projection, const at::Tensor& input) {
-  const at::Tensor matrix = whole_matrix(projection).t();
-  if (projection.adapters.empty()) return {matrix_product(input, matrix, projection.stacked_biases())};
-  const Adapters adapters(projection.adapters);
-  Product product{{}, adapters.narrow(input)};
-  if (adapters_go_first(input) && projection.biases.empty() && adapters.cover(matrix.size(1))) {
-    product.out = adapters.result(product.extra, matrix.size(1));
-    add_product(product.out, input, matrix);
-  } else {
-    product.out = matrix_product(input, matrix, projection.stacked_biases());
-    adapters.add_to(product.out, product.extra);
-  }
+  Product product{matrix_product(input, whole_matrix(projection).t(), projection.stacked_biases())};
+  if (!projection.adapters.empty()) product.extra = Adapters(projection.adapters).add_to(product.out, input);
   return product;
 }
 
 at::Tensor input_gradient(const Projection& projection, const at::Tensor& gradient, const at::Tensor& narrow_gradient) {
-  if (projection.adapters.empty()) return matrix_product(gradient, whole_matrix(projection));
-  const Adapters adapters(projection.adapters);
-  at::Tensor sum;
-  if (adapters_go_first(gradient) && adapters.share_input()) {
-    sum = adapters.input_gradient(narrow_gradient);
-    add_product(sum, gradient, whole_matrix(projection));
-  } else {
-    sum = matrix_product(gradient, whole_matrix(projection));
-    adapters.add_to_input_gradient(sum, narrow_gradient);
-  }
+  at::Tensor sum = matrix_product(gradient, whole_matrix(projection));
+  if (!projection.adapters.empty()) Adapters(projection.adapters).add_to_input_gradient(sum, narrow_gradient);
   return sum;
 }
 

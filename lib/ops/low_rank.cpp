@@ -26,11 +26,6 @@ bool Adapters::share_input() const {
   });
 }
 
-bool Adapters::cover(int64_t columns) const {
-  for (const LowRank& adapter : adapters_) columns -= adapter.up.value.size(0);
-  return columns == 0;
-}
-
 at::Tensor Adapters::stacked_downs() const {
   std::vector<at::Tensor> downs;
   for (const LowRank& adapter : adapters_) downs.push_back(adapter.down.value);
@@ -52,20 +47,13 @@ at::Tensor Adapters::narrow(const at::Tensor& input) const {
   return joined(parts, 1);
 }
 
-void Adapters::add_to(const at::Tensor& result, const at::Tensor& narrow) const {
-  const std::vector<at::Tensor> parts = split(narrow);
+at::Tensor Adapters::add_to(const at::Tensor& result, const at::Tensor& input) const {
+  at::Tensor of_all = narrow(input);
+  const std::vector<at::Tensor> parts = split(of_all);
   for (size_t index = 0; index < parts.size(); ++index) {
     add_product(columns_of(result, adapters_[index]), parts[index], adapters_[index].up.value.t());
   }
-}
-
-at::Tensor Adapters::result(const at::Tensor& narrow, int64_t columns) const {
-  at::Tensor out = narrow.new_empty({narrow.size(0), columns});
-  const std::vector<at::Tensor> parts = split(narrow);
-  for (size_t index = 0; index < parts.size(); ++index) {
-    write_product(columns_of(out, adapters_[index]), parts[index], adapters_[index].up.value.t());
-  }
-  return out;
+  return of_all;
 }
 
 at::Tensor Adapters::backward(const at::Tensor& result_gradient, const at::Tensor& input,
@@ -92,10 +80,6 @@ at::Tensor Adapters::backward(const at::Tensor& result_gradient, const at::Tenso
     }
   }
   return narrow_gradient;
-}
-
-at::Tensor Adapters::input_gradient(const at::Tensor& narrow_gradient) const {
-  return matrix_product(narrow_gradient, stacked_downs());
 }
 
 void Adapters::add_to_input_gradient(const at::Tensor& input_gradient, const at::Tensor& narrow_gradient) const {

@@ -28,22 +28,18 @@ class Adapters {
 
   at::Tensor narrow(const at::Tensor& input) const;
 
-  void add_to(const at::Tensor& result, const at::Tensor& narrow) const;
-
-  /// Whether each of so many columns has an adapter. Only then can `result` stand in for `add_to`.
-  bool cover(int64_t columns) const;
-  at::Tensor result(const at::Tensor& narrow, int64_t columns) const;
+  /// Returns `narrow`.
+  at::Tensor add_to(const at::Tensor& result, const at::Tensor& input) const;
 
   /// Writes the adapters' gradients, and returns that of dropout(input) * down^T, laid out as `narrow` is.
   at::Tensor backward(const at::Tensor& result_gradient, const at::Tensor& input, const at::Tensor& narrow) const;
 
   void add_to_input_gradient(const at::Tensor& input_gradient, const at::Tensor& narrow_gradient) const;
 
-  /// Whether none has dropout and all have one scale. Only then can `input_gradient` stand in for adding to it.
-  bool share_input() const;
-  at::Tensor input_gradient(const at::Tensor& narrow_gradient) const;
-
  private:
+  /// Whether none has dropout and all have one scale.
+  bool share_input() const;
+
   /// [all ranks, inputs]
   at::Tensor stacked_downs() const;
 
