@@ -1,3 +1,4 @@
+#include "device/gpu/cards.h"
 #include "ops/kernel_log.h"
 #include "ops/op_cases.h"
 #include "support/tensor_catch.h"
