@@ -90,6 +90,6 @@ def run(binary: Path) -> str:
     with two_hosts() as hosts:
         rows = [
             [str(ranks), *(f"{gradient_copies(hosts, ranks, side):.2f}" for side in (binary, None))]
-            for ranks in (1, 2, 4, 8)
+            for ranks in (1, 2, 4)
         ]
     return markdown(["Ranks of each machine", "ckpt-train", "FSDP2"], rows)

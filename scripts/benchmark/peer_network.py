@@ -1,10 +1,11 @@
-"""One rank of FSDP2 on Gloo, for one step of so many rounds. It reduces its gradients after each, as ckpt-train does."""
+"""One rank of FSDP2 on Gloo, for so many rounds. It reduces its gradients after each, as ckpt-train does."""
 
 import sys
 from typing import Any
 
 import torch
 from torch import distributed
+from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from transformers import AutoConfig, AutoModelForCausalLM
 
@@ -14,7 +15,7 @@ from benchmark.network import ARCHITECTURE, ROW
 def main() -> None:
     torch.set_num_threads(1)
     distributed.init_process_group("gloo")
-    mesh = distributed.init_device_mesh("cpu", (distributed.get_world_size(),))
+    mesh = init_device_mesh("cpu", (distributed.get_world_size(),))
     settings: dict[str, Any] = ARCHITECTURE
     model: Any = AutoModelForCausalLM.from_config(AutoConfig.for_model(**settings, use_cache=False))
     for module in (*model.model.layers, model):

@@ -1,4 +1,4 @@
-"""Between machines of several ranks, gradients are summed to the same bits with traffic that does not grow with them."""
+"""Gradients are summed between machines to the same bits, with traffic that does not grow with their ranks."""
 
 import pytest
 
