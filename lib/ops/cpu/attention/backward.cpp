@@ -49,7 +49,9 @@ CKPT_VECTORIZED_WITH_FMA void softmax_backward(const ScoreTile& tile, const Soft
     float* gradient_row = gradients + key * kTile;
 #pragma omp simd
     for (int query = 0; query < columns; ++query) {
-      const float weight = exp_or_zero(row[query] - totals.log_sums[query]);
+      // With huge scores, the rounding of the log sum alone could make the weight overflow.
+      const float exponent = row[query] - totals.log_sums[query];
+      const float weight = exp_or_zero(exponent > 0 ? 0 : exponent);
       row[query] = weight;
       gradient_row[query] = weight * (gradient_row[query] - totals.row_dots[query]);
     }
