@@ -49,8 +49,12 @@ size_t Arena::mapped_bytes() const {
 }
 
 void Arena::map(size_t bytes) {
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) throw std::bad_alloc();
+  // Under `ulimit`, it must be a tensor that finds no room, since some libraries crash if they find none.
+  constexpr size_t kHeadroomBytes = size_t{32} << 20;
+  void* start = mmap(nullptr, kHeadroomBytes + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  munmap(start, kHeadroomBytes);
+  void* pages = static_cast<std::byte*>(start) + kHeadroomBytes;
   madvise(pages, bytes, MADV_HUGEPAGE);
   mapped_ += bytes;
   add_free(static_cast<std::byte*>(pages), bytes);
