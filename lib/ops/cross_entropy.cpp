@@ -12,10 +12,12 @@ namespace {
 
 constexpr int64_t kTileRows = 128;
 
-int64_t most_chunk_rows(const at::Tensor& table) {
+int64_t most_chunk_rows(const Weight& weight) {
+  const at::Tensor& table = weight.value;
   const int64_t most_bytes = int64_t{on_gpu(table) ? 256 : 64} << 20;
-  // Every chunk reads and writes the table's whole gradient, which on a GPU takes this many rows to pay for.
-  const int64_t fewest = on_gpu(table) ? std::min<int64_t>(2 * table.size(1), 4096) : 1;
+  // Every chunk reads the whole table, and reads and writes any gradient of it. A GPU needs so many rows to pay for
+  // that.
+  const int64_t fewest = on_gpu(table) ? std::min<int64_t>(2 * table.size(1), weight.trainable() ? 4096 : 1024) : 1;
   return round_up(std::max(fewest, most_bytes / (table.size(0) * table.element_size())), kTileRows);
 }
 
@@ -104,7 +106,7 @@ struct HeadPass {
     const at::Tensor& table = head.table.value;
     const int64_t count = scored.size(0);
     // Chunks are equal, for speed. Their buffer has the full size, so that fewer labels never need more memory.
-    const int64_t most_rows = head.chunk_rows > 0 ? head.chunk_rows : most_chunk_rows(table);
+    const int64_t most_rows = head.chunk_rows > 0 ? head.chunk_rows : most_chunk_rows(head.table);
     const int64_t equal_rows = ceil_div(count, ceil_div(count, most_rows));
     const int64_t chunk_rows = std::min(most_rows, round_up(equal_rows, kTileRows));
     const at::Tensor buffer = table.new_empty({std::min(count, most_rows), table.size(0)});
