@@ -6,6 +6,7 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8.0)
 ckpt_library(base
   SOURCES
     durable_file.cpp file_lock.cpp folder_lock.cpp hash.cpp host_resources.cpp json_file.cpp log.cpp process_setup.cpp
-    shared_folder.cpp shell_words.cpp staged_folder.cpp text.cpp unique_name.cpp visible_text.cpp whole_file.cpp
+    scratch_file.cpp shared_folder.cpp shell_words.cpp staged_folder.cpp text.cpp unique_name.cpp visible_text.cpp
+    whole_file.cpp
   PUBLIC nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE spdlog::spdlog PkgConfig::UTF8PROC PkgConfig::XXHASH)
