@@ -27,8 +27,10 @@ struct Work {
   double flops = 0;
   double tensors = 0;  ///< Made; about one kernel launch each.
   double tensor_bytes = 0;
-  double uploaded_bytes = 0;  ///< From offloaded state, as is the next.
+  double uploaded_bytes = 0;  ///< From host memory, as is the next.
   double downloaded_bytes = 0;
+  double disk_read_bytes = 0;
+  double disk_written_bytes = 0;
   double exchanged_bytes = 0;  ///< Received from other ranks.
   double network_bytes = 0;    ///< This rank's share of what its machine receives from others.
 };

@@ -22,6 +22,10 @@ std::shared_ptr<c10::Event> mark(c10::Stream stream) {
   return event;
 }
 
+Pending work_queued_in(c10::Stream stream) {
+  return Pending([done = mark(stream), device = stream.device()] { done->block(current_stream_on(device)); });
+}
+
 }  // namespace
 
 at::Tensor mapped_zeros(int64_t elements, at::ScalarType type, c10::Device device) {
@@ -48,6 +52,19 @@ at::Tensor mapped_zeros(int64_t elements, at::ScalarType type, c10::Device devic
   return at::from_blob(pages, {elements}, release, at::TensorOptions(type), c10::Device(c10::kCPU));
 }
 
+void copy_bytes(const at::Tensor& to, const at::Tensor& from) {
+  if (to.numel() == 0) return;
+  if (to.is_cpu() && from.is_cpu()) {
+    memcpy(to.data_ptr(), from.data_ptr(), to.nbytes());
+  } else {
+    to.copy_(from);
+  }
+}
+
+Pending work_queued_on(c10::Device device) {
+  return device.is_cuda() ? work_queued_in(current_stream_on(device)) : Pending();
+}
+
 SideStream::SideStream(c10::Device device, bool urgent) {
   if (device.is_cuda()) stream_ = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device, urgent);
 }
@@ -59,7 +76,7 @@ Pending SideStream::run(const std::function<void()>& work) const {
   }
   mark(current_stream_on(stream_->device()))->block(*stream_);
   then(work);
-  return Pending([done = mark(*stream_), device = stream_->device()] { done->block(current_stream_on(device)); });
+  return work_queued_in(*stream_);
 }
 
 void SideStream::then(const std::function<void()>& work) const {

@@ -11,6 +11,12 @@ namespace ckpt {
 /// their size up to a power of two.
 at::Tensor mapped_zeros(int64_t elements, at::ScalarType type, c10::Device device);
 
+/// Between contiguous tensors of one size. It returns when the copy is done, and leaves ATen's threads alone.
+void copy_bytes(const at::Tensor& to, const at::Tensor& from);
+
+/// What this thread has queued on a GPU so far. Any stream of any thread may wait for it.
+Pending work_queued_on(c10::Device device);
+
 /// Work that runs in order beside the computation. A CPU does it at once.
 class SideStream {
  public:
