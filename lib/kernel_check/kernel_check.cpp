@@ -15,6 +15,7 @@
 #include "ops/fp8.h"
 #include "ops/kernel_log.h"
 #include "ops/kernels/machine_code.h"
+#include "ops/nf4.h"
 
 namespace ckpt::kernel_check {
 namespace {
@@ -116,6 +117,22 @@ Comparisons compare_fp8(c10::Device gpu) {
   return results;
 }
 
+Comparisons compare_nf4(c10::Device gpu) {
+  constexpr int64_t kElements = int64_t{301} * kernels::kNf4BlockElements;
+  const at::Tensor values = draw({kElements}, 3, 1).to(at::kFloat);
+  const at::Tensor blocks = at::empty({ops::nf4_bytes(kElements)}, at::kByte);
+  kernels::quantize_nf4(values.data_ptr<float>(), kElements, static_cast<kernels::Nf4Block*>(blocks.data_ptr()));
+  Comparisons results;
+  for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
+    const at::Tensor expected = at::empty({kElements}, type);
+    const at::Tensor actual = at::empty_like(expected, gpu);
+    ops::widen_nf4(expected, blocks);
+    ops::widen_nf4(actual, blocks.to(gpu));
+    results.push_back({on_host(actual), on_host(expected), kFloat64Tolerance});
+  }
+  return results;
+}
+
 /// A kernel whose machine code changes goes back to kEmulatorOnly until scripts/test-gpu has passed on a card.
 std::map<std::string, Check> make_checks() {
   using enum PassedOn;
@@ -146,6 +163,7 @@ std::map<std::string, Check> make_checks() {
       {"general attention (to 256)", {kEmulatorOnly, of_general_attention(256)}},
       {"gradient norm", {kSm90a, compare_gradient_norm}},
       {"gradient sum", {kSm90a, compare_gradient_sum}},
+      {"nf4", {kEmulatorOnly, compare_nf4}},
       {"norm",
        {kSm90a, of_cases({norm_case(9, 776, false, true), norm_case(9, 776, true, false),
                           norm_case(5, 2056, false, false), norm_case(5, 2056, true, true)})}},

@@ -1,8 +1,8 @@
 # The kernels are free of Torch, which keeps them quick to compile.
 ckpt_library(kernels
   SOURCES
-    cpu/activation.cpp cpu/adamw.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/norm.cpp
-    cpu/rotary.cpp cpu/thin_product.cpp cpu/tile_product.cpp
+    cpu/activation.cpp cpu/adamw.cpp cpu/cached_attention.cpp cpu/cross_entropy.cpp cpu/dropout.cpp cpu/nf4.cpp
+    cpu/norm.cpp cpu/rotary.cpp cpu/thin_product.cpp cpu/tile_product.cpp
     cpu/attention/backward.cpp cpu/attention/forward.cpp cpu/attention/scores.cpp cpu/attention/tiles.cpp
   PUBLIC ckpt_openmp)
 target_compile_options(ckpt_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-math)
@@ -11,7 +11,7 @@ ckpt_library(ops
   SOURCES
     activation.cpp adamw.cpp attention.cpp causal_convolution.cpp columns.cpp cpu_speed.cpp cross_entropy.cpp
     dropout.cpp embedding.cpp flat_gradients.cpp fp8.cpp fp8_linear.cpp kernel_log.cpp linear.cpp
-    low_rank.cpp matmul.cpp norm.cpp projection.cpp rotary.cpp tape.cpp
+    low_rank.cpp matmul.cpp nf4.cpp norm.cpp projection.cpp rotary.cpp tape.cpp token_tiles.cpp
     delta_rule/chunk_order.cpp delta_rule/chunks.cpp delta_rule/delta_rule.cpp
     cpu_attention.cpp twin/attention.cpp twin/elementwise.cpp twin/norm.cpp twin/vocabulary.cpp
   PUBLIC ckpt_device ckpt_kernels)
@@ -23,7 +23,7 @@ add_library(ckpt_no_gpu OBJECT cuda/absent.cpp)
 target_link_libraries(ckpt_no_gpu PUBLIC ckpt_ops)
 set(kernel_sources
   activation adamw attention cached_attention column_sum cross_entropy dropout embedding fp8
-  general_attention norm rotary)
+  general_attention nf4 norm rotary)
 list(TRANSFORM kernel_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cuda/\\0.cu")
 set(CKPT_KERNEL_SOURCES ${kernel_sources} PARENT_SCOPE)
 if(CKPT_WITH_CUDA)

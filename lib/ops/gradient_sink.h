@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_set>
 #include <vector>
 
@@ -12,10 +13,18 @@ namespace ckpt::ops {
 /// to a scratch tensor that is then added, and a weight with no use is zeroed.
 class GradientSink {
  public:
+  /// Gives the tensor that stands in for a weight's gradient, the same one each time.
+  using Redirection = std::function<at::Tensor(const Weight&)>;
+
+  /// Call before the first claim.
+  void redirect(Redirection redirection) { redirection_ = std::move(redirection); }
+
   /// The weight, with the tensor that this backward step must overwrite in place of its gradient.
   Weight claim(const Weight& weight) {
-    if (!weight.trainable() || written_.insert(weight.gradient.unsafeGetTensorImpl()).second) return weight;
-    additions_.push_back({weight.gradient, weight.gradient.new_empty(weight.gradient.sizes())});
+    if (!weight.trainable()) return weight;
+    const at::Tensor gradient = redirection_ ? redirection_(weight) : weight.gradient;
+    if (written_.insert(weight.gradient.unsafeGetTensorImpl()).second) return {weight.value, gradient};
+    additions_.push_back({gradient, gradient.new_empty(gradient.sizes())});
     return {weight.value, additions_.back().scratch};
   }
 
@@ -35,6 +44,7 @@ class GradientSink {
     at::Tensor sum, scratch;
   };
 
+  Redirection redirection_;
   std::unordered_set<const c10::TensorImpl*> written_;
   std::vector<Addition> additions_;
 };

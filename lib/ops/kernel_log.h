@@ -12,6 +12,7 @@
 #include "ops/kernels/embedding.h"
 #include "ops/kernels/fp8.h"
 #include "ops/kernels/general_attention.h"
+#include "ops/kernels/nf4.h"
 #include "ops/kernels/norm.h"
 #include "ops/kernels/rotary.h"
 
@@ -60,6 +61,8 @@ inline const char* kernel_name(const kernels::ChunkSquares& /*args*/) { return "
 inline const char* kernel_name(const kernels::GradientSum& /*args*/) { return "gradient sum"; }
 inline const char* kernel_name(const kernels::LargestMagnitudes& /*args*/) { return "fp8"; }
 inline const char* kernel_name(const kernels::RoundToFp8& /*args*/) { return "fp8"; }
+template <typename Element>
+const char* kernel_name(const kernels::WidenNf4<Element>& /*args*/) { return "nf4"; }
 inline const char* kernel_name(const kernels::NormForward& args) { return args.unit_offset ? "norm (1 + gain)" : "norm"; }
 inline const char* kernel_name(const kernels::NormBackward& args) { return args.unit_offset ? "norm (1 + gain)" : "norm"; }
 inline const char* kernel_name(const kernels::Rotation& args) {

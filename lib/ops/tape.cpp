@@ -2,6 +2,14 @@
 
 namespace ckpt::ops {
 
+Tape Tape::for_tile(Pass pass, uint64_t index) const {
+  constexpr uint64_t kBeyondAnyDropout = uint64_t{1} << 31;
+  Tape tile(pass, index == 0 ? key_ : key_.child(kBeyondAnyDropout + index));
+  tile.dropouts_ = dropouts_;
+  tile.uses_fp8_ = uses_fp8_;
+  return tile;
+}
+
 Dropout Tape::dropout(double rate) {
   return Dropout::at_rate(pass_ == Pass::kEvaluate ? 0 : rate, key_.child(dropouts_++));
 }

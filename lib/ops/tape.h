@@ -53,6 +53,21 @@ class Tape {
   void use_fp8() { uses_fp8_ = true; }
   bool uses_fp8() const { return uses_fp8_; }
 
+  Pass pass() const { return pass_; }
+
+  /// Has layers do their token-by-token work in tiles of at least so many tokens. See ops::in_tiles.
+  void use_tiles(int64_t tokens) { tile_tokens_ = tokens; }
+
+  /// 0 if there are no tiles.
+  int64_t tile_tokens() const { return tile_tokens_; }
+
+  /// An empty tape for tile number `index` of the work that comes next. The first tile gets the dropout that this tape
+  /// would give.
+  Tape for_tile(Pass pass, uint64_t index) const;
+
+  /// Leaves out the uses of dropout that such a tape has had.
+  void continue_after(const Tape& tile) { dropouts_ = tile.dropouts_; }
+
   /// The block's next use of dropout.
   Dropout dropout(double rate);
 
@@ -105,6 +120,7 @@ class Tape {
   RandomKey key_;
   std::deque<Product>* products_;
   uint64_t dropouts_ = 0;
+  int64_t tile_tokens_ = 0;
   bool forming_output_ = false;
   bool uses_fp8_ = false;
   GradientSink sink_;

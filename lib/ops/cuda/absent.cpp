@@ -14,6 +14,7 @@
 #include "ops/kernels/fp8.h"
 #include "ops/kernels/general_attention.h"
 #include "ops/kernels/machine_code.h"
+#include "ops/kernels/nf4.h"
 #include "ops/kernels/norm.h"
 #include "ops/kernels/rotary.h"
 
@@ -73,6 +74,8 @@ void launch(const DropoutAdd& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const EmbeddingGradient& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const LargestMagnitudes& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const RoundToFp8& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const WidenNf4<float>& /*args*/, GpuStream /*stream*/) { absent(); }
+void launch(const WidenNf4<Bf16>& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const NormForward& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const NormBackward& /*args*/, GpuStream /*stream*/) { absent(); }
 void launch(const Rotation& /*args*/, GpuStream /*stream*/) { absent(); }
