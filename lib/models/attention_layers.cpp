@@ -26,11 +26,10 @@ at::Tensor in_long_rows(const DeviceBatch& batch, int64_t limit) {
   return upload(flags, tokens.positions.device());
 }
 
-/// [tokens, queries, keys and values side by side]
-ops::Value project(const SelfAttention& parts, const BlockCall& call, const ops::Value& input) {
+/// `projected` and the result are [tokens, queries, keys and values side by side].
+ops::Value norm_and_rotate(const SelfAttention& parts, const BlockCall& call, ops::Value projected) {
   const int64_t query_width = parts.spec.heads * parts.head_size;
   const int64_t key_width = parts.spec.key_heads * parts.head_size;
-  ops::Value projected = parts.query_key_value(call, input);
   if (const std::optional<HeadNorms>& norms = parts.head_norms) {
     const std::vector<ops::Value> each = ops::split_columns(call.tape, projected, {query_width, key_width, key_width});
     projected = ops::join_columns(
@@ -56,7 +55,7 @@ struct MergedMixer {
   DecodingStateId cache;
 
   ops::Value operator()(const BlockCall& call, const ops::Value& input) const {
-    const ops::Value projected = project(parts, call, input);
+    const ops::Value projected = norm_and_rotate(parts, call, input);
     const std::optional<GenerationPass>& pass = call.batch.generation;
     const int64_t width = cache_width(parts.spec, parts.head_size);
     if (pass) pass->store(cache, projected.data.narrow(1, -width, width));
@@ -79,8 +78,7 @@ struct CrossMixer {
   CrossAttention parts;
   DecodingStateId cache;
 
-  ops::Value operator()(const BlockCall& call, const ops::Value& input) const {
-    const ops::Value queries = parts.query(call, input);
+  ops::Value operator()(const BlockCall& call, const ops::Value& queries) const {
     const std::optional<GenerationPass>& pass = call.batch.generation;
     if (pass && call.batch.is_next_token()) {
       const ops::KeyLists& keys = pass->key_lists({0, /*encoder=*/true});
@@ -129,9 +127,10 @@ ops::Value AttendWithin::operator()(const BlockCall& call, const ops::Value& pro
 Sublayer self_attention(ModelBuilder& builder, const SelfAttention& parts) {
   const AttendWithin attend(builder, parts.spec, parts.head_size, parts.side);
   const auto body = [parts, attend](const BlockCall& call, const ops::Value& input) {
-    return attend(call, project(parts, call, input), {}, parts.bias ? call.output_of(*parts.bias) : ops::Value{});
+    return attend(call, norm_and_rotate(parts, call, input), {},
+                  parts.bias ? call.output_of(*parts.bias) : ops::Value{});
   };
-  Sublayer sublayer{parts.norm, body, parts.out};
+  Sublayer sublayer{.norm = parts.norm, .body = body, .out = parts.out, .in = parts.query_key_value};
   if (parts.bias) sublayer.reads.push_back(*parts.bias);
   if (parts.rope) sublayer.reads.push_back(*parts.rope);
   return sublayer;
@@ -140,14 +139,19 @@ Sublayer self_attention(ModelBuilder& builder, const SelfAttention& parts) {
 Sublayer merged_attention(ModelBuilder& builder, const SelfAttention& parts, BlockId encoder) {
   const MergedMixer mixer{parts, without_first_matrix(parts.query_key_value, parts.spec.heads * parts.head_size),
                           encoder, builder.decoding_state(Slots::kAllTokens, cache_width(parts.spec, parts.head_size))};
-  Sublayer sublayer{parts.norm, mixer, parts.out, {encoder}};
+  Sublayer sublayer{
+      .norm = parts.norm, .body = mixer, .out = parts.out, .reads = {encoder}, .in = parts.query_key_value};
   if (parts.rope) sublayer.reads.push_back(*parts.rope);
   return sublayer;
 }
 
 Sublayer cross_attention(ModelBuilder& builder, const CrossAttention& parts) {
   const DecodingStateId cache = builder.decoding_state(Slots::kEncoderTokens, cache_width(parts.spec, parts.head_size));
-  return {parts.norm, CrossMixer{parts, cache}, parts.out, {parts.encoder}};
+  return {.norm = parts.norm,
+          .body = CrossMixer{parts, cache},
+          .out = parts.out,
+          .reads = {parts.encoder},
+          .in = parts.query};
 }
 
 }  // namespace ckpt

@@ -17,6 +17,13 @@ class BlockCall {
             std::span<const ops::Value> inputs, std::span<const ops::Weight> weights)
       : tape(on_tape), batch(of_batch), model_(model), block_(block), inputs_(inputs), weights_(weights) {}
 
+  /// Makes calls with the same weights and batch and no inputs, on any tape. It may outlive this call.
+  auto maker_without_inputs() const {
+    return [&model = model_, block = block_, &of_batch = batch, weights = weights_](ops::Tape& on_tape) {
+      return BlockCall(model, block, on_tape, of_batch, {}, weights);
+    };
+  }
+
   /// The block's first input: in a layer, the residual stream.
   const ops::Value& stream() const { return output_of(model_.blocks[block_].inputs.at(0)); }
 

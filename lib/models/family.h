@@ -27,6 +27,7 @@ struct ModelRequest {
   std::optional<double> dropout = std::nullopt;  ///< Overrides every rate but LoRA's.
   const WeightFiles* files = nullptr;            ///< If given, they have the last word on whether the head is tied.
   const LoraSettings* lora = nullptr;
+  bool quantizes = false;      ///< Whether the projections are held in NF4.
   int64_t tokenizer_size = 0;  ///< Set if tokens were added, so that the vocabulary grows to hold them.
   std::vector<int32_t> trained_token_ids = {};  ///< Under LoRA, the tokens whose rows are trained too.
   bool from_two_berts = false;                  ///< The weights come from two encoders' files, with no cross-attention.

@@ -8,6 +8,7 @@
 #include <numbers>
 #include <set>
 
+#include "base/arithmetic.h"
 #include "base/durable_file.h"
 #include "base/error.h"
 #include "base/hash.h"
@@ -150,6 +151,28 @@ FloatSource with_initial_token_rows(const Model& model, FloatSource weights) {
       weights(tokens->table, tokens->ids[first / width] * width + first % width, out.first(count));
       first += count;
       out = out.subspan(count);
+    }
+  };
+}
+
+FloatSource in_held_order(const Model& model, FloatSource weights) {
+  return [&model, weights = std::move(weights)](ParameterId id, int64_t first, std::span<float> out) {
+    const Parameter& parameter = model.parameters[id];
+    if (parameter.quantized != Quantized::kTransposed) {
+      weights(id, first, out);
+      return;
+    }
+    // Element (input, output) of the file goes to place output * inputs + input.
+    const int64_t inputs = parameter.tensor.shape[0];
+    const int64_t outputs = parameter.tensor.shape[1];
+    const int64_t first_output = first / inputs;
+    std::vector<float> row(ceil_div(first + std::ssize(out), inputs) - first_output);
+    for (int64_t input = 0; input < inputs; ++input) {
+      weights(id, input * outputs + first_output, row);
+      for (int64_t index = 0; index < std::ssize(row); ++index) {
+        const int64_t place = (first_output + index) * inputs + input - first;
+        if (place >= 0 && place < std::ssize(out)) out[place] = row[index];
+      }
     }
   };
 }

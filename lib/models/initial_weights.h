@@ -22,6 +22,9 @@ FloatSource pretrained_weights(const Model& model, std::shared_ptr<const WeightF
 /// `weights`, in which the trained rows of added tokens start as those that they replace.
 FloatSource with_initial_token_rows(const Model& model, FloatSource weights);
 
+/// `weights` in the order in which memory holds them: see Quantized::kTransposed. The model must outlive it.
+FloatSource in_held_order(const Model& model, FloatSource weights);
+
 /// By ParameterId, whether it trains. InputError for a glob that matches nothing, or if nothing is left to train.
 std::vector<bool> trainable_parameters(const Model& model, const std::vector<std::string>& frozen_globs);
 

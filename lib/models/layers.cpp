@@ -3,19 +3,6 @@
 #include "ops/dropout.h"
 
 namespace ckpt {
-namespace {
-
-std::vector<BlockId> inputs_of_layer(BlockId stream, const std::vector<Sublayer>& sublayers) {
-  std::vector<BlockId> inputs{stream};
-  for (const Sublayer& sublayer : sublayers) {
-    for (const BlockId block : sublayer.reads) {
-      if (std::ranges::count(inputs, block) == 0) inputs.push_back(block);
-    }
-  }
-  return inputs;
-}
-
-}  // namespace
 
 ops::Value Linear::operator()(const BlockCall& call, const ops::Value& input) const {
   ops::Projection projection{.matrices = {}, .transposed = transposed};
@@ -58,46 +45,9 @@ ops::Value Normalization::of_heads(const BlockCall& call, const ops::Value& head
 
 Sublayer feed_forward(const FeedForward& parts) {
   const auto body = [parts](const BlockCall& call, const ops::Value& input) {
-    return ops::activation(call.tape, parts.up(call, input), parts.activation, parts.gated, parts.dropout_rate);
+    return ops::activation(call.tape, input, parts.activation, parts.gated, parts.dropout_rate);
   };
-  return {parts.norm, body, parts.down};
-}
-
-Block pre_norm_layer(BlockId stream, std::vector<Sublayer> sublayers, double dropout_rate) {
-  Block block{inputs_of_layer(stream, sublayers), {}};
-  block.forward = [sublayers = std::move(sublayers), dropout_rate](const BlockCall& call) {
-    // Each sublayer's result joins the stream inside the next one's norm, which saves a pass over memory.
-    ops::NormedStream state{call.stream(), {}};
-    ops::Value branch;
-    for (const Sublayer& sublayer : sublayers) {
-      if (sublayer.norm) {
-        state = (*sublayer.norm)(call, state.stream, branch, branch.data.defined() ? dropout_rate : 0);
-      } else {
-        if (branch.data.defined()) state.stream = ops::dropout_add(call.tape, branch, state.stream, dropout_rate);
-        state.normed = state.stream;
-      }
-      branch = sublayer.body(call, state.normed);
-      // A norm's backward step needs its input, so a replay can skip only what comes after it.
-      if (sublayer.branch_norm) branch = (*sublayer.branch_norm)(call, sublayer.out(call, branch)).normed;
-      if (&sublayer == &sublayers.back()) call.tape.begin_output();
-      if (!sublayer.branch_norm) branch = sublayer.out(call, branch);
-    }
-    return ops::dropout_add(call.tape, branch, state.stream, dropout_rate);
-  };
-  return block;
-}
-
-Block post_norm_layer(BlockId stream, std::vector<Sublayer> sublayers, double dropout_rate) {
-  Block block{inputs_of_layer(stream, sublayers), {}};
-  block.forward = [sublayers = std::move(sublayers), dropout_rate](const BlockCall& call) {
-    ops::Value state = call.stream();
-    for (const Sublayer& sublayer : sublayers) {
-      const ops::Value branch = sublayer.out(call, sublayer.body(call, state));
-      state = sublayer.norm.value()(call, state, branch, dropout_rate).normed;
-    }
-    return state;
-  };
-  return block;
+  return {.norm = parts.norm, .body = body, .out = parts.down, .in = parts.up, .mixes_tokens = false};
 }
 
 Block final_norm(BlockId stream, const Normalization& norm, double dropout_rate) {

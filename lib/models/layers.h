@@ -58,13 +58,16 @@ struct Normalization {
   ops::Value of_heads(const BlockCall& call, const ops::Value& heads) const;
 };
 
-/// A branch off the residual stream: a token mixer or a feed-forward part, with its norm and its last projection.
+/// A branch off the residual stream: a token mixer or a feed-forward part, with its norm and its projections.
 struct Sublayer {
   std::optional<Normalization> norm;  ///< Without one, the body takes the stream as it is.
   std::function<ops::Value(const BlockCall&, const ops::Value& input)> body;  ///< Gives what `out` takes.
   Linear out;
   std::vector<BlockId> reads = {};                          ///< The blocks whose outputs the body asks for.
   std::optional<Normalization> branch_norm = std::nullopt;  ///< In a pre-norm layer: of what `out` gives, as in Gemma.
+  std::optional<Linear> in = std::nullopt;                  ///< If there is one, the body takes its result.
+  bool mixes_tokens =
+      true;  ///< If not, the body reads nothing but its input and weights, and may get a tile of tokens.
 };
 
 struct FeedForward {
@@ -80,10 +83,10 @@ Sublayer feed_forward(const FeedForward& parts);
 
 /// The block that takes the residual `stream` through sublayers that each read a normalised copy of it, as in T5 and
 /// GPT. `dropout_rate` is that of each branch.
-Block pre_norm_layer(BlockId stream, std::vector<Sublayer> sublayers, double dropout_rate);
+Block pre_norm_layer(BlockId stream, const std::vector<Sublayer>& sublayers, double dropout_rate);
 
 /// The same as in BERT, where each sublayer's norm comes last and normalises the stream itself.
-Block post_norm_layer(BlockId stream, std::vector<Sublayer> sublayers, double dropout_rate);
+Block post_norm_layer(BlockId stream, const std::vector<Sublayer>& sublayers, double dropout_rate);
 
 /// The block that ends a stack of pre-norm layers.
 Block final_norm(BlockId stream, const Normalization& norm, double dropout_rate);

@@ -42,6 +42,13 @@ enum class Stored : uint8_t {
   kAsAdapter,      ///< Never in the base model.
 };
 
+/// Whether a frozen matrix is held in NF4, whose blocks run along its inputs.
+enum class Quantized : uint8_t {
+  kNo,
+  kAsStored,
+  kTransposed,  ///< Its files have [inputs, outputs], and it is held the other way round.
+};
+
 struct Parameter {
   TensorSpec tensor;  ///< With its Hugging Face name.
   Role role;
@@ -53,6 +60,7 @@ struct Parameter {
   /// not depend on. Files may lack it, unless `stored` says otherwise.
   bool inert = false;
   std::string name_in_transformers = {};  ///< If its files call it otherwise.
+  Quantized quantized = Quantized::kNo;
 };
 
 /// A pure function of weights, inputs and the tape's random key, with one output.

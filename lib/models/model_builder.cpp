@@ -52,10 +52,13 @@ Embedding ModelBuilder::embedding(const std::string& module, int64_t vocab_size,
 
 Linear ModelBuilder::linear(const std::vector<Module>& modules, int64_t inputs, Form form, bool adaptable) {
   Linear linear;
-  linear.transposed = form == Form::kBiasedTransposed;
+  const bool transposed = form == Form::kBiasedTransposed;
+  const bool quantizes = request_.quantizes && adaptable && modules.front().quantizable;
+  linear.transposed = transposed && !quantizes;
   for (const Module& module : modules) {
-    const auto shape = linear.transposed ? std::vector{inputs, module.outputs} : std::vector{module.outputs, inputs};
+    const auto shape = transposed ? std::vector{inputs, module.outputs} : std::vector{module.outputs, inputs};
     linear.matrices.push_back(parameter(module.name + ".weight", shape, Role::kMatrix, {module.deviation}));
+    if (quantizes) model_.parameters.back().quantized = transposed ? Quantized::kTransposed : Quantized::kAsStored;
     if (form != Form::kPlain)
       linear.biases.push_back(parameter(module.name + ".bias", {module.outputs}, Role::kVector, {}));
   }
@@ -81,7 +84,7 @@ Linear ModelBuilder::linear(const std::vector<Module>& modules, int64_t inputs, 
     // The variance of PEFT's uniform start.
     const ParameterId down = half("A", {lora.rank, inputs}, 1 / std::sqrt(3 * inputs));
     const ParameterId up = half("B", {module.outputs, lora.rank}, 0);
-    model_.adapters.push_back({module.name, linear.matrices[index], down, up, linear.transposed});
+    model_.adapters.push_back({module.name, linear.matrices[index], down, up, transposed});
     linear.adapters.push_back({down, up, first_column, model_.adapter_scale, lora.dropout});
   }
   return linear;

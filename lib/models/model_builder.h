@@ -42,11 +42,13 @@ class ModelBuilder {
     std::string name;
     int64_t outputs;
     double deviation;
+    bool quantizable = true;  ///< Whether Transformers gives it to bitsandbytes.
   };
   enum class Form : uint8_t { kPlain, kBiased, kBiasedTransposed };
   static Form form_of(bool biased) { return biased ? Form::kBiased : Form::kPlain; }
 
-  /// Modules that read the same input, as one product. Only `adaptable` ones can be LoRA's targets.
+  /// Modules that read the same input, as one product. Only `adaptable` ones can be LoRA's targets, or
+  /// quantised.
   Linear linear(const std::vector<Module>& modules, int64_t inputs, Form form, bool adaptable = true);
 
   Normalization rms_norm(const std::string& module, int64_t width, double epsilon, double gain = 1);

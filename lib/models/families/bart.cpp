@@ -196,8 +196,7 @@ class BartBuilder {
       sublayers.push_back(
           feed_forward({norm(prefix + "final_layer_norm"), linear(prefix, {"fc1"}, width_, stack.hidden),
                         linear(prefix, {"fc2"}, stack.hidden, width_), activation_, activation_dropout_}));
-      stream = builder_.block(
-          (variant_.pre_norm ? pre_norm_layer : post_norm_layer)(stream, std::move(sublayers), dropout_));
+      stream = builder_.block((variant_.pre_norm ? pre_norm_layer : post_norm_layer)(stream, sublayers, dropout_));
     }
     return stream;
   }

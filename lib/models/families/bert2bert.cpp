@@ -147,7 +147,7 @@ class Bert2BertBuilder {
            builder_.linear({{name + "intermediate.dense", bert.hidden, bert.deviation}}, bert.width, Form::kBiased),
            builder_.linear({{name + "output.dense", bert.width, bert.deviation}}, bert.hidden, Form::kBiased),
            bert.activation}));
-      stream = builder_.block(post_norm_layer(stream, std::move(sublayers), bert.dropout));
+      stream = builder_.block(post_norm_layer(stream, sublayers, bert.dropout));
     }
     return {stream, words};
   }

@@ -166,7 +166,7 @@ class Gemma4Builder {
     std::vector sublayers{attention(prefix, stream, layer), mlp(prefix, layer)};
     if (layer_input_width_ > 0) sublayers.push_back(layer_input(prefix, layer));
     const ParameterId scalar = lm_.builder.buffer(prefix + "layer_scalar", {1}, Role::kVector, {.mean = 1});
-    Block block = pre_norm_layer(stream, std::move(sublayers), 0);
+    Block block = pre_norm_layer(stream, sublayers, 0);
     block.forward = [unscaled = std::move(block.forward), scalar](const BlockCall& call) {
       return ops::scaled(call.tape, unscaled(call), call.weight(scalar));
     };

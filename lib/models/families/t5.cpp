@@ -110,7 +110,7 @@ class T5Builder {
       std::vector sublayers{attention_within(prefix + "0.", side, biases[index % biases.size()])};
       if (encoded) sublayers.push_back(attention_to_encoder(prefix + "1.", *encoded));
       sublayers.push_back(dense_layers(prefix + (encoded ? "2." : "1.")));
-      stream = builder_.block(pre_norm_layer(stream, std::move(sublayers), dropout_));
+      stream = builder_.block(pre_norm_layer(stream, sublayers, dropout_));
     }
     return stream;
   }
@@ -176,7 +176,8 @@ class T5Builder {
     std::vector<ModelBuilder::Module> up{{module + (gated_ ? "wi_0" : "wi"), hidden_, for_inputs(width_)}};
     if (gated_) up.push_back({module + "wi_1", hidden_, for_inputs(width_)});
     return feed_forward({norm(prefix + "layer_norm"), linear(up, width_),
-                         linear({{module + "wo", width_, for_inputs(hidden_)}}, hidden_), activation_, dropout_});
+                         linear({{module + "wo", width_, for_inputs(hidden_), /*quantizable=*/false}}, hidden_),
+                         activation_, dropout_});
   }
 
   double for_inputs(int64_t inputs) const { return initial_factor_ / std::sqrt(inputs); }

@@ -160,7 +160,7 @@ class T5GemmaBuilder {
       std::vector sublayers{decoder_.with_branch_norm(attention, prefix + "post_self_attn_layernorm")};
       if (!is_t5gemma2_) sublayers.push_back(decoder_.attention_to_encoder(prefix, encoded, encoder_.width));
       sublayers.push_back(decoder_.mlp(prefix));
-      stream = builder_.block(pre_norm_layer(stream, std::move(sublayers), dropout_));
+      stream = builder_.block(pre_norm_layer(stream, sublayers, dropout_));
     }
     return stream;
   }
