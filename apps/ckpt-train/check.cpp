@@ -46,6 +46,7 @@ class Check {
       const std::string_view message = error.what();
       throw MemoryError("check needs room for one row without recomputation: ", message.substr(0, message.find(". ")));
     }
+    policy_.wave_rounds = 1;
     DataPosition start;
     const Dataset& data = *inputs_.train_data;
     const std::vector<int64_t> rows =

@@ -28,13 +28,14 @@ bool fits_without_offload(Settings settings, const Model& model, const TrainSett
   settings.train.precision = hardware.precision;
   settings.train.threads = hardware.threads;
   settings.memory.offload = Offload::kNone;
+  settings.memory.offload_activations = false;
   settings.train.batch_size = std::min(settings.train.batch_size, limits::kMostBatchRows);
   const c10::Device device = hardware.device == DeviceChoice::kCuda ? first_gpu() : c10::Device(c10::kCPU);
   backend_of(device).prepare(1);
   Job job{&model, trainable_parameters(model, {}), settings, ranks};
   job.training = within_batch(length_limits(settings.data, model.inputs), settings.train);
   require_plannable_batches(job, /*has_rows=*/false);
-  choose_plan(job, find_budgets(settings.memory, device, ranks));
+  choose_plan(job, find_budgets(settings, device, ranks, ranks));
   return true;
 } catch (const MemoryError&) {
   return false;

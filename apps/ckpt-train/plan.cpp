@@ -27,12 +27,12 @@ Budgets settle_hardware(Settings& settings, bool for_gpus, int ranks) {
   if (for_gpus) train.device = DeviceChoice::kCuda;
   if (needs_no_gpu) {
     if (train.precision == Precision::kAuto) train.precision = Precision::kBf16;
-    return find_budgets(settings.memory, c10::kCUDA, ranks);
+    return find_budgets(settings, c10::kCUDA, ranks, ranks);
   }
   resolve_hardware(train, ranks);
   const c10::Device device = train.device == DeviceChoice::kCuda ? first_gpu() : c10::Device(c10::kCPU);
   backend_of(device).prepare(static_cast<int>(train.threads.value()));
-  return find_budgets(settings.memory, device, ranks);
+  return find_budgets(settings, device, ranks, ranks);
 }
 
 int machines_for(int gpus, std::optional<int> asked) {
@@ -88,6 +88,7 @@ double typical_step_seconds(Job job, const RunInputs& inputs, Policy policy, con
     batch_size = std::min(batch_size, inputs.train_data->size());
   }
   policy.micro_batch_size = std::min(policy.micro_batch_size, batch_size);
+  policy.wave_rounds = std::min(policy.wave_rounds, count_rounds(job, policy.micro_batch_size));
   job.evaluation = nullptr;
   job.generation.reset();
   job.rates = rates;
@@ -121,6 +122,7 @@ void plan_command(Settings settings, const PlanRequest& request) {
     result.update({{"ranks", ranks},
                    {"budget", budgets.device},
                    {"host_budget", budgets.host},
+                   {"disk_budget", budgets.disk == kUnknownDisk ? Json() : Json(budgets.disk)},
                    {"without_gradients", to_json(forward_only, budgets)["device"]},
                    {"checkpoint_bytes", on_disk},
                    {"alternatives", Json::array()}});
@@ -136,6 +138,7 @@ void plan_command(Settings settings, const PlanRequest& request) {
   std::cout << '\n';
   for (const std::string& line : alternatives_table(plan, alternatives, budgets, ranks)) std::cout << line << '\n';
   std::cout << "\nA checkpoint takes " << format_bytes(on_disk) << " on disk.\n";
+  if (plan.disk.total() > 0) std::cout << "Besides, " << describe_disk_use(plan) << ".\n";
   if (ranks > 1) std::cout << "Each rank receives " << format_bytes(std::llround(plan.exchanged_bytes)) << " a step.\n";
   if (job.machines > 1) {
     std::cout << "Each of the " << job.machines << " machines receives "

@@ -45,8 +45,9 @@ class CheckpointFolder {
   void require_writable() const;
 
   /// RunError unless the disk has room for one more checkpoint and the export, and a warning unless it has room
-  /// for all that can exist at once. The folder need not exist.
-  void require_room(int64_t checkpoint_bytes, int64_t most_at_once, int64_t export_bytes) const;
+  /// for all that can exist at once. Offloaded state will take `scratch_bytes` of it. The folder need not exist.
+  void require_room(int64_t checkpoint_bytes, int64_t most_at_once, int64_t export_bytes,
+                    int64_t scratch_bytes = 0) const;
 
   /// Every rank streams its ranges into one staged folder. When all are durable, the leader commits it, and only then
   /// prunes. An I/O failure on any rank is a RunError on all, with every older checkpoint intact. Returns the

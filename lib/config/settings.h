@@ -19,6 +19,8 @@ struct LoraSettings {
   std::vector<std::string> targets;  ///< Empty for every projection in the blocks.
 };
 
+enum class Quantization : uint8_t { kNf4 };
+
 /// Exactly one of `from`, `architecture` and the pair `encoder_from`, `decoder_from` is set.
 struct ModelSettings {
   std::string from;          ///< A Hub id or an absolute folder.
@@ -31,6 +33,7 @@ struct ModelSettings {
   std::vector<std::string> freeze;
   std::vector<std::string> add_tokens;
   std::optional<LoraSettings> lora;
+  std::optional<Quantization> quantize;
 };
 
 /// A source's part in a mixture. It moves in a straight line from `initial` to `final` over `ramp_steps`.
@@ -164,7 +167,12 @@ struct OptimizerSettings {
 };
 
 enum class Recompute : uint8_t { kAuto, kNone, kSelective, kBlock, kSegments };
-enum class Offload : uint8_t { kAuto, kNone, kOptimizer, kAll };
+enum class Offload : uint8_t { kAuto, kNone, kOptimizer, kAll, kDisk };
+
+/// Whether weights and gradients leave the device too, and not only the optimizer's state.
+constexpr bool offloads_weights(Offload offload) {
+  return offload == Offload::kAll || offload == Offload::kDisk;
+}
 
 struct RecomputeChoice {
   Recompute kind = Recompute::kAuto;
@@ -172,11 +180,14 @@ struct RecomputeChoice {
 };
 
 struct MemorySettings {
-  std::optional<int64_t> budget;  ///< Bytes for each rank, as is the next.
+  std::optional<int64_t> budget;  ///< Bytes for each rank, as are the next two.
   std::optional<int64_t> host_budget;
+  std::optional<int64_t> disk_budget;
   std::optional<bool> keep_gathered;
   RecomputeChoice recompute;
   Offload offload = Offload::kAuto;
+  std::filesystem::path offload_dir;  ///< Empty if left out.
+  std::optional<bool> offload_activations;
 };
 
 struct CheckpointSettings {
@@ -215,6 +226,11 @@ struct Settings {
   CheckpointSettings checkpoint;
   EvalSettings eval;
   std::filesystem::path output_dir;  ///< Empty if left out; only training needs it.
+
+  /// Where state on disk goes. Empty if there is no such place.
+  const std::filesystem::path& offload_folder() const {
+    return memory.offload_dir.empty() ? output_dir : memory.offload_dir;
+  }
 };
 
 }  // namespace ckpt

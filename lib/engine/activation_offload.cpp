@@ -12,7 +12,7 @@ ActivationOffload::ActivationOffload(c10::Device device, int64_t bytes)
       down_(device, CopyStream::Direction::kToHost),
       up_(device, CopyStream::Direction::kToDevice) {}
 
-void ActivationOffload::put(BlockId block, at::Tensor input) {
+void ActivationOffload::put(Key key, at::Tensor input) {
   constexpr int64_t kAlignment = 256;
   release_last();
   if (entries_.empty()) used_ = 0;
@@ -20,11 +20,11 @@ void ActivationOffload::put(BlockId block, at::Tensor input) {
   Backend& backend = backend_of(device_);
   const at::Tensor room = backend.computes() ? memory_.narrow(0, used_, bytes) : backend.host_zeros(bytes, at::kByte);
   most_used_ = std::max(most_used_, used_ += round_up(bytes, kAlignment));
-  Entry& offloaded = entries_[block];
+  Entry& offloaded = entries_[key];
   offloaded.on_host = room.view(input.scalar_type()).view(input.sizes());
   offloaded.on_device = std::move(input);
   offloaded.copy = down_.copy(offloaded.on_host, offloaded.on_device);
-  leaving_ = block;
+  leaving_ = key;
 }
 
 void ActivationOffload::release_last() {
@@ -34,18 +34,18 @@ void ActivationOffload::release_last() {
   offloaded.on_device.reset();
 }
 
-void ActivationOffload::prefetch(BlockId block) {
+void ActivationOffload::prefetch(Key key) {
   release_last();
-  const auto found = entries_.find(block);
+  const auto found = entries_.find(key);
   if (found == entries_.end() || found->second.on_device.defined()) return;
   Entry& offloaded = found->second;
   offloaded.on_device = at::empty_like(offloaded.on_host, device_);
   offloaded.copy = up_.copy(offloaded.on_device, offloaded.on_host);
 }
 
-at::Tensor ActivationOffload::take(BlockId block) {
-  prefetch(block);
-  const auto entry = entries_.extract(block);
+at::Tensor ActivationOffload::take(Key key) {
+  prefetch(key);
+  const auto entry = entries_.extract(key);
   if (entry.empty()) return {};
   entry.mapped().copy.wait();
   return entry.mapped().on_device;

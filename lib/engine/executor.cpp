@@ -27,30 +27,33 @@ struct BlockRun {
 /// One batch's way through the blocks.
 class Executor::Walk {
  public:
-  Walk(const Executor& executor, const DeviceBatch& batch, const Readout& readout, RandomKey key, bool training)
+  Walk(const Executor& executor, const RoundInput& input, size_t round, bool training)
       : model_(executor.model_),
         blocks_(executor.model_.blocks),
         facts_(executor.schedule_.facts),
-        weights_(executor.parameters_.weights()),
+        weights_(executor.parameters_.weights_in(round)),
         offload_(executor.offload_),
-        batch_(batch),
-        readout_(readout),
-        key_(key),
+        batch_(input.batch.value()),
+        readout_(input.readout),
+        key_(input.key),
+        round_(round),
+        tile_tokens_(executor.tile_tokens_),
         training_(training),
         in_fp8_(training && executor.trains_in_fp8_),
         runs_(blocks_.size()),
         outputs_(blocks_.size()) {}
 
-  void visit(std::span<const Visit> upcoming) {
-    const auto [block, phase] = upcoming.front();
+  /// `next` is the offloaded input that will be needed after this visit.
+  void visit(Visit visit, std::optional<ActivationOffload::Key> next) {
+    const auto [block, phase] = visit;
     if (phase == Phase::kForward) {
       forward(block);
       return;
     }
     if (offload_ != nullptr) {
-      if (at::Tensor offloaded = offload_->take(block); offloaded.defined())
+      if (at::Tensor offloaded = offload_->take({block, round_}); offloaded.defined())
         runs_[block].inputs[0] = std::move(offloaded);
-      if (upcoming.size() > 1) offload_->prefetch(upcoming[1].block);
+      if (next) offload_->prefetch(*next);
     }
     phase == Phase::kRebuild ? rebuild(block) : backward(block);
   }
@@ -74,7 +77,7 @@ class Executor::Walk {
     } else if (kept == Kept::kSideInputs) {
       run.inputs[0].reset();
     } else if (offload_ != nullptr && !inputs.empty() && facts_[inputs[0]].readers == 1) {
-      offload_->put(block, std::move(run.inputs[0]));
+      offload_->put({block, round_}, std::move(run.inputs[0]));
     }
     if (training_ && block + 1 == runs_.size()) run.output_gradient = result().new_ones({});
   }
@@ -117,6 +120,7 @@ class Executor::Walk {
     const bool selective = training_ && facts_[block].kept == Kept::kProducts;
     ops::Tape& tape = run.tape.emplace(pass, key_.child(block), selective ? &run.products : nullptr);
     if (in_fp8_) tape.use_fp8();
+    tape.use_tiles(tile_tokens_);
     std::vector<ops::Value> inputs;
     run.input_nodes.clear();
     for (size_t index = 0; index < run.inputs.size(); ++index) {
@@ -138,6 +142,8 @@ class Executor::Walk {
   const DeviceBatch& batch_;
   const Readout& readout_;
   RandomKey key_;
+  size_t round_;
+  int64_t tile_tokens_;
   bool training_;
   bool in_fp8_;
   std::vector<BlockRun> runs_;
@@ -149,21 +155,37 @@ Executor::Executor(const Model& model, BlockParameters& parameters, const Recomp
     : model_(model),
       parameters_(parameters),
       offload_(offload),
-      schedule_(model, trainable_of(parameters.weights()), policy) {}
+      schedule_(model, trainable_of(parameters.weights_in(0)), policy) {}
 
-at::Tensor Executor::walk(const DeviceBatch* batch, const Readout& readout, RandomKey key, bool training) {
-  std::optional<Walk> walk;
-  if (batch != nullptr) walk.emplace(*this, *batch, readout, key, training);
-  for (std::span<const Visit> upcoming = schedule_.visits(training); !upcoming.empty();
-       upcoming = upcoming.subspan(1)) {
-    const Visit& visit = upcoming.front();
-    parameters_.fetch(upcoming);
-    if (visit.phase == Phase::kBackward) parameters_.begin_backward(visit.block);
-    if (walk) walk->visit(upcoming);
-    if (visit.phase == Phase::kBackward) parameters_.end_backward(visit.block);
-    if (observer_) observer_(visit);
+std::vector<at::Tensor> Executor::walk(std::span<const RoundInput> wave, bool training) {
+  // Only the last rounds of a wave can lack a batch.
+  std::vector<Walk> walks;
+  walks.reserve(wave.size());
+  for (const RoundInput& input : wave) {
+    if (input.batch) walks.emplace_back(*this, input, walks.size(), training);
   }
-  return walk ? walk->result() : at::Tensor();
+  for (std::span<const Visit> upcoming = schedule_.visits(training); !upcoming.empty();) {
+    parameters_.fetch(upcoming);
+    // A round makes both its visits to the last block before the next round, so that one's logits and gradients of the
+    // head are dealt with before the next are made.
+    const BlockId block = upcoming.front().block;
+    const std::span<const Visit> visits = upcoming.first(upcoming.size() > 1 && upcoming[1].block == block ? 2 : 1);
+    upcoming = upcoming.subspan(visits.size());
+    for (size_t round = 0; round < wave.size(); ++round) {
+      std::optional<ActivationOffload::Key> next;
+      if (!upcoming.empty()) next = {upcoming.front().block, 0};
+      if (round + 1 < walks.size()) next = {block, round + 1};
+      for (const Visit& visit : visits) {
+        if (visit.phase == Phase::kBackward) parameters_.begin_backward(block, round);
+        if (round < walks.size()) walks[round].visit(visit, next);
+        if (visit.phase == Phase::kBackward) parameters_.end_backward(block, round);
+        if (observer_ && round + 1 == wave.size()) observer_(visit);
+      }
+    }
+  }
+  std::vector<at::Tensor> results(wave.size());
+  std::ranges::transform(walks, results.begin(), &Walk::result);
+  return results;
 }
 
 }  // namespace ckpt

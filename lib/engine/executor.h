@@ -13,6 +13,13 @@ namespace ckpt {
 /// whose call also gives it the head, and its backward step needs no gradient from outside.
 using Readout = std::function<ops::Value(const BlockCall&, const ops::Value& hidden)>;
 
+/// This rank's micro-batch in one round. Without a batch it computes nothing, but takes its part in every exchange.
+struct RoundInput {
+  std::optional<DeviceBatch> batch = std::nullopt;
+  Readout readout = {};
+  RandomKey key = {};
+};
+
 /// Runs a BlockSchedule. It knows nothing of what the blocks compute, and never waits for the device.
 class Executor {
  public:
@@ -23,30 +30,29 @@ class Executor {
   /// For the linear layers in training. Evaluation goes without, as the exported model will.
   void train_in_fp8() { trains_in_fp8_ = true; }
 
-  /// Called after each visit.
+  /// See ops::in_tiles.
+  void use_tiles(int64_t tokens) { tile_tokens_ = tokens; }
+
+  /// Called after each visit, once all the wave's rounds have made it.
   void observe(std::function<void(const Visit&)> observer) { observer_ = std::move(observer); }
 
-  /// The readout's result, without dropout, on the device.
-  at::Tensor evaluate(const DeviceBatch& batch, const Readout& readout) { return walk(&batch, readout, {}, false); }
+  /// A wave's readouts, without dropout, on the device. That of a round without a batch is undefined.
+  std::vector<at::Tensor> evaluate(std::span<const RoundInput> wave) { return walk(wave, false); }
 
-  /// One micro-batch forward and backward.
-  at::Tensor train(const DeviceBatch& batch, const Readout& readout, RandomKey key) {
-    return walk(&batch, readout, key, true);
-  }
-
-  /// For a rank with no batch in this round: it computes nothing, but takes its part in every exchange.
-  void stand_by(bool training) { walk(nullptr, {}, {}, training); }
+  /// The same for a pass forward and backward.
+  std::vector<at::Tensor> train(std::span<const RoundInput> wave) { return walk(wave, true); }
 
  private:
   class Walk;
 
-  at::Tensor walk(const DeviceBatch* batch, const Readout& readout, RandomKey key, bool training);
+  std::vector<at::Tensor> walk(std::span<const RoundInput> wave, bool training);
 
   const Model& model_;
   BlockParameters& parameters_;
   ActivationOffload* offload_;
   BlockSchedule schedule_;
   bool trains_in_fp8_ = false;
+  int64_t tile_tokens_ = 0;
   std::function<void(const Visit&)> observer_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "ops/kernels/flat_buffers.h"
+#include "ops/nf4.h"
 
 namespace ckpt {
 
@@ -13,12 +14,17 @@ std::vector<int64_t> allocated_shape(const Parameter& parameter) {
   constexpr int64_t kTableRowMultiple = 64;
   std::vector<int64_t> shape = parameter.tensor.shape;
   if (parameter.role == Role::kTable) shape[0] = round_up(shape[0], kTableRowMultiple);
+  if (parameter.quantized == Quantized::kTransposed) std::swap(shape[0], shape[1]);
   return shape;
 }
 
 ElementRange FlatGroup::owned_by(int rank) const {
   const int64_t first = std::min(rank * shard, elements);
   return {first, std::min(shard, elements - first)};
+}
+
+int64_t FlatGroup::stored_length(int64_t count) const {
+  return quantized ? ops::nf4_bytes(count) : count;
 }
 
 FlatLayout::FlatLayout(const Model& model, const std::vector<bool>& trainable, const std::vector<bool>& held, int ranks)
@@ -33,16 +39,16 @@ FlatLayout::FlatLayout(const Model& model, const std::vector<bool>& trainable, c
     }
     std::ranges::stable_partition(owned[block],
                                   [&](ParameterId id) { return model.parameters[id].role != Role::kVector; });
-    for (const bool trains : {true, false}) {
-      FlatGroup group{.block = block, .trainable = trains, .first_chunk = trainable_chunks};
+    for (const auto& [trains, quantized] : {std::pair{true, false}, {false, false}, {false, true}}) {
+      FlatGroup group{.block = block, .trainable = trains, .quantized = quantized, .first_chunk = trainable_chunks};
       int64_t end = 0;
       const auto skip_to = [&](int64_t next) {
         if (next > end) group.gaps.push_back({end, next - end});
         end = next;
       };
       for (const ParameterId id : owned[block]) {
-        if (trainable[id] != trains) continue;
-        skip_to(round_up(end, kernels::kVectorWidth));
+        if (trainable[id] != trains || (model.parameters[id].quantized != Quantized::kNo) != quantized) continue;
+        skip_to(round_up(end, quantized ? kernels::kNf4BlockElements : kernels::kVectorWidth));
         placements[id] = {groups.size(), end};
         end += TensorSpec{"", allocated_shape(model.parameters[id])}.elements();
         if (model.parameters[id].role != Role::kVector) group.decaying = end;

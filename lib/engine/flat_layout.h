@@ -8,10 +8,12 @@
 
 namespace ckpt {
 
-/// One block's trainable parameters, or its frozen ones, end to end. Only `shard` depends on the number of ranks.
+/// One block's trainable parameters, its frozen ones or its quantised ones, end to end. Only `shard` depends on the
+/// number of ranks.
 struct FlatGroup {
   BlockId block = 0;
   bool trainable = false;
+  bool quantized = false;
   int64_t decaying = 0;     ///< Elements with weight decay, which come first.
   int64_t elements = 0;     ///< Whole chunks.
   int64_t shard = 0;        ///< Whole chunks for each rank. The last ranks' lie partly or wholly past `elements`.
@@ -20,6 +22,9 @@ struct FlatGroup {
 
   /// The part of a rank's shard that lies within `elements`.
   ElementRange owned_by(int rank) const;
+
+  /// The length of a buffer for so many of its elements. That of a quantised group holds bytes.
+  int64_t stored_length(int64_t count) const;
 };
 
 /// Where each parameter lies in the flat buffers.
@@ -36,13 +41,13 @@ struct FlatLayout {
   ElementRange owned_by(int rank, ParameterId id, const Parameter& parameter) const;
 
   std::vector<FlatGroup> groups;                     ///< In the order of their blocks.
-  std::vector<std::vector<size_t>> groups_of_block;  ///< At most two each.
+  std::vector<std::vector<size_t>> groups_of_block;  ///< A trainable one comes first.
   std::vector<bool> lends;                           ///< By block: whether another one uses its tables.
   std::vector<std::optional<Placement>> placements;  ///< By ParameterId.
   int64_t trainable_chunks = 0;
 };
 
-/// A table has zero rows appended, since with any other count a head's products run on slower kernels.
+/// As ops see it. A table has zero rows appended, since with any other count a head's products run on slower kernels.
 std::vector<int64_t> allocated_shape(const Parameter& parameter);
 
 }  // namespace ckpt

@@ -1,8 +1,7 @@
 #include "engine/float_pieces.h"
 
-#include <ATen/ATen.h>
-
 #include "ops/kernels/flat_buffers.h"
+#include "ops/kernels/nf4.h"
 
 namespace ckpt {
 namespace {
@@ -10,33 +9,27 @@ namespace {
 using kernels::Bf16;
 using kernels::SplitMaster;
 
-at::Tensor on_host(const void* elements, const at::Tensor& like) {
-  return at::from_blob(const_cast<void*>(elements), like.sizes(), like.scalar_type());
-}
-
-/// The tensor's own elements if they are in host memory; else a copy, which `room` holds.
+/// The buffer's own elements if they are in host memory; else a copy, which `room` holds.
 template <typename Element>
-const Element* readable(const at::Tensor& tensor, std::unique_ptr<Element[]>& room) {
-  if (tensor.is_cpu()) return static_cast<const Element*>(tensor.data_ptr());
-  room = std::make_unique_for_overwrite<Element[]>(tensor.numel());
-  copy_bytes(on_host(room.get(), tensor), tensor);
+const Element* readable(const StateBuffer& buffer, std::unique_ptr<Element[]>& room) {
+  const at::Tensor& tensor = buffer.tensor();
+  if (tensor.defined() && tensor.is_cpu()) return static_cast<const Element*>(tensor.data_ptr());
+  room = std::make_unique_for_overwrite<Element[]>(buffer.elements());
+  buffer.read(room.get());
   return room.get();
 }
 
 }  // namespace
 
-void copy_bytes(const at::Tensor& to, const at::Tensor& from) {
-  if (to.numel() == 0) return;
-  if (to.is_cpu() && from.is_cpu()) {
-    memcpy(to.data_ptr(), from.data_ptr(), to.nbytes());
-  } else {
-    to.copy_(from);
+void store_floats(std::span<const float> floats, const StateBuffer& values, const StateBuffer& remainders) {
+  if (values.type() == at::kFloat) {
+    values.write(floats.data());
+    return;
   }
-}
-
-void store_floats(std::span<const float> floats, const at::Tensor& values, const at::Tensor& remainders) {
-  if (values.scalar_type() == at::kFloat) {
-    copy_bytes(values, on_host(floats.data(), values));
+  if (values.type() == at::kByte) {
+    std::vector<kernels::Nf4Block> blocks(ceil_div(floats.size(), kernels::kNf4BlockElements));
+    kernels::quantize_nf4(floats.data(), std::ssize(floats), blocks.data());
+    values.write(blocks.data());
     return;
   }
   const auto high = std::make_unique_for_overwrite<Bf16[]>(floats.size());
@@ -46,15 +39,16 @@ void store_floats(std::span<const float> floats, const at::Tensor& values, const
     high[index].bits = SplitMaster::of(floats[index]).value.bits;
     low[index] = SplitMaster::of(floats[index]).remainder;
   }
-  copy_bytes(values, on_host(high.get(), values));
-  if (remainders.defined()) copy_bytes(remainders, on_host(low.get(), remainders));
+  values.write(high.get());
+  if (remainders.defined()) remainders.write(low.get());
 }
 
-void load_floats(const at::Tensor& values, const at::Tensor& remainders, std::span<float> floats) {
-  if (values.scalar_type() == at::kFloat) {
-    copy_bytes(on_host(floats.data(), values), values);
+void load_floats(const StateBuffer& values, const StateBuffer& remainders, std::span<float> floats) {
+  if (values.type() == at::kFloat) {
+    values.read(floats.data());
     return;
   }
+  TORCH_INTERNAL_ASSERT(values.type() == at::kBFloat16);
   std::unique_ptr<Bf16[]> high_room;
   std::unique_ptr<int16_t[]> low_room;
   const Bf16* high = readable(values, high_room);

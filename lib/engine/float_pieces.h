@@ -1,19 +1,18 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
 #include <span>
 
-// Between fp32 on the host and flat state on any device. The conversion runs on the calling thread and makes no
-// tensor, so loading and saving never raise the device's peak.
+#include "engine/state_buffer.h"
+
+// Between fp32 on the host and flat state in any tier. The conversion runs on the calling thread and makes no tensor,
+// so loading and saving never raise the device's peak.
 
 namespace ckpt {
 
-/// `values` is fp32 or bf16. With bf16, the `remainders` make it exact if they are defined.
-void store_floats(std::span<const float> floats, const at::Tensor& values, const at::Tensor& remainders);
-void load_floats(const at::Tensor& values, const at::Tensor& remainders, std::span<float> floats);
+/// `values` is fp32, bf16 or the bytes of NF4 blocks. With bf16, the `remainders` make it exact if they are defined.
+void store_floats(std::span<const float> floats, const StateBuffer& values, const StateBuffer& remainders);
 
-/// Between contiguous tensors of one size. It returns when the copy is done, and leaves ATen's threads alone.
-void copy_bytes(const at::Tensor& to, const at::Tensor& from);
+/// The same the other way, but not from NF4.
+void load_floats(const StateBuffer& values, const StateBuffer& remainders, std::span<float> floats);
 
 }  // namespace ckpt

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "base/arithmetic.h"
+#include "device/backend.h"
 #include "ops/flat_gradients.h"
 
 namespace ckpt {

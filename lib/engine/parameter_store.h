@@ -16,13 +16,16 @@ struct StoreOptions {
   bool accumulates = false;  ///< Whether a step may have several micro-batches.
   Offload offload = Offload::kNone;
   bool keep_gathered = true;
+  int64_t wave_rounds = 1;  ///< The most.
+  DiskPlacement disk = {};  ///< Under Offload::kDisk.
 };
 
 /// Owns this rank's share of the weights, gradients and optimizer state. All of it is allocated up front, in the same
 /// way for a fresh run and a resumed one, and then filled in place.
 ///
 /// In bf16, a trainable parameter takes 6 bytes besides its optimizer's state: value 2, master remainder 2, gradient 2.
-/// When micro-batches accumulate, the gradient takes 4. A frozen parameter takes its value alone.
+/// When micro-batches accumulate, the gradient takes 4. A frozen parameter takes its value alone, and
+/// a quantised one 9/16 of a byte.
 class ParameterStore final : public BlockParameters {
  public:
   /// The model and the ranks must outlive it.
@@ -31,21 +34,22 @@ class ParameterStore final : public BlockParameters {
   const Model& model() const { return model_; }
   const FlatLayout& layout() const { return layout_; }
   Collectives& ranks() const { return ranks_; }
-  c10::Device device() const { return memory_.device; }
+  c10::Device device() const { return memory_.device(); }
   const StateMemory& memory() const { return memory_; }
   at::ScalarType compute_type() const { return options_.compute_type; }
   bool all_resident() const { return gatherer_.all_resident(); }
 
-  std::span<const ops::Weight> weights() const override { return weights_; }
+  std::span<const ops::Weight> weights() const { return weights_.front(); }
+  std::span<const ops::Weight> weights_in(size_t round) const override { return weights_.at(round); }
   void fetch(std::span<const Visit> upcoming) override { gatherer_.fetch(upcoming); }
-  void begin_backward(BlockId block) override;
+  void begin_backward(BlockId block, size_t round) override;
 
   /// Rounds the fp32 sums of the block's tables once to the compute type, and sends its gradients on their way.
-  void end_backward(BlockId block) override;
+  void end_backward(BlockId block, size_t round) override;
 
-  /// Call around each micro-batch, and after the last for the gradient norm.
-  void begin_round(Round round);
-  void end_round() { reducer_.end_round(); }
+  /// Call around each wave, and after the last for the gradient norm.
+  void begin_wave(std::vector<Round> rounds);
+  void end_wave() { reducer_.end_wave(); }
   at::Tensor gradient_norm() { return reducer_.norm(); }
 
   /// By group.
@@ -61,8 +65,13 @@ class ParameterStore final : public BlockParameters {
   /// its replicated state.
   ElementRange owned(ParameterId id) const { return layout_.owned_by(ranks_.rank(), id, model_.parameters[id]); }
 
-  /// Before the first fetch, or followed by `note_update`. Several threads may write at once.
+  /// Before the first fetch, or for trainable weights followed by `note_update`. Several threads may write at once. A
+  /// quantised parameter takes pieces of whole NF4 blocks, in the order of `allocated_shape`.
   void write(ParameterId id, StatePart part, int64_t first, std::span<const float> piece);
+
+  /// Fills the weights that this store holds of a block which `source` has just fetched. This one has a single rank
+  /// and is all resident.
+  void copy_block(BlockId block, const ParameterStore& source);
 
   /// From `shards()`, or from a copy of them. Trainable weights are the exact fp32 masters. Nothing is allocated on
   /// the device.
@@ -71,7 +80,9 @@ class ParameterStore final : public BlockParameters {
 
  private:
   struct TableGradient {
-    at::Tensor sum;      ///< fp32, over all uses in the micro-batch.
+    /// fp32, over all uses in a micro-batch. The uses of a lent table by the rounds of a wave interleave, so it has a
+    /// sum for each round. Any other has one.
+    std::vector<at::Tensor> sums;
     at::Tensor rounded;  ///< Its place in the flat gradients; the same tensor if that is fp32 and its own.
   };
 
@@ -83,7 +94,7 @@ class ParameterStore final : public BlockParameters {
 
   /// What `store_floats` and `load_floats` take.
   struct Piece {
-    at::Tensor values, remainders;
+    StateBuffer values, remainders;
   };
   Piece piece_of(const std::vector<Shard>& shards, ParameterId id, StatePart part, int64_t first, size_t count) const;
 
@@ -96,8 +107,9 @@ class ParameterStore final : public BlockParameters {
   GradientReducer reducer_;
   std::vector<std::vector<ElementRange>> replicated_;  ///< By ParameterId and index: its place in Shard::replicated.
   std::vector<Shard> shards_;
-  std::vector<ops::Weight> weights_;
+  std::vector<std::vector<ops::Weight>> weights_;   ///< By round of a wave.
   std::vector<std::vector<TableGradient>> tables_;  ///< By block.
+  std::vector<Round> wave_;
 };
 
 }  // namespace ckpt

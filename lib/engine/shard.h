@@ -1,21 +1,13 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
 #include <vector>
 
-#include "models/model.h"
+#include "engine/state_buffer.h"
 
 namespace ckpt {
 
-/// A flat tensor of lasting state. Left empty, it stands for one that is not needed.
-struct StateBuffer {
-  at::Tensor data;
-  bool on_host = false;  ///< Whether it is offloaded.
-};
-
 /// This rank's part of one FlatGroup, or a piece of that. All but `replicated` have the same whole number of chunks.
-/// A frozen group has only values.
+/// A frozen group has only values, which are the bytes of NF4 blocks if it is quantised.
 struct Shard {
   size_t group = 0;
   int64_t first_element = 0;    ///< Where the buffers start in the group.
@@ -23,15 +15,15 @@ struct Shard {
   StateBuffer remainders = {};  ///< int16, with bf16 values only. See kernels::SplitMaster.
   StateBuffer gradients = {};   ///< The step's: of the values' type, or fp32 when micro-batches are accumulated.
   std::vector<StateBuffer> sharded = {};  ///< As in OptimizerState.
-  at::Tensor replicated = {};             ///< fp32 on the device: that of all the group's parameters, end to end.
+  StateBuffer replicated = {};            ///< fp32 on the device: that of all the group's parameters, end to end.
 
-  bool trainable() const { return gradients.data.defined(); }
-  int64_t elements() const { return values.data.size(0); }
+  bool trainable() const { return gradients.defined(); }
+  int64_t elements() const { return values.elements(); }
 
   /// The buffers that an update changes, but for `replicated`.
   std::vector<StateBuffer*> updated_buffers() {
     std::vector<StateBuffer*> buffers{&values};
-    if (remainders.data.defined()) buffers.push_back(&remainders);
+    if (remainders.defined()) buffers.push_back(&remainders);
     for (StateBuffer& buffer : sharded) buffers.push_back(&buffer);
     return buffers;
   }

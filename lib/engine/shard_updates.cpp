@@ -45,35 +45,39 @@ class PieceStream {
  private:
   struct Piece {
     Shard at_home, on_device;
-    Pending last_copy;  ///< A stream keeps its order, so the last copy stands for all.
+    std::vector<Pending> copies;
+
+    void wait() {
+      for (Pending& copy : std::exchange(copies, {})) copy.wait();
+    }
   };
 
   void start_upload(const Shard& shard, int64_t first, int64_t count) {
     Piece& piece = pieces_.emplace_back();
     piece.at_home = shard;
     piece.at_home.first_element += first;
-    for (StateBuffer* buffer : with_gradients(piece.at_home)) buffer->data = buffer->data.narrow(0, first, count);
+    for (StateBuffer* buffer : with_gradients(piece.at_home)) *buffer = buffer->narrow(first, count);
     piece.on_device = piece.at_home;
     for (StateBuffer* buffer : with_gradients(piece.on_device)) {
-      if (!buffer->on_host) continue;
-      const at::Tensor at_home = buffer->data;
-      *buffer = {at::empty_like(at_home, device_), /*on_host=*/false};
-      piece.last_copy = up_.copy(buffer->data, at_home);
+      if (!buffer->is_offloaded()) continue;
+      const at::Tensor room = at::empty({count}, at::TensorOptions(buffer->type()).device(device_));
+      piece.copies.push_back(buffer->upload(room, up_));
+      *buffer = StateBuffer(room);
     }
   }
 
   void update(Piece& piece) {
-    piece.last_copy.wait();
+    piece.wait();
     update_(piece.on_device);
     const std::vector<StateBuffer*> homes = piece.at_home.updated_buffers();
     const std::vector<StateBuffer*> updated = piece.on_device.updated_buffers();
     for (size_t index = 0; index < homes.size(); ++index) {
-      if (homes[index]->on_host) piece.last_copy = down_.copy(homes[index]->data, updated[index]->data);
+      if (homes[index]->is_offloaded()) piece.copies.push_back(homes[index]->download(updated[index]->tensor(), down_));
     }
   }
 
   void retire_oldest() {
-    pieces_.front().last_copy.wait();
+    pieces_.front().wait();
     pieces_.pop_front();
   }
 
@@ -89,12 +93,13 @@ void update_shards(ParameterStore& store, const std::function<void(const Shard&)
   std::optional<PieceStream> stream;
   for (Shard shard : store.shards()) {
     if (!shard.trainable() || shard.elements() == 0) continue;
-    if (std::ranges::none_of(with_gradients(shard), &StateBuffer::on_host)) {
+    if (std::ranges::none_of(with_gradients(shard), &StateBuffer::is_offloaded)) {
       update(shard);
       continue;
     }
     if (!stream) stream.emplace(store.device(), update);
     stream->add(shard);
+    ++store.ranks().activity().progress;
   }
   if (stream) stream->finish();
   store.note_update();

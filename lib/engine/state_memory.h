@@ -1,24 +1,41 @@
 #pragma once
 
-#include <ATen/ops/zeros.h>
+#include <filesystem>
+#include <memory>
 
-#include "device/backend.h"
-#include "device/host_memory.h"
+#include "engine/state_buffer.h"
 #include "engine/state_part.h"
 
 namespace ckpt {
 
-/// Allocates lasting state as flat zeros, and keeps the account of it.
-struct StateMemory {
-  c10::Device device;
-  StateBytes on_device = {}, on_host = {};
+/// Lets offloaded state go to disk.
+struct DiskPlacement {
+  std::filesystem::path folder;
+  int64_t host_bytes = 0;  ///< Host memory takes the buffers that are allocated first, up to so much.
+};
 
-  at::Tensor zeros(int64_t StateBytes::* kind, int64_t elements, at::ScalarType type, bool offloaded = false) {
-    StateBytes& account = offloaded ? on_host : on_device;
-    account.*kind += elements * static_cast<int64_t>(c10::elementSize(type));
-    return offloaded ? backend_of(device).host_zeros(elements, type)
-                     : at::zeros({elements}, at::TensorOptions(type).device(device));
-  }
+/// Allocates lasting state as flat zeros, and keeps the account of it.
+class StateMemory {
+ public:
+  using Kind = int64_t StateBytes::*;
+
+  StateMemory(c10::Device device, const std::optional<DiskPlacement>& disk);
+  ~StateMemory();
+
+  c10::Device device() const { return device_; }
+  const StateBytes& bytes_in(Tier tier) const { return accounts_[static_cast<size_t>(tier)]; }
+
+  /// On the device.
+  at::Tensor zeros(Kind kind, int64_t elements, at::ScalarType type);
+
+  /// It must not outlive this.
+  StateBuffer buffer(Kind kind, int64_t elements, at::ScalarType type, bool offloaded);
+
+ private:
+  c10::Device device_;
+  std::unique_ptr<DiskTier> disk_;
+  int64_t most_host_bytes_;
+  std::array<StateBytes, 3> accounts_;  ///< By Tier.
 };
 
 }  // namespace ckpt

@@ -60,17 +60,18 @@ bool Batcher::compute_reference(const RowBatches& batches, Trainer& trainer, Cha
                                 const std::function<bool()>& interrupted) {
   const int64_t width = data_.sequences_per_row();
   log::ProgressBar bar("reference log-probabilities");
-  for (size_t first = 0; first < batches.size(); first += ranks.size()) {
+  const size_t at_once = trainer.batches_at_once();
+  for (size_t first = 0; first < batches.size(); first += at_once) {
     bar.update(static_cast<double>(first) / static_cast<double>(batches.size()),
                concat(first, '/', batches.size(), " batches"));
-    const auto round = std::span(batches).subspan(first, std::min<size_t>(ranks.size(), batches.size() - first));
+    const auto wave = std::span(batches).subspan(first, std::min(at_once, batches.size() - first));
     std::vector<PackedBatch> packed;
     read_jointly(trainer, ranks, [&] {
-      for (const std::vector<int64_t>& rows : round) packed.push_back(pack(rows));
+      for (const std::vector<int64_t>& rows : wave) packed.push_back(pack(rows));
     });
     const std::vector<float> log_probs = trainer.log_probs(packed);
     auto of_row = log_probs.begin();
-    for (const std::vector<int64_t>& rows : round) {
+    for (const std::vector<int64_t>& rows : wave) {
       for (const int64_t row : rows) {
         if (lacks_reference(row)) std::copy_n(of_row, width, &reference_[row * width]);
         of_row += width;

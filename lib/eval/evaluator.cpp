@@ -104,15 +104,15 @@ bool Evaluator::find_loss(Trainer& trainer, int64_t batch_size, Channel& ranks,
     bar.update(static_cast<double>(first) / static_cast<double>(data_.size()),
                concat(first, '/', data_.size(), " rows"));
     int64_t batch_start = first;
-    std::vector<PackedBatch> round;
+    std::vector<PackedBatch> wave;
     read_jointly(trainer, ranks, [&] {
-      for (; first < data_.size() && std::ssize(round) < ranks.size(); first += batch_size) {
+      for (; first < data_.size() && std::ssize(wave) < trainer.batches_at_once(); first += batch_size) {
         std::vector<int64_t> rows(std::min(batch_size, data_.size() - first));
         std::iota(rows.begin(), rows.end(), first);
-        result.label_tokens += std::ssize(round.emplace_back(batcher_.pack(rows)).label_ids);
+        result.label_tokens += std::ssize(wave.emplace_back(batcher_.pack(rows)).label_ids);
       }
     });
-    for (const LossSums& sums : trainer.losses(round)) {
+    for (const LossSums& sums : trainer.losses(wave)) {
       if (!std::isfinite(sums.loss))
         refuse_non_finite(trainer, batch_start, std::min(batch_size, data_.size() - batch_start), sums.loss);
       total.add(sums);

@@ -74,7 +74,7 @@ bool Generation::run(Generator& generator, int64_t batch_size, Channel& ranks,
                      const std::function<void(size_t, const TokenIds&)>& take,
                      const std::function<bool()>& interrupted) const {
   batch_size = std::min(batch_size, most_at_once());
-  const int workers = generator.is_split() ? 1 : ranks.size();
+  const int workers = generator.works_alone() ? ranks.size() : 1;
   log::ProgressBar bar("generating");
   for (size_t done = 0; done < prompts_.size();) {
     const std::vector<TokenIds> own =

@@ -70,7 +70,11 @@ Hardware take_hardware(Settings& settings, Ranks& ranks) {
     throw InputError(R"(train.precision "fp8" needs cards of compute capability 8.9 or newer, and the )",
                      backend_of(device).name(), R"( is older; use "bf16")");
   }
-  Budgets budgets = find_budgets(settings.memory, device, ranks.launch().local_size);
+  // All machines share output_dir, and a folder that is named for offload is taken to be each one's own.
+  const int local_ranks = ranks.launch().local_size;
+  Budgets budgets =
+      find_budgets(settings, device, local_ranks, settings.memory.offload_dir.empty() ? ranks.size() : local_ranks);
+  budgets.disk = channel.minimum(budgets.disk);
   budgets.device = channel.minimum(budgets.device);
   budgets.host = channel.minimum(budgets.host);
   // With no memory left at all, the planner still needs a few scalars to say what would fit.

@@ -10,7 +10,11 @@
 namespace ckpt {
 
 /// Fills this rank's part of the weights of the `chosen` parameters from a source indexed by ParameterId.
-void load_weights(Trainer& trainer, const std::vector<bool>& chosen, const FloatSource& source, Ranks& ranks);
+void load_weights(Trainer& trainer, const Model& model, const std::vector<bool>& chosen, const FloatSource& source,
+                  Ranks& ranks);
+
+/// For a plan with state on disk: says how much, and where.
+void log_disk_use(const Estimate& plan, const Settings& settings);
 
 /// A trainer for the job under that policy, with all its weights.
 std::unique_ptr<Trainer> load_trainer(const Job& job, const Policy& policy, const FloatSource& weights, Ranks& ranks);

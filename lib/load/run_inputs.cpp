@@ -36,6 +36,11 @@ RunInputs::RunInputs(const Settings& settings, ModelSource source, Purpose for_w
       purpose(for_what),
       model(base.describe_from_config()),
       frozen_globs_(settings.model.freeze) {
+  if (purpose != Purpose::kEvaluation && settings.model.quantize && !settings.model.lora) {
+    throw InputError(
+        "model.quantize needs model.lora, since quantised weights cannot be trained; set model.lora to {}, "
+        "or remove model.quantize");
+  }
   const auto load = [&](Split split) { return Dataset::load(split, settings.data, model.inputs, base.tokenizer()); };
   if (purpose == Purpose::kEvaluation && !settings.data.has_eval_rows()) {
     throw InputError("data.eval is not set; name the rows to evaluate on, or set data.eval_fraction");

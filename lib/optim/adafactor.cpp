@@ -72,6 +72,7 @@ class Update {
       const GradientTiles tiles(store_, shard, matrices);
       update_moments(matrices, tiles);
       limit_rms(matrices, tiles);
+      ++store_.ranks().activity().progress;
     }
     update_shards(store_, [this](const Shard& piece) {
       for (const TiledMatrix& matrix : matrices_[piece.group]) {
@@ -162,7 +163,7 @@ class Update {
     const int64_t count = std::min(whole.first + whole.count, piece.first_element + piece.elements()) - first;
     if (count <= 0) return;
     const auto of_piece = [&](const StateBuffer& buffer) {
-      return buffer.data.narrow(0, first - piece.first_element, count);
+      return buffer.tensor().narrow(0, first - piece.first_element, count);
     };
     const auto scratch = [&](size_t index) { return scratch_[index].narrow(0, 0, count); };
 
@@ -174,7 +175,7 @@ class Update {
 
     const double decay_factor = first < store_.layout().groups[piece.group].decaying ? rule_.decay_factor : 1;
     const at::Tensor values = of_piece(piece.values);
-    if (piece.remainders.data.defined()) {
+    if (piece.remainders.defined()) {
       step_split_masters(values, of_piece(piece.remainders), decay_factor, steps, scratch(1), scratch(2));
     } else {
       (decay_factor == 1 ? values : values.mul_(decay_factor)).sub_(steps);

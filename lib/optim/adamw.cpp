@@ -38,11 +38,11 @@ class AdamW final : public Optimizer {
     const RandomKey rounding = RandomKey::root(seed_, RandomPurpose::kMomentRounding).child(step);
     update_shards(store, [&](const Shard& shard) {
       const FlatGroup& group = store.layout().groups[shard.group];
-      const ops::FlatState flat{.values = shard.values.data,
-                                .remainders = shard.remainders.data,
-                                .gradients = shard.gradients.data,
-                                .first_moments = shard.sharded[0].data,
-                                .second_moments = shard.sharded[1].data,
+      const ops::FlatState flat{.values = shard.values.tensor(),
+                                .remainders = shard.remainders.tensor(),
+                                .gradients = shard.gradients.tensor(),
+                                .first_moments = shard.sharded[0].tensor(),
+                                .second_moments = shard.sharded[1].tensor(),
                                 .decaying_elements = group.decaying,
                                 .first_element = shard.first_element};
       ops::adamw_update(flat, rule, norm, rounding.child(group.block));

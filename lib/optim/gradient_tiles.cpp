@@ -16,10 +16,10 @@ TiledMatrix::TiledMatrix(const ParameterStore& store, ParameterId parameter, int
 }
 
 GradientTiles::GradientTiles(const ParameterStore& store, const Shard& shard, std::span<const TiledMatrix> matrices)
-    : first_element_(shard.first_element), own_(shard.gradients.data) {
-  if (shard.gradients.on_host) {
-    own_ = at::empty_like(own_, store.device());
-    CopyStream(store.device(), CopyStream::Direction::kToDevice).copy(own_, shard.gradients.data).wait();
+    : first_element_(shard.first_element), own_(shard.gradients.tensor()) {
+  if (const StateBuffer& gradients = shard.gradients; gradients.is_offloaded()) {
+    own_ = at::empty({gradients.elements()}, at::TensorOptions(gradients.type()).device(store.device()));
+    gradients.upload(own_, CopyStream(store.device(), CopyStream::Direction::kToDevice)).wait();
   }
   Collectives& ranks = store.ranks();
   if (ranks.size() == 1) return;

@@ -60,7 +60,8 @@ double DeviceRates::seconds(const Work& work) const {
       work.flops / flops + kPassesOverATensor * work.tensor_bytes / memory_bytes + work.tensors / launches;
   const double moving = std::max(work.uploaded_bytes, work.downloaded_bytes) / host_link_bytes +
                         (work.exchanged_bytes - work.network_bytes) / rank_link_bytes +
-                        work.network_bytes / network_bytes;
+                        work.network_bytes / network_bytes +
+                        (work.disk_read_bytes + work.disk_written_bytes) / disk_bytes;
   constexpr double kShareNotHidden = 0.1;
   return std::max(computing, moving) + kShareNotHidden * std::min(computing, moving);
 }

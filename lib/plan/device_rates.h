@@ -14,6 +14,7 @@ struct DeviceRates {
   double flops, memory_bytes, launches, host_link_bytes, rank_link_bytes;
   double network_bytes =
       25e9;  ///< For each rank: half of a 400 Gbit/s port, since a chain of sums waits for half its hops.
+  double disk_bytes = 2e9;
 
   double seconds(const Work& work) const;
 };

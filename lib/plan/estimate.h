@@ -47,8 +47,13 @@ struct MemoryUse {
 struct Estimate {
   Policy policy;
   MemoryUse device, host;  ///< The host's is without a snapshot, which is optional.
+  StateBytes disk;
   int64_t snapshot_bytes = 0;
-  double step_seconds = 0;     ///< At the job's rates, for its largest batches.
+  double step_seconds = 0;   ///< At the job's rates, for its largest batches.
+  double least_seconds = 0;  ///< The same if the passes had to wait for no transfer.
+  double copied_bytes = 0;   ///< Between host and device, by one rank in a step. So are the next two.
+  double disk_read_bytes = 0;
+  double disk_written_bytes = 0;
   double exchanged_bytes = 0;  ///< Received by one rank in a step.
   double network_bytes = 0;    ///< Received by one machine from the others in a step, on average.
   std::vector<PhaseMemory> phases;
@@ -57,8 +62,11 @@ struct Estimate {
 /// Rehearses the job's largest batches on the rank that holds the most.
 Estimate estimate(const Job& job, const Policy& policy);
 
-/// The device memory for generating from that many prompts at once, with no training state.
-int64_t estimate_generation(const Job& job, int64_t prompts, bool split);
+/// The memory for generating from a micro-batch of prompts, with no training state.
+Estimate estimate_generation(const Job& job, const Policy& policy);
+
+/// In a step with micro-batches of that size.
+int64_t count_rounds(const Job& job, int64_t micro_batch_size);
 
 /// A rehearsed peak with the margin for what a rehearsal cannot see.
 int64_t with_margin(const Job& job, int64_t bytes);

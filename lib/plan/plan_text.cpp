@@ -10,7 +10,7 @@ namespace ckpt {
 namespace {
 
 constexpr std::array kRecomputeNames{"auto", "none", "selective", "block", "segments"};
-constexpr std::array kOffloadNames{"auto", "none", "optimizer", "all"};
+constexpr std::array kOffloadNames{"auto", "none", "optimizer", "all", "disk"};
 
 struct Use {
   const char* key;
@@ -51,8 +51,16 @@ std::string describe(const Policy& policy, int ranks) {
       "micro-batches of ", policy.micro_batch_size, ", recompute ",
       kind == Recompute::kSegments ? concat(segments, ' ') : "", kRecomputeNames[static_cast<size_t>(kind)],
       kept_blocks > 0 ? concat(" but for the last ", kept_blocks) : "", ", offload ",
-      kOffloadNames[static_cast<size_t>(policy.offload)],
-      policy.keep_gathered && (ranks > 1 || policy.offload == Offload::kAll) ? ", weights kept gathered" : "");
+      kOffloadNames[static_cast<size_t>(policy.offload)], policy.offload_activations ? ", activations offloaded" : "",
+      policy.keep_gathered && (ranks > 1 || offloads_weights(policy.offload)) ? ", weights kept gathered" : "",
+      policy.wave_rounds > 1 ? concat(", waves of ", policy.wave_rounds) : "");
+}
+
+std::string describe_disk_use(const Estimate& plan) {
+  const std::string held = concat("each rank keeps ", format_bytes(plan.disk.total()), " of state on disk");
+  if (plan.disk_read_bytes == 0) return held;
+  return concat(held, ", and in a step reads ", format_bytes(std::llround(plan.disk_read_bytes)), " and writes ",
+                format_bytes(std::llround(plan.disk_written_bytes)));
 }
 
 std::vector<std::string> memory_table(const Estimate& plan, const Budgets& budgets, const Estimate* without_gradients) {
@@ -93,11 +101,18 @@ Json to_json(const Estimate& estimate, const Budgets& budgets) {
           {"kept_blocks", policy.recompute.kept_blocks},
           {"offload", kOffloadNames[static_cast<size_t>(policy.offload)]},
           {"keep_gathered", policy.keep_gathered},
-          {"splits_generation", policy.splits_generation},
+          {"offload_activations", policy.offload_activations},
+          {"wave_rounds", policy.wave_rounds},
+          {"splits_generation", policy.generation == GenerationLayout::kSplit},
+          {"streams_generation", policy.generation == GenerationLayout::kStreamed},
           {"device", to_json(estimate.device)},
           {"host", to_json(estimate.host)},
+          {"disk", to_json(MemoryUse{estimate.disk})},
           {"fits", fits(estimate, budgets)},
           {"nominal_step_seconds", estimate.step_seconds},
+          {"copied_bytes", std::llround(estimate.copied_bytes)},
+          {"disk_read_bytes", std::llround(estimate.disk_read_bytes)},
+          {"disk_written_bytes", std::llround(estimate.disk_written_bytes)},
           {"exchanged_bytes", std::llround(estimate.exchanged_bytes)},
           {"network_bytes", std::llround(estimate.network_bytes)}};
 }

@@ -5,24 +5,11 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "base/host_resources.h"
 #include "optim/optimizer.h"
 #include "plan/secant_search.h"
 
 namespace ckpt {
 namespace {
-
-/// Without it, a budget far below the free memory would be a riddle.
-const char* ulimit_clause() {
-  const std::optional<int64_t> mappable = mappable_bytes(/*threads=*/0);
-  return mappable && *mappable < available_host_bytes() ? " (`ulimit -v` or `ulimit -d` is set low; raise it)" : "";
-}
-
-/// Rounded up, in a form that the config takes.
-std::string as_setting(int64_t bytes) {
-  return bytes < (int64_t{100} << 20) ? concat(ceil_div(bytes, 1 << 10), "KiB")
-                                      : concat(ceil_div(bytes, 1 << 20), "MiB");
-}
 
 /// From the largest down, each about a third smaller and cutting the batch into whole rounds.
 std::vector<int64_t> micro_batch_sizes(const Job& job) {
@@ -53,51 +40,86 @@ std::vector<RecomputePolicy> all_recomputations(const Job& job) {
           {Recompute::kSegments, std::max<int64_t>(1, std::llround(std::sqrt(job.model->blocks.size() / chains)))}};
 }
 
-/// Each with its offload and gathering, and otherwise as `base`.
-std::vector<Policy> all_placements(const Job& job, const Policy& base) {
+/// Each with its offload of state and its gathering, and otherwise as `base`.
+std::vector<Policy> all_placements(const Job& job, const Policy& base, std::initializer_list<Offload> offloads) {
   std::vector<Policy> placements;
-  for (const Offload offload : {Offload::kNone, Offload::kOptimizer, Offload::kAll}) {
+  for (const Offload offload : offloads) {
     for (const bool keep_gathered : {true, false}) {
       Policy& policy = placements.emplace_back(base);
       policy.offload = offload;
       policy.keep_gathered = keep_gathered;
       // One rank has nothing to gather unless its weights are offloaded.
-      if (job.ranks == 1 && offload != Offload::kAll) break;
+      if (job.ranks == 1 && !offloads_weights(offload)) break;
     }
   }
   return placements;
 }
 
+bool allows_offload(const Job& job, Offload offload) {
+  const Offload asked = job.settings.memory.offload;
+  if (asked != Offload::kAuto) return offload == asked;
+  // On a CPU, the other two would move state within the same memory.
+  return job.on_gpu() || offload == Offload::kNone || offload == Offload::kDisk;
+}
+
 bool is_allowed(const Job& job, const Policy& placement) {
-  const MemorySettings& memory = job.settings.memory;
-  // On a CPU, offloading would move state within the same memory.
-  const Offload asked = memory.offload == Offload::kAuto && !job.on_gpu() ? Offload::kNone : memory.offload;
-  if (asked != Offload::kAuto && asked != placement.offload) return false;
-  if (job.ranks == 1 && placement.offload != Offload::kAll) return true;
-  // Left to us, "all" means all.
-  if (!memory.keep_gathered && placement.offload == Offload::kAll) return !placement.keep_gathered;
-  return memory.keep_gathered.value_or(placement.keep_gathered) == placement.keep_gathered;
+  if (!allows_offload(job, placement.offload)) return false;
+  if (job.ranks == 1 && !offloads_weights(placement.offload)) return true;
+  const std::optional<bool>& asked = job.settings.memory.keep_gathered;
+  // Left to us, offloaded weights do leave the device.
+  if (!asked && offloads_weights(placement.offload)) return !placement.keep_gathered;
+  return asked.value_or(placement.keep_gathered) == placement.keep_gathered;
 }
 
-int64_t host_room(const Estimate& estimate, const Budgets& budgets) {
-  return budgets.host - estimate.host.total() - (budgets.device_is_in_host ? estimate.device.total() : 0);
+std::vector<bool> activation_offloads(const Job& job) {
+  if (const std::optional<bool>& asked = job.settings.memory.offload_activations) return {*asked};
+  if (!job.training || !job.on_gpu()) return {false};
+  return {false, true};
 }
 
-/// The bytes by which it is over the tighter budget; 0 or less if it fits.
-int64_t excess_of(const Estimate& estimate, const Budgets& budgets) {
-  const int64_t on_device = estimate.device.total() - budgets.device;
-  return estimate.host.total() == 0 ? on_device : std::max(on_device, -host_room(estimate, budgets));
+/// From the longest down, the waves worth trying under a policy. Each cuts a step into about equal parts.
+std::vector<int64_t> wave_lengths(const Job& job, const Policy& policy) {
+  // By then, little of the traffic is left to save.
+  constexpr int64_t kLongestWave = 16;
+  if (policy.keep_gathered && !offloads_weights(policy.offload)) return {};
+  const int64_t rounds = count_rounds(job, policy.micro_batch_size);
+  std::vector<int64_t> lengths;
+  for (int64_t waves = ceil_div(rounds, kLongestWave); waves < rounds; waves *= 2) {
+    lengths.push_back(ceil_div(rounds, waves));
+  }
+  return lengths;
 }
 
 /// Offloading takes host memory and depends on a link whose speed we only guess, so it must win clearly.
-double cost_of(const Estimate& estimate) {
-  return estimate.step_seconds * (estimate.policy.offload == Offload::kNone ? 1 : 1.05);
+double handicap_of(const Policy& policy) {
+  return policy.offload == Offload::kNone && !policy.offload_activations ? 1 : 1.05;
 }
 
-/// Branch and bound: with one placement, smaller micro-batches and more recomputation are never faster.
+double cost_of(const Estimate& estimate) {
+  // Waves multiply the offloaded activations, and those of long rows are huge. So much more must save 1% more.
+  constexpr int64_t kActivationBytesPerPercent = int64_t{16} << 30;
+  const int64_t percent = estimate.host.kept_activations / kActivationBytesPerPercent;
+  return estimate.step_seconds * (handicap_of(estimate.policy) + static_cast<double>(percent) / 100);
+}
+
+using Estimator = Estimate (*)(const Job&, const Policy&);
+
+/// For a plan with all its offloaded state on disk: the same, with as much of that in host memory as there is room for.
+Estimate using_spare_host(const Job& job, const Budgets& budgets, const Estimate& plan, Estimator estimator) {
+  const MemorySettings& memory = job.settings.memory;
+  // On a CPU, a budget is set to bound the resident memory.
+  const bool is_bounded = !job.on_gpu() && (memory.budget || !budgets.device_is_in_host);
+  if (plan.disk.total() == 0 || memory.offload == Offload::kDisk || is_bounded) return plan;
+  Policy policy = plan.policy;
+  policy.host_state_bytes = host_room(plan, budgets);
+  return policy.host_state_bytes > 0 ? estimator(job, policy) : plan;
+}
+
+/// Branch and bound: with one placement, smaller micro-batches and more recomputation are never faster. Waves are
+/// costly to rehearse, so they are tried only with the micro-batch size that is best without them.
 class Search {
  public:
-  Search(const Job& job, const Budgets& budgets) : job_(job), budgets_(budgets) {
+  Search(const Job& job, const Budgets& budgets) : job_(job), budgets_(budgets), misses_(job, budgets) {
     const RecomputeChoice asked = job.settings.memory.recompute;
     recomputations_ = asked.kind == Recompute::kAuto && job.training
                           ? all_recomputations(job)
@@ -106,81 +128,115 @@ class Search {
   }
 
   Estimate run() {
-    const std::vector<int64_t> sizes = micro_batch_sizes(job_);
-    for (Policy policy : all_placements(job_, {})) {
-      if (!is_allowed(job_, policy)) continue;
-      for (const int64_t size : sizes) {
-        policy.micro_batch_size = size;
-        policy.recompute = recomputations_.front();
-        const Estimate fastest = attempt(policy);
-        if (best_ && cost_of(*best_) <= cost_of(fastest)) break;
-        if (recomputations_.size() > 1) recompute_just_enough(fastest);
-      }
-      // Nothing can beat the first policy of all.
-      if (best_ && attempts_ == 1) break;
+    try_offloads({Offload::kNone, Offload::kOptimizer, Offload::kAll});
+    if (!best_) try_offloads({Offload::kDisk});
+    if (!best_) misses_.refuse("this run", freer_choices() + savings());
+    if (Policy policy = best_->policy; policy.offload == Offload::kDisk) {
+      policy.host_state_bytes = 0;
+      return using_spare_host(job_, budgets_, estimate(job_, policy), estimate);
     }
-    if (!best_) refuse();
     if (best_->snapshot_bytes <= host_room(*best_, budgets_)) best_->host.snapshot = best_->snapshot_bytes;
     return *best_;
   }
 
  private:
+  void try_offloads(std::initializer_list<Offload> offloads) {
+    for (Policy policy : all_placements(job_, {}, offloads)) {
+      if (!is_allowed(job_, policy)) continue;
+      for (const bool offload_activations : activation_offloads(job_)) {
+        policy.offload_activations = offload_activations;
+        try_placement(policy);
+        // Nothing can beat the first policy of all.
+        if (best_ && attempts_ == 1) return;
+      }
+    }
+  }
+
+  void try_placement(Policy policy) {
+    leader_.reset();
+    for (const int64_t size : sizes_) {
+      policy.micro_batch_size = size;
+      const Estimate fastest = attempt(policy, recomputations_.front());
+      if (leader_ && cost_of(*leader_) <= cost_of(fastest)) break;
+      if (!may_win(fastest)) break;
+      if (recomputations_.size() > 1) recompute_just_enough(fastest);
+    }
+    if (!leader_ || !may_win(*leader_)) return;
+    policy.micro_batch_size = leader_->policy.micro_batch_size;
+    for (const int64_t rounds : wave_lengths(job_, policy)) {
+      policy.wave_rounds = rounds;
+      const Estimate fastest = attempt(policy, recomputations_.front());
+      if (cost_of(*leader_) <= cost_of(fastest)) break;
+      if (recomputations_.size() > 1) recompute_just_enough(fastest);
+      if (leader_->policy.wave_rounds > 1) break;
+    }
+  }
+
+  /// Whether it could be the best if waves took away all its transfers.
+  bool may_win(const Estimate& estimate) const {
+    const bool can_have_waves = !estimate.policy.keep_gathered || offloads_weights(estimate.policy.offload);
+    const double seconds = can_have_waves ? estimate.least_seconds : estimate.step_seconds;
+    return !best_ || seconds * handicap_of(estimate.policy) < cost_of(*best_);
+  }
+
   /// `fastest` recomputes nothing, and does not fit.
   void recompute_just_enough(const Estimate& fastest) {
-    Policy policy = fastest.policy;
-    policy.splits_generation = false;
-    policy.recompute = recomputations_.back();
-    attempt(policy);
+    attempt(fastest.policy, recomputations_.back());
     const Excess all_kept{std::ssize(job_.model->blocks), excess_of(fastest, budgets_)};
     for (const Recompute kind : {Recompute::kBlock, Recompute::kSelective}) {
-      policy.recompute = {kind};
-      const Excess none_kept{0, excess_of(attempt(policy), budgets_)};
+      const Excess none_kept{0, excess_of(attempt(fastest.policy, {kind}), budgets_)};
       if (none_kept.amount > 0) return;
       greatest_within(none_kept, all_kept, [&](int64_t kept) -> std::optional<int64_t> {
-        policy.recompute.kept_blocks = kept;
-        const Estimate result = attempt(policy);
+        const Estimate result = attempt(fastest.policy, {kind, 0, kept});
         // Those that fit keep fewer blocks, and are slower still.
-        if (!fits(result, budgets_) && cost_of(result) >= cost_of(best_.value())) return std::nullopt;
+        if (!fits(result, budgets_) && cost_of(result) >= cost_of(leader_.value())) return std::nullopt;
         return excess_of(result, budgets_);
       });
     }
   }
 
-  Estimate attempt(Policy policy) {
-    ++attempts_;
-    Estimate result = estimate(job_, policy);
-    if (job_.generation && job_.ranks > 1 && !policy.keep_gathered && !fits(result, budgets_)) {
-      policy.splits_generation = true;
-      result = estimate(job_, policy);
-    }
-    if (fits(result, budgets_) && (!best_ || cost_of(result) < cost_of(*best_))) best_ = result;
-    const auto keep_if_leaner = [&](std::optional<Estimate>& kept) {
-      if (!kept || result.device.total() < kept->device.total()) kept = result;
-    };
-    keep_if_leaner(leanest_);
-    if (result.host.total() <= budgets_.host) keep_if_leaner(leanest_within_host_);
-    return result;
+  /// From the fastest to the leanest.
+  std::vector<GenerationLayout> generation_layouts(const Policy& policy) const {
+    using enum GenerationLayout;
+    if (!job_.generation || policy.keep_gathered) return {kWhole};
+    // A whole copy of the weights would undo what the disk was chosen for.
+    if (policy.offload == Offload::kDisk) return {kStreamed};
+    std::vector layouts{kWhole};
+    if (job_.ranks > 1) layouts.push_back(kSplit);
+    if (policy.offload == Offload::kAll) layouts.push_back(kStreamed);
+    return layouts;
   }
 
-  [[noreturn]] void refuse() const {
-    const auto needs = [&](const Estimate& estimate) {
-      const std::string of_host = concat(" and memory.host_budget=", as_setting(estimate.host.total()));
-      return concat("memory.budget=", as_setting(estimate.device.total()),
-                    host_room(estimate, budgets_) < 0 && estimate.host.total() > 0 ? of_host : "");
-    };
-    const Estimate& nearest = leanest_within_host_.value_or(*leanest_);
-    const bool has_leaner = as_setting(leanest_->device.total()) != as_setting(nearest.device.total());
-    throw MemoryError("this run does not fit in ", format_bytes(budgets_.device), " of device memory and ",
-                      format_bytes(budgets_.host), " of host memory a rank", ulimit_clause(),
-                      "; the smallest that would do is ", needs(nearest), has_leaner ? ", or " + needs(*leanest_) : "",
-                      ". It would need less with ", freer_choices(), savings());
+  Estimate attempt(Policy policy, const RecomputePolicy& recompute) {
+    ++attempts_;
+    policy.recompute = recompute;
+    policy.host_state_bytes = 0;
+    Estimate result;
+    for (const GenerationLayout layout : generation_layouts(policy)) {
+      policy.generation = layout;
+      result = estimate(job_, policy);
+      if (result.disk.total() > budgets_.disk) {
+        // The bounds of the search hold only for times with all the state on disk.
+        const double seconds = result.step_seconds;
+        result = using_spare_host(job_, budgets_, result, estimate);
+        result.step_seconds = seconds;
+      }
+      misses_.add(result);
+      if (fits(result, budgets_)) break;
+    }
+    if (!fits(result, budgets_)) return result;
+    for (std::optional<Estimate>* kept : {&best_, &leader_}) {
+      if (!*kept || cost_of(result) < cost_of(**kept)) *kept = result;
+    }
+    return result;
   }
 
   /// The settings that keep the search from leaner policies.
   std::string freer_choices() const {
     const MemorySettings& memory = job_.settings.memory;
     std::string choices;
-    if (memory.recompute.kind != Recompute::kAuto || memory.offload != Offload::kAuto || memory.keep_gathered) {
+    if (memory.recompute.kind != Recompute::kAuto || memory.offload != Offload::kAuto || memory.keep_gathered ||
+        memory.offload_activations) {
       choices += "\"auto\" for the memory keys, ";
     }
     if (job_.settings.train.micro_batch_size.value_or(1) > 1) {
@@ -192,27 +248,26 @@ class Search {
   /// Only those that the job does not use already.
   std::string savings() const {
     const Settings& settings = job_.settings;
-    const bool has_large_state = job_.training && !settings.model.lora;
-    if (!has_large_state) return "more ranks or shorter rows";
+    if (settings.model.quantize) return "more ranks or shorter rows";
+    if (!job_.training || settings.model.lora) return "more ranks, shorter rows or model.quantize=nf4";
     const std::vector<OptimizerState::Sharded> state = make_optimizer(settings)->state().sharded;
-    if (state.empty()) return "more ranks, shorter rows or model.lora";
-    return state.front().type == StoredType::kFp32
-               ? "more ranks, shorter rows, model.lora, optimizer.name=adafactor or optimizer.state_precision=bf16"
-               : "more ranks, shorter rows, model.lora or optimizer.name=adafactor";
+    std::string text = "more ranks, shorter rows, ";
+    if (!state.empty()) text += "optimizer.name=adafactor, ";
+    if (!state.empty() && state.front().type == StoredType::kFp32) text += "optimizer.state_precision=bf16, ";
+    return text + "or model.lora, and less still with model.quantize=nf4 under that";
   }
 
   const Job& job_;
   const Budgets& budgets_;
+  std::vector<int64_t> sizes_ = micro_batch_sizes(job_);
   std::vector<RecomputePolicy> recomputations_;
-  std::optional<Estimate> best_, leanest_, leanest_within_host_;
+  std::optional<Estimate> best_;
+  std::optional<Estimate> leader_;  ///< The best with the placement that is being tried.
+  NearMisses misses_;
   int attempts_ = 0;
 };
 
 }  // namespace
-
-bool fits(const Estimate& estimate, const Budgets& budgets) {
-  return excess_of(estimate, budgets) <= 0;
-}
 
 Estimate choose_plan(const Job& job, const Budgets& budgets) {
   return Search(job, budgets).run();
@@ -226,26 +281,39 @@ std::vector<Estimate> alternatives_to(const Job& job, const Policy& chosen) {
     policy.recompute = recompute;
     estimates.push_back(estimate(job, policy));
   }
-  for (const Policy& policy : all_placements(job, chosen)) {
-    if (policy.offload == chosen.offload ? policy.keep_gathered != chosen.keep_gathered : job.on_gpu()) {
-      estimates.push_back(estimate(job, policy));
-    }
+  for (Policy policy : all_placements(job, chosen, {Offload::kNone, Offload::kOptimizer, Offload::kAll})) {
+    const bool is_of_use = job.on_gpu() || (chosen.offload == Offload::kDisk && policy.offload == Offload::kNone);
+    if (policy.offload == chosen.offload ? policy.keep_gathered == chosen.keep_gathered : !is_of_use) continue;
+    if (wave_lengths(job, policy).empty()) policy.wave_rounds = 1;
+    estimates.push_back(estimate(job, policy));
+  }
+  if (job.on_gpu() && chosen.recompute.kind != Recompute::kNone) {
+    Policy policy = chosen;
+    policy.offload_activations = !chosen.offload_activations;
+    estimates.push_back(estimate(job, policy));
   }
   return estimates;
 }
 
-GenerationPlan choose_generation_plan(const Job& job, int64_t most_prompts, const Budgets& budgets) {
-  GenerationPlan plan{};
-  for (int64_t prompts = most_prompts; prompts > 0; prompts /= 2) {
-    for (const bool split : {false, job.ranks > 1}) {
-      plan = {prompts, split, estimate_generation(job, prompts, split)};
-      if (plan.device_bytes <= budgets.device) return plan;
+Estimate choose_generation_plan(const Job& job, int64_t most_prompts, const Budgets& budgets) {
+  NearMisses misses(job, budgets);
+  for (const Offload offload : {Offload::kNone, Offload::kAll, Offload::kDisk}) {
+    // Weights that fit stay on the device, unless the settings offload them.
+    const bool is_open =
+        offload == Offload::kNone ? !offloads_weights(job.settings.memory.offload) : allows_offload(job, offload);
+    std::vector layouts{offload == Offload::kNone ? GenerationLayout::kWhole : GenerationLayout::kStreamed};
+    if (offload == Offload::kNone && job.ranks > 1) layouts.push_back(GenerationLayout::kSplit);
+    for (int64_t prompts = most_prompts; is_open && prompts > 0; prompts /= 2) {
+      for (const GenerationLayout layout : layouts) {
+        const Policy policy{.micro_batch_size = prompts, .offload = offload, .generation = layout};
+        Estimate plan = using_spare_host(job, budgets, estimate_generation(job, policy), estimate_generation);
+        if (fits(plan, budgets)) return plan;
+        misses.add(plan);
+      }
     }
   }
-  throw MemoryError("generation does not fit in ", format_bytes(budgets.device),
-                    " a rank; the smallest that would do is "
-                    "memory.budget=",
-                    as_setting(plan.device_bytes), ". It would need less with more ranks or fewer new tokens");
+  misses.refuse("generation", job.settings.model.quantize ? "more ranks or fewer new tokens"
+                                                          : "more ranks, fewer new tokens or model.quantize=nf4");
 }
 
 }  // namespace ckpt

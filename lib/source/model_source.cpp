@@ -174,6 +174,7 @@ Model ModelSource::describe_with(const WeightFiles* files) {
   request.dropout = settings_.dropout;
   request.files = files;
   request.lora = settings_.lora ? &*settings_.lora : nullptr;
+  request.quantizes = settings_.quantize.has_value();
   if (settings_.lora) request.trained_token_ids = adapter_ ? adapter_token_ids_ : added_ids;
   if (!added_ids.empty() || !adapter_token_ids_.empty()) {
     request.tokenizer_size = tokenizer() != nullptr ? tokenizer()->size() : 0;

@@ -68,19 +68,17 @@ Candidates to_candidates(const at::Tensor& summary, int64_t count) {
 }  // namespace
 
 struct Generator::Parts {
-  Parts(const Model& described, at::ScalarType compute_type, bool splits, Collectives& job)
+  Parts(const Model& described, at::ScalarType compute_type, GenerationLayout chosen, Collectives& job)
       : model(described),
         type(compute_type),
-        split(splits),
+        layout(chosen),
+        split(layout == GenerationLayout::kSplit),
         ranks(job),
         alone({}, nullptr, job.device(), job.activity()),
         stage(model, split ? job.rank() : 0, split ? job.size() : 1),
         schedule(model, std::vector(model.parameters.size(), false), {}) {}
 
-  void allocate() {
-    weights =
-        store.emplace(model, alone, StoreOptions{type, std::vector(stage.holds.size(), false), stage.holds}).weights();
-  }
+  StoreOptions frozen_stage() const { return {type, std::vector(stage.holds.size(), false), stage.holds}; }
 
   /// Runs this rank's blocks, and returns the rows' candidates.
   Candidates run(const DeviceBatch& batch, int64_t count) {
@@ -89,6 +87,7 @@ struct Generator::Parts {
     std::vector<at::Tensor> outputs(model.blocks.size());
     const bool is_first = batch.generation.value().kind == Kind::kPrompts;
     for (BlockId block = is_first ? 0 : model.first_decoder_block; block < outputs.size(); ++block) {
+      store->fetch(schedule.visits(false).subspan(block));
       if (stage.runs[block] && is_first) allocate_states(block, batch, options);
       if (stage.runs[block]) outputs[block] = run_block(block, batch, outputs);
       for (const BlockId input : model.blocks[block].inputs) {
@@ -158,20 +157,21 @@ struct Generator::Parts {
     ops::Tape tape(ops::Pass::kEvaluate, {});
     std::vector<ops::Value> inputs;
     for (const BlockId input : model.blocks[block].inputs) inputs.push_back({outputs[input], {}});
-    const BlockCall call(model, block, tape, batch, inputs, weights);
+    const BlockCall call(model, block, tape, batch, inputs, store->weights());
     at::Tensor output = model.blocks[block].forward(call).data;
     return block + 1 == outputs.size() ? ops::logits_at(output, model.head(call), batch.labels.positions) : output;
   }
 
   const Model& model;
   at::ScalarType type;
+  GenerationLayout layout;
   bool split;
   Collectives& ranks;
   Collectives alone;
   Stage stage;
   BlockSchedule schedule;
-  std::optional<ParameterStore> store;
-  std::span<const ops::Weight> weights;
+  std::optional<ParameterStore> own_store;
+  ParameterStore* store = nullptr;  ///< That one, or a training run's.
 
   std::vector<at::Tensor> states;  ///< By DecodingStateId.
   std::vector<Row> rows;
@@ -179,37 +179,51 @@ struct Generator::Parts {
   std::vector<int32_t> token_in_slot;  ///< For the decoder's slots that are in use.
 };
 
-Generator::Generator(const Model& model, Precision precision, bool split, Collectives& ranks)
-    : parts_(std::make_unique<Parts>(model, holds_bf16(precision) ? at::kBFloat16 : at::kFloat, split, ranks)) {
-  parts_->allocate();
+Generator::Generator(const Model& model, const Settings& settings, const Policy& policy, Collectives& ranks)
+    : parts_(std::make_unique<Parts>(model, holds_bf16(settings.train.precision) ? at::kBFloat16 : at::kFloat,
+                                     policy.generation, ranks)) {
+  StoreOptions options = parts_->frozen_stage();
+  const bool streams = policy.generation == GenerationLayout::kStreamed;
+  if (streams) {
+    options.offload = policy.offload;
+    options.keep_gathered = false;
+    options.disk = {settings.offload_folder(), policy.host_state_bytes};
+  }
+  parts_->store = &parts_->own_store.emplace(model, streams ? ranks : parts_->alone, std::move(options));
 }
 
-Generator::Generator(const Model& model, ParameterStore& source, bool split, Collectives& ranks)
-    : parts_(std::make_unique<Parts>(model, source.compute_type(), split, ranks)) {
-  parts_->weights = source.weights();
-  if (!source.all_resident()) parts_->allocate();
-  ParameterId id = 0;
+Generator::Generator(const Model& model, ParameterStore& source, GenerationLayout layout, Collectives& ranks)
+    : parts_(std::make_unique<Parts>(model, source.compute_type(), layout, ranks)) {
+  parts_->store = &source;
+  if (layout == GenerationLayout::kStreamed) return;
+  if (!source.all_resident()) parts_->store = &parts_->own_store.emplace(model, parts_->alone, parts_->frozen_stage());
   for (std::span<const Visit> upcoming = parts_->schedule.visits(false); !upcoming.empty();
        upcoming = upcoming.subspan(1)) {
     source.fetch(upcoming);
-    for (; id < model.parameters.size() && model.parameters[id].owner == upcoming.front().block; ++id) {
-      if (parts_->store && holds(id)) parts_->weights[id].value.copy_(source.weights()[id].value);
-    }
+    if (parts_->own_store) parts_->own_store->copy_block(upcoming.front().block, source);
   }
 }
 
 Generator::~Generator() = default;
 
-bool Generator::is_split() const {
-  return parts_->split;
+bool Generator::works_alone() const {
+  return parts_->layout == GenerationLayout::kWhole;
 }
 
-bool Generator::holds(ParameterId id) const {
-  return parts_->stage.holds[id];
+ElementRange Generator::owned(ParameterId id) const {
+  return parts_->own_store.value().owned(id);
 }
 
 void Generator::write(ParameterId id, int64_t first, std::span<const float> piece) {
-  parts_->store.value().write(id, StatePart::weights(), first, piece);
+  parts_->own_store.value().write(id, StatePart::weights(), first, piece);
+}
+
+StateBytes Generator::state_on_host() const {
+  return parts_->own_store.value().memory().bytes_in(Tier::kHost);
+}
+
+StateBytes Generator::state_on_disk() const {
+  return parts_->own_store.value().memory().bytes_in(Tier::kDisk);
 }
 
 void Generator::reserve(int64_t rows, int64_t new_tokens) {

@@ -2,7 +2,8 @@
 
 #include <memory>
 
-#include "config/settings.h"
+#include "engine/policy.h"
+#include "engine/state_part.h"
 #include "generate/next_tokens.h"
 #include "models/model.h"
 
@@ -11,22 +12,26 @@ namespace ckpt {
 class Collectives;
 class ParameterStore;
 
-/// Runs a model a token at a time, with a cache of keys and values. Weights never move while it does: either each
-/// rank holds them all and works alone, or it is *split*, and each holds one Stage and passes activations on. Split,
-/// every rank makes the same calls and gets the same results.
+/// Runs a model a token at a time, with a cache of keys and values.
 class Generator final : public NextTokens {
  public:
-  /// With zeros for weights, until `write` fills them.
-  Generator(const Model& model, Precision precision, bool split, Collectives& ranks);
+  /// With zeros for weights, until `write` fills them. Streamed ones are where the policy's offload says.
+  Generator(const Model& model, const Settings& settings, const Policy& policy, Collectives& ranks);
 
-  /// With the weights of a training run, which all ranks gather together. Resident ones are used where they are.
-  Generator(const Model& model, ParameterStore& source, bool split, Collectives& ranks);
+  /// With the weights of a training run, which all ranks gather together. Resident and streamed ones are used where
+  /// they are.
+  Generator(const Model& model, ParameterStore& source, GenerationLayout layout, Collectives& ranks);
 
   ~Generator() override;
 
-  bool is_split() const;
-  bool holds(ParameterId id) const;
+  /// If not, every rank makes the same calls and gets the same results.
+  bool works_alone() const;
+
+  /// As in ParameterStore, for one that has weights of its own.
+  ElementRange owned(ParameterId id) const;
   void write(ParameterId id, int64_t first, std::span<const float> piece);
+  StateBytes state_on_host() const;
+  StateBytes state_on_disk() const;
 
   /// The cache of the next `start` gets room for so many rows to be extended so many times.
   void reserve(int64_t rows, int64_t new_tokens);

@@ -3,7 +3,6 @@
 #include <ATen/ATen.h>
 
 #include "engine/executor.h"
-#include "engine/float_pieces.h"
 #include "engine/parameter_store.h"
 #include "objectives/log_probs.h"
 #include "objectives/objective.h"
@@ -19,15 +18,27 @@ StoreOptions store_options(const std::vector<bool>& trainable, const Optimizer& 
           .optimizer = optimizer.state(),
           .accumulates = policy.micro_batch_size < settings.train.batch_size,
           .offload = policy.offload,
-          .keep_gathered = policy.keep_gathered};
+          .keep_gathered = policy.keep_gathered,
+          .wave_rounds = policy.wave_rounds,
+          .disk = {settings.offload_folder(), policy.host_state_bytes}};
 }
 
-/// The tensors that a checkpoint is read from.
-std::vector<at::Tensor*> saved_buffers(std::vector<Shard>& shards) {
-  std::vector<at::Tensor*> buffers;
+/// 0 for no tiles. Tiles affect rounding, so this follows from the settings that a run records, and from no policy.
+int64_t tile_tokens(const Settings& settings, const ModelInputs& model, c10::Device device) {
+  // Large enough for matrix products at full speed.
+  const int64_t tokens = backend_of(device).is_gpu() ? 8192 : 2048;
+  const DataSettings& data = settings.data;
+  const int64_t longest =
+      model.encoder_decoder ? std::max(data.max_source_length, data.max_target_length) : data.max_length.value_or(0);
+  return longest > tokens ? tokens : 0;
+}
+
+/// Those that a checkpoint is read from.
+std::vector<StateBuffer*> saved_buffers(std::vector<Shard>& shards) {
+  std::vector<StateBuffer*> buffers;
   for (Shard& shard : shards) {
     if (!shard.trainable()) continue;
-    for (StateBuffer* buffer : shard.updated_buffers()) buffers.push_back(&buffer->data);
+    std::ranges::copy(shard.updated_buffers(), std::back_inserter(buffers));
     if (shard.replicated.defined()) buffers.push_back(&shard.replicated);
   }
   return buffers;
@@ -46,11 +57,12 @@ struct Trainer::Parts {
         optimizer(make_optimizer(settings)),
         saved(ckpt::saved_tensors(model, trainable, optimizer->state())),
         store(model, ranks, store_options(trainable, *optimizer, settings, policy)),
-        offload(policy.offload == Offload::kAll
+        offload(policy.offload_activations
                     ? std::make_unique<ActivationOffload>(ranks.device(), policy.offloaded_activation_bytes)
                     : nullptr),
         executor(model, store, policy.recompute, offload.get()) {
     if (settings.train.precision == Precision::kFp8) executor.train_in_fp8();
+    executor.use_tiles(tile_tokens(settings, model.inputs, ranks.device()));
   }
 
   at::Tensor zeros(int64_t count, at::ScalarType type = at::kFloat) const {
@@ -82,6 +94,46 @@ struct Trainer::Parts {
     };
   }
 
+  /// Runs a wave of batches forward, and gives `take` the index and the result of each that is this rank's. With no
+  /// batches it only fetches the weights.
+  void evaluate(std::span<const PackedBatch> batches, const std::function<Readout(const PackedBatch&)>& readout_of,
+                const std::function<void(int64_t, const at::Tensor&)>& take) {
+    std::vector<RoundInput> wave;
+    for (int64_t own = ranks.rank(); own < std::ssize(batches); own += ranks.size()) {
+      wave.push_back({upload(batches[own], ranks.device()), readout_of(batches[own])});
+    }
+    if (wave.empty()) wave.emplace_back();
+    int64_t own = ranks.rank();
+    for (const at::Tensor& result : executor.evaluate(wave)) {
+      if (result.defined()) take(own, result);
+      own += ranks.size();
+    }
+  }
+
+  /// Adds the gradients of the step's micro-batches from `first` to `end` in the store, and fills their `figures`.
+  void train_wave(std::span<const PackedBatch> micro_batches, int first, int end, double weight, RandomKey key,
+                  const at::Tensor& figures) {
+    std::vector<Round> rounds;
+    std::vector<RoundInput> wave;
+    for (int start = first; start < end; start += ranks.size()) {
+      const int next = std::min(start + ranks.size(), end);
+      rounds.push_back({next - start, start == 0, next == std::ssize(micro_batches), start == first, next == end});
+      RoundInput& input = wave.emplace_back();
+      if (const int own = start + ranks.rank(); own < end) {
+        input = {upload(micro_batches[own], ranks.device()), loss_of(micro_batches[own], weight), key.child(own)};
+      }
+    }
+    store.begin_wave(std::move(rounds));
+    int own = first + ranks.rank();
+    for (const at::Tensor& result : executor.train(wave)) {
+      if (result.defined()) figures[own].copy_(result);
+      own += ranks.size();
+    }
+    store.end_wave();
+  }
+
+  int batches_at_once() const { return static_cast<int>(policy.wave_rounds) * ranks.size(); }
+
   /// Sums the micro-batches' gradients in the store. `finish` gets their figures, and returns the gradients' norm.
   StepResult run_step(std::span<const PackedBatch> micro_batches, int64_t step,
                       const std::function<at::Tensor(const at::Tensor&)>& finish) {
@@ -98,15 +150,8 @@ struct Trainer::Parts {
     const auto count = static_cast<int>(micro_batches.size());
 
     const at::Tensor figures = zero_figures(micro_batches);
-    for (int first = 0; first < count; first += ranks.size()) {
-      store.begin_round({std::min(ranks.size(), count - first), first == 0, first + ranks.size() >= count});
-      if (const int own = first + ranks.rank(); own < count) {
-        const PackedBatch& batch = micro_batches[own];
-        figures[own].copy_(executor.train(upload(batch, ranks.device()), loss_of(batch, weight), key.child(own)));
-      } else {
-        executor.stand_by(/*training=*/true);
-      }
-      store.end_round();
+    for (int first = 0; first < count; first += batches_at_once()) {
+      train_wave(micro_batches, first, std::min(first + batches_at_once(), count), weight, key, figures);
     }
     ranks.all_sum(figures).wait();
     const at::Tensor norm = finish(figures);
@@ -157,14 +202,16 @@ StepResult Trainer::try_step(std::span<const PackedBatch> micro_batches, int64_t
                           [&](const at::Tensor& /*figures*/) { return parts_->store.gradient_norm(); });
 }
 
+int64_t Trainer::batches_at_once() const {
+  return parts_->batches_at_once();
+}
+
 std::vector<LossSums> Trainer::losses(std::span<const PackedBatch> batches) {
   const c10::InferenceMode no_autograd;
   const at::Tensor figures = parts_->zero_figures(batches);
-  if (const int own = parts_->ranks.rank(); own < std::ssize(batches)) {
-    figures[own].copy_(parts_->executor.evaluate(upload(batches[own], device()), parts_->loss_of(batches[own], 0)));
-  } else {
-    parts_->executor.stand_by(/*training=*/false);
-  }
+  parts_->evaluate(
+      batches, [&](const PackedBatch& batch) { return parts_->loss_of(batch, 0); },
+      [&](int64_t index, const at::Tensor& result) { figures[index].copy_(result); });
   parts_->ranks.all_sum(figures).wait();
   return parts_->sums_of(batches, read_back<float>(figures));
 }
@@ -174,16 +221,15 @@ std::vector<float> Trainer::log_probs(std::span<const PackedBatch> batches) {
   std::vector<int64_t> sizes;
   for (const PackedBatch& batch : batches) sizes.push_back(batch.sequences());
   const at::Tensor all = parts_->zeros(c10::sum_integers(sizes));
-  if (const int own = parts_->ranks.rank(); own < std::ssize(batches)) {
-    const Readout readout = [&](const BlockCall& call, const ops::Value& hidden) {
+  const auto readout_of = [this](const PackedBatch& batch) -> Readout {
+    return [this, &batch](const BlockCall& call, const ops::Value& hidden) {
       const at::Tensor losses = ops::label_losses(hidden.data, parts_->model.head(call), call.batch.labels);
-      return ops::Value{sequence_log_probs(losses, batches[own].label_offsets), {}};
+      return ops::Value{sequence_log_probs(losses, batch.label_offsets), {}};
     };
-    // Adding to zeros turns -0 into 0, as the sum over several ranks does.
-    all.split_with_sizes(sizes)[own].add_(parts_->executor.evaluate(upload(batches[own], device()), readout));
-  } else {
-    parts_->executor.stand_by(/*training=*/false);
-  }
+  };
+  // Adding to zeros turns -0 into 0, as the sum over several ranks does.
+  parts_->evaluate(batches, readout_of,
+                   [&](int64_t index, const at::Tensor& result) { all.split_with_sizes(sizes)[index].add_(result); });
   parts_->ranks.all_sum(all).wait();
   return read_back<float>(all);
 }
@@ -203,7 +249,7 @@ std::vector<std::vector<double>> Trainer::share(const std::vector<double>& figur
 }
 
 std::unique_ptr<Generator> Trainer::generator() {
-  return std::make_unique<Generator>(parts_->model, parts_->store, parts_->policy.splits_generation, parts_->ranks);
+  return std::make_unique<Generator>(parts_->model, parts_->store, parts_->policy.generation, parts_->ranks);
 }
 
 const std::vector<SavedTensor>& Trainer::saved_tensors() const {
@@ -237,28 +283,29 @@ void Trainer::read(StateCopy copy, ParameterId id, StatePart part, int64_t first
 
 void Trainer::reserve_snapshot() {
   std::vector<Shard> snapshot = parts_->store.shards();
-  for (at::Tensor* tensor : saved_buffers(snapshot)) {
+  for (StateBuffer* buffer : saved_buffers(snapshot)) {
     // A copy from host to host gains nothing from pinning.
-    *tensor = backend_of(tensor->device()).host_zeros(tensor->numel(), tensor->scalar_type());
+    Backend& backend = backend_of(buffer->is_offloaded() ? at::kCPU : device());
+    *buffer = StateBuffer(backend.host_zeros(buffer->elements(), buffer->type()), Tier::kHost);
   }
   parts_->snapshot = std::move(snapshot);
 }
 
 void Trainer::take_snapshot() {
   std::vector<Shard> live = parts_->store.shards();
-  const std::vector<at::Tensor*> from = saved_buffers(live);
-  const std::vector<at::Tensor*> to = saved_buffers(parts_->snapshot);
+  const std::vector<StateBuffer*> from = saved_buffers(live);
+  const std::vector<StateBuffer*> to = saved_buffers(parts_->snapshot);
   // In a stream of its own, so that it does not queue behind the next step's kernels.
   CopyStream(device(), CopyStream::Direction::kToHost).then([&] {
-    for (size_t index = 0; index < from.size(); ++index) copy_bytes(*to[index], *from[index]);
+    for (size_t index = 0; index < from.size(); ++index) from[index]->read(to[index]->tensor().data_ptr());
   });
 }
 
 int64_t Trainer::snapshot_bytes() const {
   std::vector<Shard> live = parts_->store.shards();
-  size_t bytes = 0;
-  for (const at::Tensor* tensor : saved_buffers(live)) bytes += tensor->nbytes();
-  return static_cast<int64_t>(bytes);
+  int64_t bytes = 0;
+  for (const StateBuffer* buffer : saved_buffers(live)) bytes += buffer->bytes();
+  return bytes;
 }
 
 void Trainer::observe(std::function<void(const Visit&)> observer) {
@@ -270,11 +317,15 @@ c10::Device Trainer::device() const {
 }
 
 StateBytes Trainer::state_on_device() const {
-  return parts_->store.memory().on_device;
+  return parts_->store.memory().bytes_in(Tier::kDevice);
 }
 
 StateBytes Trainer::state_on_host() const {
-  return parts_->store.memory().on_host;
+  return parts_->store.memory().bytes_in(Tier::kHost);
+}
+
+StateBytes Trainer::state_on_disk() const {
+  return parts_->store.memory().bytes_in(Tier::kDisk);
 }
 
 int64_t Trainer::offloaded_activation_bytes() const {

@@ -42,15 +42,18 @@ class Trainer {
           Collectives& ranks);
   ~Trainer();
 
-  /// One optimizer step. The host waits for the device only after the last backward pass. No lasting state changes
-  /// before `before_update` returns.
+  /// One optimizer step. Unless state is on disk, the host waits for the device only after the last backward pass. No
+  /// lasting state changes before `before_update` returns.
   StepResult step(std::span<const PackedBatch> micro_batches, StepNumber number, double learning_rate,
                   const std::function<void()>& before_update = {});
 
   /// The forward and backward passes of that step, with no update.
   StepResult try_step(std::span<const PackedBatch> micro_batches, int64_t step);
 
-  /// The summed loss of each batch, without dropout. There is at most one for each rank.
+  /// The micro-batches of all ranks in a full wave.
+  int64_t batches_at_once() const;
+
+  /// The summed loss of each batch, without dropout. There are at most `batches_at_once`.
   std::vector<LossSums> losses(std::span<const PackedBatch> batches);
 
   /// The same for the log-probability of each sequence's labels, batch after batch.
@@ -89,6 +92,7 @@ class Trainer {
   c10::Device device() const;
   StateBytes state_on_device() const;
   StateBytes state_on_host() const;
+  StateBytes state_on_disk() const;
   int64_t offloaded_activation_bytes() const;
 
  private:

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/scratch_file.h"
 #include "base/staged_folder.h"
 #include "checkpoint/checkpoint_folder.h"
 #include "export/carried_parts.h"
@@ -26,10 +27,11 @@ void check_file_size_limit(int64_t largest_file) {
 
 void remove_leftovers(const std::filesystem::path& output_dir) {
   CheckpointFolder(output_dir).remove_leftovers();
+  remove_scratch_leftovers(output_dir);
   for (const char* name : {"model", kBaseCopyFolder, kBaseAdapterCopyFolder}) remove_staged(output_dir / name);
 }
 
-void require_disk_space(const Settings& settings, RunInputs& inputs, int ranks) {
+void require_disk_space(const Settings& settings, RunInputs& inputs, int ranks, int64_t offloaded_bytes) {
   const Model& model = inputs.model;
   const auto fp32_bytes = [&](const std::vector<bool>& chosen) {
     return model.elements(chosen) * int64_t{sizeof(float)};
@@ -49,7 +51,8 @@ void require_disk_space(const Settings& settings, RunInputs& inputs, int ranks) 
 
   const CheckpointFolder checkpoints(settings.output_dir);
   checkpoints.require_writable();
-  checkpoints.require_room(saved, most_at_once, exported + copied);
+  const bool shares_disk = DiskInfo(settings.offload_folder()).identity == DiskInfo(settings.output_dir).identity;
+  checkpoints.require_room(saved, most_at_once, exported + copied, shares_disk ? offloaded_bytes * ranks : 0);
   check_file_size_limit(std::max(saved / ranks, exported));
 }
 

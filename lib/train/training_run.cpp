@@ -78,7 +78,7 @@ class TrainingRun {
     if (start_.is_kept_on_cpu) warn_of_unused_gpu();
     ModelLoader loader(inputs_, settings_, ranks_);
     require_room_for_step(loader.job(), loader.plan().policy.micro_batch_size, loader.hardware().budgets);
-    if (ranks_.leads()) require_disk_space(settings_, inputs_, ranks_.size());
+    if (ranks_.leads()) require_disk_space(settings_, inputs_, ranks_.size(), loader.plan().disk.total());
     const bool size_is_recorded = start_.checkpoint && settings_.train.micro_batch_size;
     loader.open_weights();
     log_plan(loader.plan(), loader.hardware(), size_is_recorded);
@@ -115,10 +115,12 @@ class TrainingRun {
     };
     log::info("training ", millions(inputs_.trainable), " of ", millions(std::vector(inputs_.trainable.size(), true)),
               " parameters on ", ranks_.size() > 1 ? concat(ranks_.size(), " ranks of ") : "",
-              backend_of(hardware.device).name(), " in ", name_of(train.precision), ": ", inputs_.train_data->size(),
-              " rows, ", total_steps_, " steps of ", train.batch_size);
+              backend_of(hardware.device).name(), " in ", name_of(train.precision),
+              settings_.model.quantize ? " over an NF4 base" : "", ": ", inputs_.train_data->size(), " rows, ",
+              total_steps_, " steps of ", train.batch_size);
     log::info("plan: ", describe(plan.policy, ranks_.size()));
     for (const std::string& line : memory_table(plan, hardware.budgets)) log::info("  ", line);
+    log_disk_use(plan, settings_);
     const int64_t in_host = plan.host.total() + (hardware.device.is_cpu() ? plan.device.total() : 0);
     if (const int64_t free = host_bytes_for_each(ranks_.launch().local_size); in_host > free) {
       log::warning("the plan takes ", format_bytes(in_host), " of host memory a rank and ", format_bytes(free),
@@ -159,7 +161,7 @@ class TrainingRun {
 
     std::unique_ptr<Trainer> trainer = loader.allocate();
     const bool redraws = reference.is_needed() && record_.first_seed;
-    load_weights(*trainer, from_base, redraws ? inputs_.base.initial_weights(model, *record_.first_seed) : base,
+    load_weights(*trainer, model, from_base, redraws ? inputs_.base.initial_weights(model, *record_.first_seed) : base,
                  ranks_);
     if (reference.is_needed()) {
       begin_work();

@@ -49,8 +49,8 @@ std::vector<at::Tensor> gradients_of(const Forward& forward, Recompute recompute
         hidden.data.square().sum() / 2, bool{hidden.node},
         [hidden](ops::Tape& tape, const at::Tensor&) { tape.add_gradient(hidden.node, hidden.data); });
   };
-  store.begin_round({});
-  Executor(model, store, {recompute}).train({}, half_square, {});
+  store.begin_wave({Round()});
+  Executor(model, store, {recompute}).train(std::vector<RoundInput>{{DeviceBatch(), half_square}});
   std::vector<at::Tensor> gradients;
   for (const ops::Weight& weight : store.weights()) gradients.push_back(weight.gradient.narrow(0, 0, kWidth).clone());
   return gradients;

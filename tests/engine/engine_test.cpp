@@ -35,29 +35,40 @@ TEST_CASE("under every policy, exactly the trainable parameters move, and to the
       {kTinyQwen3, {"*embed*", "*.0.*proj*", "*.0.input*", "*.0.*k_norm*"}},
   }));
   const at::ScalarType type = GENERATE(at::kFloat, at::kBFloat16);
+  const int64_t tile_tokens = GENERATE(0, 3);
   std::vector<at::Tensor> expected;
   using enum Recompute;
-  for (const Policy& policy : std::vector<Policy>{{1, {kNone}},
-                                                  {1, {kSelective}},
-                                                  {1, {kBlock}},
-                                                  {1, {kBlock, 0, 2}},
-                                                  {1, {kSegments, 1}},
-                                                  {1, {kSegments, 2}, Offload::kAll},
-                                                  {1, {kNone}, Offload::kAll},
-                                                  {1, {kSelective, 0, 1}, Offload::kAll},
-                                                  {1, {kBlock}, Offload::kOptimizer}}) {
-    TinyRun run(architecture, at::kCPU, type, policy, frozen);
+  for (const Policy& policy :
+       std::vector<Policy>{{1, {kNone}},
+                           {1, {kSelective}},
+                           {1, {kBlock}},
+                           {1, {kBlock, 0, 2}},
+                           {1, {kSegments, 1}},
+                           {1, {kSegments, 2}, Offload::kAll, false, true, 2},
+                           {1, {kNone}, Offload::kAll},
+                           {1, {kSelective, 0, 1}, Offload::kAll, false, true},
+                           {1, {kBlock}, Offload::kNone, true, true, 3},
+                           {1, {kBlock}, Offload::kDisk, false, false, 2, /*host_state_bytes=*/200'000},
+                           {1, {kBlock}, Offload::kOptimizer}}) {
+    TinyRun run(architecture, at::kCPU, type, policy, frozen, tile_tokens);
     const std::vector<at::Tensor> before = weights_of(run);
     run.step(1);
     run.step(2);
     const std::vector<at::Tensor> after = weights_of(run);
     if (expected.empty()) expected = after;
     for (ParameterId id = 0; id < after.size(); ++id) {
-      CAPTURE(run.model().parameters[id].tensor.name, frozen);
+      CAPTURE(run.model().parameters[id].tensor.name, frozen, tile_tokens);
       CHECK(after[id].equal(before[id]) != run.store().weights()[id].trainable());
       CHECK(after[id].equal(expected[id]));
     }
   }
+}
+
+TEST_CASE("a single tile has the bits of no tiles, dropout included") {
+  const char* architecture = GENERATE(kTinyT5, kTinyGpt2, kTinyQwen35, kTinyGemma4);
+  TinyRun plain(architecture, at::kCPU, at::kFloat, {}, {});
+  TinyRun tiled(architecture, at::kCPU, at::kFloat, {1, {Recompute::kBlock}}, {}, /*tile_tokens=*/8);
+  CHECK(tiled.step(1).equal(plain.step(1)));
 }
 
 TEST_CASE("a bf16 store gives back the exact fp32 masters, and takes 14 bytes a parameter") {
@@ -78,9 +89,9 @@ TEST_CASE("a bf16 store gives back the exact fp32 masters, and takes 14 bytes a 
   const ParameterStore store(model, alone,
                              {at::kBFloat16, trainable_parameters(model, {}), {}, make_optimizer({})->state()});
   for (Shard shard : store.shards()) {
-    size_t bytes = shard.gradients.data.nbytes();
-    for (const StateBuffer* buffer : shard.updated_buffers()) bytes += buffer->data.nbytes();
-    CHECK(bytes == 14 * static_cast<size_t>(shard.elements()));
+    int64_t bytes = shard.gradients.bytes();
+    for (const StateBuffer* buffer : shard.updated_buffers()) bytes += buffer->bytes();
+    CHECK(bytes == 14 * shard.elements());
   }
 }
 
@@ -91,8 +102,8 @@ TEST_CASE("a master splits exactly into its nearest bf16 and a remainder") {
   const at::Tensor values = at::empty_like(masters, at::kBFloat16);
   const at::Tensor remainders = at::empty_like(masters, at::kShort);
   const at::Tensor joined = at::empty_like(masters);
-  store_floats(floats_of(masters), values, remainders);
-  load_floats(values, remainders, floats_of(joined));
+  store_floats(floats_of(masters), StateBuffer(values), StateBuffer(remainders));
+  load_floats(StateBuffer(values), StateBuffer(remainders), floats_of(joined));
   CHECK(joined.view(at::kInt).equal(masters.view(at::kInt)));
   CHECK((values - masters).abs().equal((masters.to(at::kBFloat16) - masters).abs()));
 }

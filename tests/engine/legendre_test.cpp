@@ -22,10 +22,11 @@ class Parameters final : public BlockParameters {
     for (int64_t degree = 0; degree <= kDegree; ++degree) add(at::randn({kCurves, kDimensions}, at::kDouble));
   }
 
-  std::span<const ops::Weight> weights() const override { return weights_; }
+  std::span<const ops::Weight> weights() const { return weights_; }
+  std::span<const ops::Weight> weights_in(size_t /*round*/) const override { return weights_; }
   void fetch(std::span<const Visit> /*upcoming*/) override {}
-  void begin_backward(BlockId /*block*/) override {}
-  void end_backward(BlockId /*block*/) override {}
+  void begin_backward(BlockId /*block*/, size_t /*round*/) override {}
+  void end_backward(BlockId /*block*/, size_t /*round*/) override {}
 
  private:
   void add(const at::Tensor& value) { weights_.push_back({value, at::full_like(value, NAN)}); }
@@ -100,7 +101,8 @@ struct Outcome {
     const Model model = legendre_model(curves);
     backend_of(at::kCPU).reset_peak_bytes();
     const int64_t before = backend_of(at::kCPU).tensor_bytes().held;
-    Executor(model, parameters, policy).train({}, [](const BlockCall&, const ops::Value& loss) { return loss; }, {});
+    const std::vector<RoundInput> wave{{DeviceBatch(), [](const BlockCall&, const ops::Value& loss) { return loss; }}};
+    Executor(model, parameters, policy).train(wave);
     peak_bytes = backend_of(at::kCPU).tensor_bytes().peak - before;
   }
 };

@@ -16,8 +16,9 @@ Model describe(const char* architecture) {
 }  // namespace
 
 TinyRun::TinyRun(const char* architecture, c10::Device device, at::ScalarType type, const Policy& policy,
-                 const std::vector<std::string>& frozen)
+                 const std::vector<std::string>& frozen, int64_t tile_tokens)
     : model_(describe(architecture)),
+      wave_rounds_(static_cast<int>(policy.wave_rounds)),
       alone_({}, nullptr, device, activity_),
       store_(model_, alone_,
              {.compute_type = type,
@@ -25,9 +26,12 @@ TinyRun::TinyRun(const char* architecture, c10::Device device, at::ScalarType ty
               .optimizer = make_optimizer({})->state(),
               .accumulates = true,
               .offload = policy.offload,
-              .keep_gathered = policy.offload != Offload::kAll}),
+              .keep_gathered = !offloads_weights(policy.offload),
+              .wave_rounds = policy.wave_rounds,
+              .disk = {std::filesystem::temp_directory_path(), policy.host_state_bytes}}),
       offload_(device, 1 << 20),
-      executor_(model_, store_, policy.recompute, policy.offload == Offload::kAll ? &offload_ : nullptr) {
+      executor_(model_, store_, policy.recompute, policy.offload_activations ? &offload_ : nullptr) {
+  executor_.use_tiles(tile_tokens);
   const FloatSource source = random_weights(model_, 0);
   for (ParameterId id = 0; id < model_.parameters.size(); ++id) {
     std::vector<float> values(model_.parameters[id].tensor.elements());
@@ -43,10 +47,19 @@ at::Tensor TinyRun::step(int64_t number) {
   const Readout loss = [&](const BlockCall& call, const ops::Value& hidden) {
     return make_objective({})->loss({call.tape, hidden, model_.head(call), call.batch.labels, batch, 1.0 / 8});
   };
-  for (const int index : {0, 1}) {
-    store_.begin_round({1, index == 0, index == 1});
-    executor_.train(upload(batch, store_.device()), loss, key.child(index));
-    store_.end_round();
+  constexpr int kRounds = 3;
+  for (int first = 0; first < kRounds; first += wave_rounds_) {
+    const int last = std::min(first + wave_rounds_, kRounds) - 1;
+    std::vector<Round> rounds;
+    std::vector<RoundInput> wave;
+    for (int index = first; index <= last; ++index) {
+      rounds.push_back({1, index == 0, index == kRounds - 1, index == first, index == last});
+      ++batch.decoder.ids.front();
+      wave.push_back({upload(batch, store_.device()), loss, key.child(index)});
+    }
+    store_.begin_wave(rounds);
+    executor_.train(wave);
+    store_.end_wave();
   }
   at::Tensor norm = store_.gradient_norm();
   make_optimizer({})->update(store_, norm, number, 1e-2);

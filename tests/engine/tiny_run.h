@@ -22,11 +22,11 @@ inline constexpr const char* kTinyGemma4 = R"({"model_type": "gemma4_text", "voc
     "head_dim": 32, "num_attention_heads": 2, "num_key_value_heads": 1, "intermediate_size": 40, "num_hidden_layers": 2,
     "sliding_window": 3, "vocab_size_per_layer_input": 53, "hidden_size_per_layer_input": 8})";
 
-/// A random model that trains on fixed rows, two micro-batches a step.
+/// A random model that trains on fixed rows, three micro-batches a step.
 class TinyRun {
  public:
   TinyRun(const char* architecture, c10::Device device, at::ScalarType type, const Policy& policy,
-          const std::vector<std::string>& frozen);
+          const std::vector<std::string>& frozen, int64_t tile_tokens = 0);
 
   /// Returns the gradient norm, on the device.
   at::Tensor step(int64_t number);
@@ -36,6 +36,7 @@ class TinyRun {
 
  private:
   Model model_;
+  int wave_rounds_;
   Activity activity_;
   Collectives alone_;
   ParameterStore store_;

@@ -49,7 +49,10 @@ const std::vector<Estimate>& every_estimate() {
     for (const Offload offload : {Offload::kNone, Offload::kOptimizer, Offload::kAll}) {
       for (const int64_t size : {4, 2, 1}) {
         for (const RecomputePolicy& recompute : recomputations) {
-          estimates.push_back(estimate(make_job(), {size, recompute, offload, offload != Offload::kAll}));
+          for (const bool activations : {false, true}) {
+            estimates.push_back(
+                estimate(make_job(), {size, recompute, offload, offload != Offload::kAll, activations}));
+          }
         }
       }
     }
@@ -57,6 +60,10 @@ const std::vector<Estimate>& every_estimate() {
     return estimates;
   }();
   return all;
+}
+
+bool offloads(const Estimate& estimate) {
+  return estimate.host.state.total() + estimate.host.kept_activations > 0;
 }
 
 std::string refusal(const Job& job, const Budgets& budgets) {
@@ -70,14 +77,14 @@ std::string refusal(const Job& job, const Budgets& budgets) {
 
 TEST_CASE("at every budget, the plan fits, and nothing that fits is faster unless it offloads for little gain") {
   const std::vector<Estimate>& all = every_estimate();
-  for (size_t index = 0; index < all.size(); index += 7) {
+  for (size_t index = 0; index < all.size(); index += 13) {
     const Budgets budgets{all[index].device.total(), kPlenty};
     const Estimate plan = choose_plan(make_job(), budgets);
     CAPTURE(budgets.device);
     CHECK(plan.device.total() <= budgets.device);
     for (const Estimate& other : all) {
       if (!fits(other, budgets)) continue;
-      const bool only_it_offloads = other.policy.offload != Offload::kNone && plan.policy.offload == Offload::kNone;
+      const bool only_it_offloads = offloads(other) && !offloads(plan);
       CHECK(plan.step_seconds <= other.step_seconds * (only_it_offloads ? 1.05 : 1));
     }
   }
@@ -114,6 +121,40 @@ TEST_CASE("a refusal names the smallest budget that does fit, with host memory f
   const int64_t budget = std::stoll(named[1]) << 20;
   CHECK((choose_plan(make_job(), {budget, host}).policy.offload == Offload::kNone) == (host == 0));
   for (const Estimate& other : every_estimate()) CHECK_FALSE(fits(other, {budget - (1 << 20), host}));
+}
+
+TEST_CASE(
+    "eight micro-batches under full offload copy under a quarter of the weights and gradients that they would apart") {
+  Job job = make_job();
+  job.settings.train.batch_size = 8;
+  job.settings.train.micro_batch_size = 1;
+  job.settings.memory.offload = Offload::kAll;
+  const Estimate plan = choose_plan(job, {kPlenty, kPlenty});
+  REQUIRE(plan.policy.wave_rounds == 8);
+  Policy apart = plan.policy;
+  apart.wave_rounds = 1;
+  // The optimizer's state goes up and down once a step either way.
+  const double of_optimizer = 2 * static_cast<double>(plan.host.state.optimizer);
+  CHECK(4 * (plan.copied_bytes - of_optimizer) <= estimate(job, apart).copied_bytes - of_optimizer);
+}
+
+TEST_CASE("the disk takes only what fits nowhere else, unless it is asked for") {
+  const Estimate& leanest = every_estimate().front();
+  const int64_t device = leanest.device.total();
+  const int64_t host = leanest.host.total();
+  CHECK(choose_plan(make_job(), {device, host, false, kPlenty}).disk.total() == 0);
+
+  const Estimate spilled = choose_plan(make_job(), {device, host / 2, false, kPlenty});
+  CHECK(spilled.policy.offload == Offload::kDisk);
+  CHECK(spilled.host.total() <= host / 2);
+  CHECK(spilled.host.state.weights == leanest.host.state.weights);
+  CHECK(spilled.host.state.total() + spilled.disk.total() == leanest.host.state.total());
+  CHECK(spilled.disk_written_bytes >= static_cast<double>(spilled.disk.total()));
+
+  Job job = make_job();
+  job.settings.memory.offload = Offload::kDisk;
+  CHECK(choose_plan(job, {kPlenty, kPlenty, false, kPlenty}).host.total() == 0);
+  CHECK_THAT(refusal(job, {kPlenty, kPlenty, false, 1}), Catch::Contains("memory.offload_dir"));
 }
 
 }  // namespace

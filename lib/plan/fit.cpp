@@ -1,0 +1,69 @@
+#include "plan/fit.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/host_resources.h"
+
+namespace ckpt {
+namespace {
+
+/// Without it, a budget far below the free memory would be a riddle.
+const char* ulimit_clause() {
+  const std::optional<int64_t> mappable = mappable_bytes(/*threads=*/0);
+  return mappable && *mappable < available_host_bytes() ? " (`ulimit -v` or `ulimit -d` is set low; raise it)" : "";
+}
+
+/// Rounded up, in a form that the config takes.
+std::string as_setting(int64_t bytes) {
+  return bytes < (int64_t{100} << 20) ? concat(ceil_div(bytes, 1 << 10), "KiB")
+                                      : concat(ceil_div(bytes, 1 << 20), "MiB");
+}
+
+}  // namespace
+
+int64_t host_room(const Estimate& estimate, const Budgets& budgets) {
+  return budgets.host - estimate.host.total() - (budgets.device_is_in_host ? estimate.device.total() : 0);
+}
+
+int64_t excess_of(const Estimate& estimate, const Budgets& budgets) {
+  int64_t excess = estimate.device.total() - budgets.device;
+  if (estimate.host.total() > 0) excess = std::max(excess, -host_room(estimate, budgets));
+  if (estimate.disk.total() > budgets.disk) excess = std::max(excess, estimate.disk.total() - budgets.disk);
+  return excess;
+}
+
+void NearMisses::add(const Estimate& estimate) {
+  const auto keep_if_leaner = [&](std::optional<Estimate>& kept) {
+    if (!kept || estimate.device.total() < kept->device.total()) kept = estimate;
+  };
+  keep_if_leaner(leanest_);
+  if (estimate.host.total() > budgets_.host || estimate.disk.total() > budgets_.disk) return;
+  keep_if_leaner(within_others_);
+  if (estimate.disk.total() == 0) keep_if_leaner(without_disk_);
+}
+
+std::string NearMisses::needs(const Estimate& estimate) const {
+  std::string text = "memory.budget=" + as_setting(estimate.device.total());
+  if (estimate.host.total() > 0 && host_room(estimate, budgets_) < 0) {
+    text += " and memory.host_budget=" + as_setting(estimate.host.total());
+  }
+  const int64_t on_disk = estimate.disk.total();
+  if (on_disk == 0) return text;
+  if (on_disk <= budgets_.disk) return concat(text, " with ", format_bytes(on_disk), " on disk");
+  if (job_.settings.memory.disk_budget) return text + " and memory.disk_budget=" + as_setting(on_disk);
+  return concat(text, " with a memory.offload_dir that has ", format_bytes(on_disk), " free for each rank");
+}
+
+void NearMisses::refuse(const char* subject, const std::string& savings) const {
+  const Estimate& nearest = within_others_ ? *within_others_ : leanest_.value();
+  std::string choices = needs(nearest);
+  for (const std::optional<Estimate>& other : {without_disk_, leanest_}) {
+    if (!other || as_setting(other->device.total()) == as_setting(nearest.device.total())) continue;
+    choices += ", or " + needs(*other);
+  }
+  throw MemoryError(subject, " does not fit in ", format_bytes(budgets_.device), " of device memory and ",
+                    format_bytes(budgets_.host), " of host memory a rank", ulimit_clause(),
+                    "; the smallest that would do is ", choices, ". It would need less with ", savings);
+}
+
+}  // namespace ckpt
