@@ -26,7 +26,7 @@ add_executable(ckpt-train-cpu)
 target_link_libraries(ckpt-train-cpu PRIVATE ckpt_commands ckpt_no_gpu)
 
 # Shims that the tests preload into the binary.
-foreach(shim IN ITEMS broken_flock many_cores slow_disk)
+foreach(shim IN ITEMS broken_flock failing_disk many_cores slow_disk)
   add_library(${shim} MODULE e2e/${shim}.cpp)
   set_target_properties(${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()

@@ -35,6 +35,7 @@ def test_every_recomputation_with_every_offload(tmp_path, model):
     for turn, offload in enumerate(OFFLOAD):
         recompute = RECOMPUTE[(place + turn) % len(RECOMPUTE)]
         policy = setting(f"memory.recompute={recompute}", f"memory.offload={offload}", "memory.keep_gathered=false")
+        policy += setting(f"memory.offload_activations={'true' if (place + turn) % 3 else 'false'}")
         for schedule in SCHEDULES if place < len(RECOMPUTE) else [SCHEDULES[(place + turn) % 2]]:
             run = short_run(tmp_path / offload / schedule, model)
             run.train(*policy, env=emulated(schedule=schedule))
@@ -46,8 +47,12 @@ def test_every_recomputation_with_every_offload(tmp_path, model):
 @pytest.mark.parametrize("schedule", SCHEDULES)
 @pytest.mark.parametrize(
     ("model", "settings"),
-    [("flan-head64", {}), ("qwen3-head64", LORA), ("gpt2-head64", {"optimizer.name": "adafactor"})],
-    ids=["full", "lora", "adafactor"],
+    [
+        ("flan-head64", {}),
+        ("qwen3-head64", LORA | {"model.quantize": "nf4"}),
+        ("gpt2-head64", {"optimizer.name": "adafactor"}),
+    ],
+    ids=["full", "nf4-lora", "adafactor"],
 )
 def test_ranks_saves_and_resumes(tmp_path, model, settings, schedule):
     settings = settings | {"train.steps": 4, "checkpoint.every_steps": 1, "train.check_kernels": False}
@@ -55,6 +60,7 @@ def test_ranks_saves_and_resumes(tmp_path, model, settings, schedule):
     plain.train(env=emulated("86"))
     scattered = setting("memory.keep_gathered=false", "memory.recompute=block")
     changing.train("--stop-after", 2, *scattered, *setting("memory.offload=all"), env=emulated("86,86", schedule))
+    changing.train("--stop-after", 3, *scattered, *setting("memory.offload=disk"), env=emulated("86,86", schedule))
     resumed = changing.train(*scattered, *setting("memory.offload=none"), env=emulated("86,86,86", schedule))
     assert_identical(changing, plain)
     assert "on 3 ranks" in resumed.stderr

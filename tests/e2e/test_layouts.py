@@ -9,6 +9,7 @@ from support.tiny_models import FAMILIES, FUSED_MODELS, LORA, tiny_run
 # Five micro-batches, which no count of ranks divides. The epoch's last step has one, and leaves ranks idle.
 SETTINGS = {"train.steps": 5, "train.batch_size": 10, "optimizer.max_grad_norm": 0.05}
 SCATTERED = setting("memory.keep_gathered=false")
+ALL_OFFLOADED = setting("memory.offload=all", "memory.offload_activations=true")
 
 
 @pytest.mark.parametrize(
@@ -32,8 +33,8 @@ def test_any_number_of_ranks(tmp_path, device, model):
 def assert_changing_layout_changes_nothing(folder, model, device, settings):
     plain, changing = (tiny_run(folder / name, model, device, SETTINGS | settings) for name in ("plain", "changing"))
     plain.train(*setting("memory.recompute=none", "memory.offload=none"))
-    changing.train_on(3, "--stop-after", 2, *setting("memory.offload=all", 'memory.recompute={"segments": 1}'))
-    changing.train_on(1, "--stop-after", 3, *setting("memory.offload=all", "memory.recompute=selective"))
+    changing.train_on(3, "--stop-after", 2, *ALL_OFFLOADED, *setting('memory.recompute={"segments": 1}'))
+    changing.train_on(1, "--stop-after", 3, *setting("memory.offload=disk", "memory.recompute=selective"))
     changing.train_on(2, *SCATTERED, *setting("memory.offload=optimizer", "memory.recompute=block"))
     assert_identical(changing, plain)
     return plain
@@ -51,6 +52,11 @@ def test_every_family_with_lora(tmp_path, device, model):
     assert all(".lora_" in name for name in state)
     # B starts at zero, and so do the moments of A.
     assert all(tensor.any() for tensor in state.values())
+
+
+@pytest.mark.parametrize(("device", "model"), cases([CPU], "gpt2", "gemma4") + cases([CUDA_BF16], "qwen3-head64"))
+def test_nf4(tmp_path, device, model):
+    assert_changing_layout_changes_nothing(tmp_path, model, device, LORA | {"model.quantize": "nf4"})
 
 
 @pytest.mark.parametrize(("device", "model"), cases([CPU_BF16], "flan") + cases([CUDA_BF16], "flan-head64"))
@@ -84,7 +90,7 @@ def test_adafactor(tmp_path, device, model, settings):
 def test_every_offload_with_saves_in_the_background(tmp_path, device, model):
     stopped = tiny_run(tmp_path / "stopped", model, device, SETTINGS)
     stopped.train("--stop-after", 2)
-    for offload in ("none", "optimizer", "all"):
+    for offload in ("none", "optimizer", "all", "disk"):
         # With no room for a snapshot, the save streams from the live state.
         for host_budget in ("auto", "1B") if offload == "none" else ("auto",):
             settings = {"memory.offload": offload, "memory.host_budget": host_budget, "checkpoint.every_steps": 2}

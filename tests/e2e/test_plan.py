@@ -66,7 +66,12 @@ def case(device, model, ranks, recompute, offload="none", **others):
         case(CPU_BF16, "flan", 1, "block", optimizer__state_precision="bf16"),
         case(CPU, "gpt2", 1, {"segments": 2}, "all"),
         case(CPU_BF16, "gpt2", 2, "none"),
-        case(CPU, "llama", 4, "block", "all"),
+        case(CPU, "llama", 4, "block", "all", memory__offload_activations=True),
+        case(CPU, "t5", 2, "block", "disk", train__micro_batch_size=1),
+        case(CPU_BF16, "qwen3", 1, "none", "disk", train__micro_batch_size=8, optimizer__name="adafactor"),
+        case(CPU, "llama", 1, "block", memory__offload_activations=True),
+        case(CPU, "gpt2", 2, "block", model__lora={}, model__quantize="nf4", memory__keep_gathered=False),
+        case(CUDA_BF16, "llama", 1, "block", "disk", model__lora={}, model__quantize="nf4"),
         case(CPU, "llama", 1, "selective", model__lora=LORA["model.lora"]),
         case(CPU, "qwen3", 2, "none", "optimizer"),
         case(CPU, "bert2bert", 1, "block"),
@@ -196,6 +201,28 @@ def test_a_gpu_is_planned_for_with_none_at_hand():
     assert small_card["offload"] == "all"
     assert small_card["host"]["total"] > 14 * 2.8e9
     assert small_card["checkpoint_bytes"] == pytest.approx(12 * 2.85e9, rel=0.01)
+
+
+LORA_ON_ONE_ROW = ["model.lora={}", "memory.host_budget=256GiB"]
+
+
+@pytest.mark.parametrize(
+    ("gibibytes", "tokens", "changes", "expected"),
+    [
+        (22, 200_000, LORA_ON_ONE_ROW, {"offload_activations": True}),
+        (76, 750_000, LORA_ON_ONE_ROW, {"offload_activations": True}),
+        (8, 2048, [*LORA_ON_ONE_ROW, "model.quantize=nf4", "memory.offload=none"], {"offload_activations": False}),
+        (22, 2048, ["memory.host_budget=24GiB"], {"offload": "disk"}),
+    ],
+    ids=["long", "longer", "nf4", "disk"],
+)
+def test_what_the_manual_plans_for_llama_8b(gibibytes, tokens, changes, expected):
+    architecture = json.loads((REPOSITORY / "configs/architectures/llama-3.1-8b.json").read_text())
+    model = f"model.architecture={json.dumps(architecture | {'max_position_embeddings': 2**20})}"
+    sizes = [f"memory.budget={gibibytes}GiB", f"data.max_length={tokens}", "train.batch_size=1"]
+    plan = json.loads(ckpt_train("plan", "--gpus", 1, "--json", *setting(model, *sizes, *changes)).stdout)
+    assert plan["fits"]
+    assert {key: plan[key] for key in expected} == expected
 
 
 def test_gathered_weights_are_exchanged_once_a_step(tmp_path):

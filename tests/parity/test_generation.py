@@ -135,7 +135,7 @@ def test_bf16_takes_a_best_token_within_its_rounding(tmp_path, device, model):
 @pytest.mark.parametrize("model", ["flan", "llama3", "t5gemma", "gemma4"])
 def test_ranks_gather_once_or_split_the_model(tmp_path, model):
     alone, gathered, split = (evaluating_run(tmp_path / name, model, CPU, beams=2)[0] for name in "abc")
-    scattered = setting("memory.keep_gathered=false")
+    scattered = setting("memory.keep_gathered=false", "memory.offload=none")
     alone.train()
     gathered.train_on(2, *scattered)
     refusal = error_line(split.train("--nproc", 3, *scattered, *setting("memory.budget=1KB"), expect=3))
