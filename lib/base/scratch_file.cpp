@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "base/error.h"
 #include "base/unique_name.h"
 
 namespace ckpt {
@@ -40,10 +39,10 @@ void ScratchFile::fail(const char* action, int cause) const {
   const char* remedy = cause == ENOSPC || cause == EDQUOT ? "free some space"
                        : cause == EFBIG                   ? "raise `ulimit -f`"
                                                           : "check the disk";
-  throw RunError("cannot ", action, " the offloaded state in ", folder_, ": ", std::generic_category().message(cause),
-                 "; ", remedy,
-                 " or name another in memory.offload_dir, and run the same command again. Nothing that "
-                 "was saved is lost");
+  throw ScratchError("cannot ", action, " the offloaded state in ", folder_, ": ",
+                     std::generic_category().message(cause), "; ", remedy,
+                     " or name another in memory.offload_dir, and run the same command again. Nothing that "
+                     "was saved is lost");
 }
 
 int64_t ScratchFile::extend(int64_t bytes) {

@@ -4,13 +4,21 @@
 #include <mutex>
 
 #include "base/durable_file.h"
+#include "base/error.h"
 
 namespace ckpt {
+
+/// The disk of a ScratchFile is full or failing. That says nothing of the files that were being read into it.
+class ScratchError : public RunError {
+ public:
+  using RunError::RunError;
+};
 
 /// Disk space for data that no later process needs. The file has no name once it is open, so the system takes the space
 /// back however the process ends. It goes past the page cache where the file system allows it.
 ///
-/// A failure is a RunError that names the folder. Any number of threads may read and write ranges that do not overlap.
+/// A failure is a ScratchError that names the folder. Any number of threads may read and write ranges that do not
+/// overlap.
 class ScratchFile {
  public:
   static constexpr int64_t kPageBytes = OutputFile::kPageBytes;

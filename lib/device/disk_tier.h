@@ -15,7 +15,7 @@ namespace ckpt {
 /// State on disk, and its copies to and from flat tensors in host or device memory. A few threads carry them out, each
 /// through a small buffer of its own, while the caller goes on computing. Any thread may start a copy.
 ///
-/// Unlike that of a CopyStream, the `Pending` of a copy holds up the host, and may throw a RunError.
+/// Unlike that of a CopyStream, the `Pending` of a copy holds up the host, and may throw a ScratchError.
 class DiskTier {
  public:
   /// A rehearsal makes no file, and only counts the bytes.

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/log.h"
+#include "base/scratch_file.h"
 #include "checkpoint/run_weights.h"
 #include "config/load.h"
 #include "data/chat/chat_writer.h"
@@ -191,6 +192,8 @@ class TrainingRun {
     std::string own_fault;
     try {
       read();
+    } catch (const ScratchError&) {
+      throw;
     } catch (const Error& error) {
       own_fault = error.what();
     }

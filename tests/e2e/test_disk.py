@@ -70,6 +70,9 @@ def test_a_failing_disk_loses_nothing_that_was_saved(tmp_path, call, cause, reme
     }
     message = error_line(run.train(*ON_DISK, env=failing, expect=1))
     assert all(words in message for words in (str(run.output), os.strerror(cause), remedy))
+    # The resume meets the failure while it loads a checkpoint, which is not to blame.
+    resumed = run.train(*ON_DISK, env=failing, expect=1)
+    assert (error_line(resumed).partition("error:")[2], warnings_of(resumed)) == (message.partition("error:")[2], [])
     assert run.checkpoint_steps() == [1]
     run.train(*ON_DISK)
     assert_identical(run, plain)
