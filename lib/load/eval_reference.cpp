@@ -47,11 +47,14 @@ EvalReference::EvalReference(const Settings& settings, const std::filesystem::pa
 
 void EvalReference::fill(RunInputs& inputs, const Settings& settings, const ModelLoader& loader, Ranks& ranks) const {
   Batcher& batcher = inputs.eval_batcher.value();
-  // In another precision, the rounding of the run's values would show as a reward.
-  if (checkpoint_ && run_settings_->train.precision == settings.train.precision) batcher.read_reference(*checkpoint_);
+  // In another precision or quantisation, the rounding of the run's values would show as a reward.
+  const std::optional<Quantization>& quantize = settings.model.quantize;
+  if (checkpoint_ && run_settings_->train.precision == settings.train.precision &&
+      run_settings_->model.quantize == quantize)
+    batcher.read_reference(*checkpoint_);
   if (batcher.lacking_batches(inputs.eval_data->size()).empty()) return;
 
-  ModelSource source = checkpoint_ ? start_of_run() : ModelSource(settings);
+  ModelSource source = checkpoint_ ? start_of_run(quantize) : ModelSource(settings);
   if (!checkpoint_) require_same_tokens(source, inputs.base);
   const Model model = source.describe();
   const int64_t seed =
@@ -66,10 +69,12 @@ void EvalReference::fill(RunInputs& inputs, const Settings& settings, const Mode
                             [] { return false; });
 }
 
-ModelSource EvalReference::start_of_run() const {
+ModelSource EvalReference::start_of_run(std::optional<Quantization> quantize) const {
+  Settings settings = run_settings_.value();
+  settings.model.quantize = quantize;
   std::optional<ModelSource> source;
   const std::string fault = fault_of_starting_weights(checkpoint_->record(), [&] {
-    ModelSource& opened = source.emplace(*run_settings_, &*checkpoint_);
+    ModelSource& opened = source.emplace(settings, &*checkpoint_);
     return base_fingerprint(opened.describe(), opened);
   });
   if (fault.empty()) return std::move(source).value();

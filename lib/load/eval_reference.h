@@ -20,7 +20,7 @@ class EvalReference {
   void fill(RunInputs& inputs, const Settings& settings, const ModelLoader& loader, Ranks& ranks) const;
 
  private:
-  ModelSource start_of_run() const;
+  ModelSource start_of_run(std::optional<Quantization> quantize) const;
 
   std::optional<Checkpoint> checkpoint_;
   std::optional<Settings> run_settings_;
