@@ -53,7 +53,7 @@ Embedding ModelBuilder::embedding(const std::string& module, int64_t vocab_size,
 Linear ModelBuilder::linear(const std::vector<Module>& modules, int64_t inputs, Form form, bool adaptable) {
   Linear linear;
   const bool transposed = form == Form::kBiasedTransposed;
-  const bool quantizes = request_.quantizes && adaptable && modules.front().quantizable;
+  const bool quantizes = request_.quantizes && modules.front().quantizable;
   linear.transposed = transposed && !quantizes;
   for (const Module& module : modules) {
     const auto shape = transposed ? std::vector{inputs, module.outputs} : std::vector{module.outputs, inputs};

@@ -47,8 +47,7 @@ class ModelBuilder {
   enum class Form : uint8_t { kPlain, kBiased, kBiasedTransposed };
   static Form form_of(bool biased) { return biased ? Form::kBiased : Form::kPlain; }
 
-  /// Modules that read the same input, as one product. Only `adaptable` ones can be LoRA's targets, or
-  /// quantised.
+  /// Modules that read the same input, as one product. Only `adaptable` ones can be LoRA's targets.
   Linear linear(const std::vector<Module>& modules, int64_t inputs, Form form, bool adaptable = true);
 
   Normalization rms_norm(const std::string& module, int64_t width, double epsilon, double gain = 1);

@@ -38,8 +38,7 @@ def load_in_4_bits(folder):
 def replace_with_widened_values(folder):
     plain = reference.load(folder)
     for name, module in load_in_4_bits(folder).named_modules():
-        # The head of two BERTs has a projection, which is no part of a layer and stays as it is.
-        if isinstance(module, bitsandbytes.nn.Linear4bit) and ".cls." not in name:
+        if isinstance(module, bitsandbytes.nn.Linear4bit):
             values = bitsandbytes.functional.dequantize_4bit(module.weight.data, module.weight.quant_state)
             own = plain.get_submodule(name)
             own.weight.data = values.T.contiguous() if isinstance(own, Conv1D) else values
