@@ -105,7 +105,8 @@ struct Generator::Parts {
     const at::Tensor summary =
         stage.runs.back() ? summarize(outputs.back(), count)
                           : at::empty({batch.labels.positions.size(0), 2 * count + 1}, options.dtype(at::kFloat));
-    if (split) ranks.broadcast(summary, stage.rank_of.back()).wait();
+    // Ranks whose arithmetic differs must still choose the same tokens, to make the same exchanges.
+    if (layout != GenerationLayout::kWhole) ranks.broadcast(summary, stage.rank_of.back()).wait();
     return to_candidates(summary, count);
   }
 
