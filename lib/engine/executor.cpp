@@ -179,6 +179,7 @@ std::vector<at::Tensor> Executor::walk(std::span<const RoundInput> wave, bool tr
         if (visit.phase == Phase::kBackward) parameters_.begin_backward(block, round);
         if (round < walks.size()) walks[round].visit(visit, next);
         if (visit.phase == Phase::kBackward) parameters_.end_backward(block, round);
+        note_progress_();
         if (observer_ && round + 1 == wave.size()) observer_(visit);
       }
     }

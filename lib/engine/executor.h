@@ -33,6 +33,9 @@ class Executor {
   /// See ops::in_tiles.
   void use_tiles(int64_t tokens) { tile_tokens_ = tokens; }
 
+  /// Called after each visit of each round.
+  void note_progress(std::function<void()> note) { note_progress_ = std::move(note); }
+
   /// Called after each visit, once all the wave's rounds have made it.
   void observe(std::function<void(const Visit&)> observer) { observer_ = std::move(observer); }
 
@@ -53,6 +56,7 @@ class Executor {
   BlockSchedule schedule_;
   bool trains_in_fp8_ = false;
   int64_t tile_tokens_ = 0;
+  std::function<void()> note_progress_ = [] {};
   std::function<void(const Visit&)> observer_;
 };
 

@@ -181,7 +181,7 @@ struct Trainer::Parts {
 Trainer::Trainer(const Model& model, const std::vector<bool>& trainable, const Settings& settings, const Policy& policy,
                  Collectives& ranks)
     : parts_(std::make_unique<Parts>(model, trainable, settings, policy, ranks)) {
-  observe([&ranks](const Visit& /*visit*/) { ++ranks.activity().progress; });
+  parts_->executor.note_progress([&ranks] { ++ranks.activity().progress; });
 }
 
 Trainer::~Trainer() = default;
