@@ -41,7 +41,9 @@ class Check {
     inputs_.open_weights();
     job_.trainable = inputs_.trainable;
     try {
-      policy_ = choose_plan(job_, hardware_.budgets).policy;
+      const Estimate plan = choose_plan(job_, hardware_.budgets);
+      log_disk_use(plan, settings_);
+      policy_ = plan.policy;
     } catch (const MemoryError& error) {
       const std::string_view message = error.what();
       throw MemoryError("check needs room for one row without recomputation: ", message.substr(0, message.find(". ")));

@@ -55,6 +55,10 @@ void resolve_hardware(TrainSettings& train, int local_ranks) {
   if (!train.threads) train.threads = available_threads(local_ranks, local_ranks);
 }
 
+int ranks_of_offload_disk(const Settings& settings, const Ranks& ranks) {
+  return settings.memory.offload_dir.empty() ? ranks.size() : ranks.launch().local_size;
+}
+
 Hardware take_hardware(Settings& settings, Ranks& ranks) {
   Channel& channel = ranks.channel();
   settings.train.threads = settings.train.threads.value_or(ranks.cores());
@@ -70,11 +74,8 @@ Hardware take_hardware(Settings& settings, Ranks& ranks) {
     throw InputError(R"(train.precision "fp8" needs cards of compute capability 8.9 or newer, and the )",
                      backend_of(device).name(), R"( is older; use "bf16")");
   }
-  // All machines share output_dir, and a folder that is named for offload is taken to be each one's own.
-  const int local_ranks = ranks.launch().local_size;
-  Budgets budgets =
-      find_budgets(settings, device, local_ranks, settings.memory.offload_dir.empty() ? ranks.size() : local_ranks);
-  budgets.disk = channel.minimum(budgets.disk);
+  Budgets budgets = find_budgets(settings, device, ranks.launch().local_size, ranks_of_offload_disk(settings, ranks));
+  budgets.disk = channel.minimum(settings.offload_folder().empty() ? 0 : budgets.disk);
   budgets.device = channel.minimum(budgets.device);
   budgets.host = channel.minimum(budgets.host);
   // With no memory left at all, the planner still needs a few scalars to say what would fit.

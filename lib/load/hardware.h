@@ -16,6 +16,10 @@ struct Hardware {
   Budgets budgets;  ///< The least that any rank has, so that all make the same plan.
 };
 
+/// The ranks that share this one's disk for offload. All machines share output_dir, and a memory.offload_dir is taken
+/// to be each machine's own.
+int ranks_of_offload_disk(const Settings& settings, const Ranks& ranks);
+
 /// Resolves the hardware alike on all ranks, joins them on it and limits the device's allocator to the budget.
 Hardware take_hardware(Settings& settings, Ranks& ranks);
 

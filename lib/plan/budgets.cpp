@@ -46,6 +46,7 @@ Budgets find_budgets(const Settings& settings, c10::Device device, int local_ran
   }
   const bool is_elsewhere = device.is_cuda() && !device.has_index();
   budgets.disk = memory.disk_budget.value_or(is_elsewhere ? kUnknownDisk : free_disk_for_each(settings, disk_ranks));
+  budgets.disk_takes_saves = !memory.disk_budget && memory.offload_dir.empty();
   return budgets;
 }
 

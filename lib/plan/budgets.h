@@ -12,6 +12,7 @@ struct Budgets {
   int64_t host = 0;
   bool device_is_in_host = false;  ///< Both were found in the same free memory, as on a CPU.
   int64_t disk = 0;
+  bool disk_takes_saves = false;  ///< It is the free space of output_dir, which checkpoints need too.
 };
 
 /// The most host memory that each of a machine's ranks could fill with tensors now.

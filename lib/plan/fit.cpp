@@ -25,10 +25,16 @@ int64_t host_room(const Estimate& estimate, const Budgets& budgets) {
   return budgets.host - estimate.host.total() - (budgets.device_is_in_host ? estimate.device.total() : 0);
 }
 
+int64_t disk_bytes(const Estimate& estimate, const Budgets& budgets) {
+  // A snapshot is as large as the rank's part of a checkpoint.
+  const int64_t state = estimate.disk.total();
+  return state + (state > 0 && budgets.disk_takes_saves ? estimate.snapshot_bytes : 0);
+}
+
 int64_t excess_of(const Estimate& estimate, const Budgets& budgets) {
   int64_t excess = estimate.device.total() - budgets.device;
   if (estimate.host.total() > 0) excess = std::max(excess, -host_room(estimate, budgets));
-  if (estimate.disk.total() > budgets.disk) excess = std::max(excess, estimate.disk.total() - budgets.disk);
+  if (const int64_t over = disk_bytes(estimate, budgets) - budgets.disk; over > 0) excess = std::max(excess, over);
   return excess;
 }
 
@@ -37,7 +43,7 @@ void NearMisses::add(const Estimate& estimate) {
     if (!kept || estimate.device.total() < kept->device.total()) kept = estimate;
   };
   keep_if_leaner(leanest_);
-  if (estimate.host.total() > budgets_.host || estimate.disk.total() > budgets_.disk) return;
+  if (estimate.host.total() > budgets_.host || disk_bytes(estimate, budgets_) > budgets_.disk) return;
   keep_if_leaner(within_others_);
   if (estimate.disk.total() == 0) keep_if_leaner(without_disk_);
 }
@@ -47,15 +53,21 @@ std::string NearMisses::needs(const Estimate& estimate) const {
   if (estimate.host.total() > 0 && host_room(estimate, budgets_) < 0) {
     text += " and memory.host_budget=" + as_setting(estimate.host.total());
   }
-  const int64_t on_disk = estimate.disk.total();
-  if (on_disk == 0) return text;
-  if (on_disk <= budgets_.disk) return concat(text, " with ", format_bytes(on_disk), " on disk");
-  if (job_.settings.memory.disk_budget) return text + " and memory.disk_budget=" + as_setting(on_disk);
-  return concat(text, " with a memory.offload_dir that has ", format_bytes(on_disk), " free for each rank");
+  if (disk_bytes(estimate, budgets_) > budgets_.disk) return text + " and " + disk_setting(estimate);
+  return estimate.disk.total() == 0 ? text : concat(text, " with ", format_bytes(estimate.disk.total()), " on disk");
+}
+
+std::string NearMisses::disk_setting(const Estimate& estimate) const {
+  const int64_t bytes = estimate.disk.total();
+  if (job_.settings.memory.disk_budget == budgets_.disk) return "memory.disk_budget=" + as_setting(bytes);
+  return concat("a memory.offload_dir with ", format_bytes(bytes), " free for each rank, on a disk that is not tmpfs");
 }
 
 void NearMisses::refuse(const char* subject, const std::string& savings) const {
   const Estimate& nearest = within_others_ ? *within_others_ : leanest_.value();
+  if (job_.settings.memory.offload == Offload::kDisk && disk_bytes(nearest, budgets_) > budgets_.disk) {
+    throw MemoryError(subject, R"( has too little room for memory.offload "disk"; it needs )", disk_setting(nearest));
+  }
   std::string choices = needs(nearest);
   for (const std::optional<Estimate>& other : {without_disk_, leanest_}) {
     if (!other || as_setting(other->device.total()) == as_setting(nearest.device.total())) continue;

@@ -10,6 +10,9 @@ namespace ckpt {
 /// What is left of the host's budget; negative if the estimate is over it.
 int64_t host_room(const Estimate& estimate, const Budgets& budgets);
 
+/// What it takes of the disk's budget.
+int64_t disk_bytes(const Estimate& estimate, const Budgets& budgets);
+
 /// The bytes by which it is over the tightest budget; 0 or less if it fits.
 int64_t excess_of(const Estimate& estimate, const Budgets& budgets);
 
@@ -31,6 +34,7 @@ class NearMisses {
  private:
   /// The settings under which it fits.
   std::string needs(const Estimate& estimate) const;
+  std::string disk_setting(const Estimate& estimate) const;
 
   const Job& job_;
   const Budgets& budgets_;

@@ -57,7 +57,9 @@ std::vector<Policy> all_placements(const Job& job, const Policy& base, std::init
 
 bool allows_offload(const Job& job, Offload offload) {
   const Offload asked = job.settings.memory.offload;
-  if (asked != Offload::kAuto) return offload == asked;
+  // A job that only generates has no optimizer, so that choice says nothing of it.
+  const bool is_moot = asked == Offload::kOptimizer && !job.training && !job.evaluation;
+  if (asked != Offload::kAuto && !is_moot) return offload == asked;
   // On a CPU, the other two would move state within the same memory.
   return job.on_gpu() || offload == Offload::kNone || offload == Offload::kDisk;
 }
@@ -215,7 +217,7 @@ class Search {
     for (const GenerationLayout layout : generation_layouts(policy)) {
       policy.generation = layout;
       result = estimate(job_, policy);
-      if (result.disk.total() > budgets_.disk) {
+      if (disk_bytes(result, budgets_) > budgets_.disk) {
         // The bounds of the search hold only for times with all the state on disk.
         const double seconds = result.step_seconds;
         result = using_spare_host(job_, budgets_, result, estimate);

@@ -52,7 +52,7 @@ void require_disk_space(const Settings& settings, RunInputs& inputs, int ranks, 
   const CheckpointFolder checkpoints(settings.output_dir);
   checkpoints.require_writable();
   const bool shares_disk = DiskInfo(settings.offload_folder()).identity == DiskInfo(settings.output_dir).identity;
-  checkpoints.require_room(saved, most_at_once, exported + copied, shares_disk ? offloaded_bytes * ranks : 0);
+  checkpoints.require_room(saved, most_at_once, exported + copied, shares_disk ? offloaded_bytes : 0);
   check_file_size_limit(std::max(saved / ranks, exported));
 }
 

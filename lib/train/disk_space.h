@@ -9,8 +9,8 @@ namespace ckpt {
 void remove_leftovers(const std::filesystem::path& output_dir);
 
 /// An Error if the next checkpoint cannot be written, and a warning if a later one or the final model may not be.
-/// It opens the base model's weights if the final model will carry some of them. `offloaded_bytes` is each
-/// rank's state on disk.
+/// It opens the base model's weights if the final model will carry some of them. `offloaded_bytes` is the
+/// state on this machine's offload disk.
 void require_disk_space(const Settings& settings, RunInputs& inputs, int ranks, int64_t offloaded_bytes);
 
 }  // namespace ckpt

@@ -79,7 +79,8 @@ class TrainingRun {
     if (start_.is_kept_on_cpu) warn_of_unused_gpu();
     ModelLoader loader(inputs_, settings_, ranks_);
     require_room_for_step(loader.job(), loader.plan().policy.micro_batch_size, loader.hardware().budgets);
-    if (ranks_.leads()) require_disk_space(settings_, inputs_, ranks_.size(), loader.plan().disk.total());
+    const int64_t offloaded_bytes = loader.plan().disk.total() * ranks_of_offload_disk(settings_, ranks_);
+    if (ranks_.leads()) require_disk_space(settings_, inputs_, ranks_.size(), offloaded_bytes);
     const bool size_is_recorded = start_.checkpoint && settings_.train.micro_batch_size;
     loader.open_weights();
     log_plan(loader.plan(), loader.hardware(), size_is_recorded);

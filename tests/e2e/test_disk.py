@@ -117,6 +117,8 @@ def test_generate_streams_a_model_that_does_not_fit(tmp_path):
     whole = ckpt_train(*command)
     tight = [*command, *setting("memory.budget=4MiB", "train.device=cpu")]
     assert "memory.offload_dir" in error_line(ckpt_train(*tight, expect=3))
+    nowhere = [*command, *ON_DISK, *setting("memory.disk_budget=1GiB")]
+    assert "it needs a memory.offload_dir" in error_line(ckpt_train(*nowhere, expect=3))
     streamed = ckpt_train(*tight, *setting(f"memory.offload_dir={tmp_path}/scratch"))
     assert "fetched for every token" in streamed.stderr
     assert streamed.stdout == whole.stdout
