@@ -24,7 +24,6 @@ namespace fs = std::filesystem;
 
 /// For rows at the length limits, so that the data need not be read again.
 bool fits_without_offload(Settings settings, const Model& model, const TrainSettings& hardware, int ranks) try {
-  if (settings.model.quantize && !settings.model.lora) return false;
   settings.train.device = hardware.device;
   settings.train.precision = hardware.precision;
   settings.train.threads = hardware.threads;

@@ -37,6 +37,7 @@ bool is_wholly_pretrained(const ModelSettings& model) {
 
 /// Empty for full tuning.
 std::string reason_for_lora(int64_t rows, bool has_conversations, const InitRequest& request, const Settings& full) {
+  if (full.model.quantize) return "quantised weights cannot be trained";
   if (!is_wholly_pretrained(full.model) || !full.model.freeze.empty()) return "";
   if (request.parameters >= kLargeModelParameters) return "the model is large";
   const bool is_chat_model = request.tokenizer != nullptr && !request.tokenizer->chat_settings().chat_template.empty();

@@ -93,6 +93,7 @@ TEST_CASE_METHOD(InitFolder, "LoRA is chosen where it is needed, and the rate fo
   };
   CHECK(method() == "full 5e-05");
   CHECK(method({"model.lora.rank=4"}) == "LoRA 0.0002");
+  CHECK(method({"model.quantize=nf4"}) == "LoRA 0.0002");
   SECTION("T5") {
     use_t5();
     CHECK(method() == "full 0.0003");
