@@ -300,6 +300,7 @@ std::string training_section(const ModelCardFacts& facts) {
     text += item("Most tokens in a row", at("/data/max_length"));
   }
   text += item("LoRA", lora);
+  text += item("Quantisation of the base", at("/model/quantize"));
   text += item("Frozen", at("/model/freeze"));
   text += item("Added tokens", at("/model/add_tokens"));
   text += item("Precision", at("/train/precision"));

@@ -62,6 +62,7 @@ def test_training_follows_peft_and_the_adapter_merges_into_the_plain_base(tmp_pa
     run = tiny_run(tmp_path / "run", model, settings=SETTINGS | NF4)
     start.train()
     assert "over an NF4 base" in run.train().stderr
+    assert "nf4" in (run.model / "README.md").read_text().partition("Quantisation of the base")[2]
     base = run.settings["model.from"]
     expected = PeftModel.from_pretrained(load_in_4_bits(base), start.model).eval()
     steps = reference.train(expected, parse_jsonl(run.settings["data.train"].read_text()), run.settings)
