@@ -123,6 +123,15 @@ def test_eval_judges_a_run_against_the_weights_that_it_began_with(tmp_path):
     assert figures(run.output, fewer, f"model.from={copy}", "train.dpo_beta=0.3") == of_fewer
 
 
+def test_eval_takes_no_quantisation_error_for_a_reward(tmp_path):
+    run = dpo_run(tmp_path, "qwen3", CPU, LORA | {"model.quantize": "nf4", "optimizer.learning_rate": 0})
+    run.train()
+    for quantize in ("nf4", "null"):
+        keys = setting("train.objective=dpo", f"data.eval={run.settings['data.eval']}", f"model.quantize={quantize}")
+        figures = json.loads(ckpt_train("eval", "--model", run.output, *keys, *setting("train.device=cpu")).stdout)
+        assert figures["eval_rewards/chosen"] == pytest.approx(0, abs=1e-5)
+
+
 def test_eval_refuses_a_reference_with_other_tokens(tmp_path):
     run = dpo_run(tmp_path, "gpt2", CPU, {"model.add_tokens": ["Yab"]})
     run.train()

@@ -1,5 +1,6 @@
 #include "engine/float_pieces.h"
 #include "engine/tiny_run.h"
+#include "models/family.h"
 #include "models/initial_weights.h"
 #include "optim/optimizer.h"
 #include "support/tensor_catch.h"
@@ -93,6 +94,21 @@ TEST_CASE("a bf16 store gives back the exact fp32 masters, and takes 14 bytes a 
     for (const StateBuffer* buffer : shard.updated_buffers()) bytes += buffer->bytes();
     CHECK(bytes == 14 * shard.elements());
   }
+}
+
+TEST_CASE("a matrix that is quantised the other way round is read transposed, in pieces cut anywhere") {
+  ModelRequest request{{kTinyGpt2, "the test"}};
+  request.quantizes = true;
+  const Model model = describe_model(request);
+  const auto matrix = std::ranges::find(model.parameters, Quantized::kTransposed, &Parameter::quantized);
+  REQUIRE(matrix != model.parameters.end());
+  const ParameterId id = matrix - model.parameters.begin();
+  const at::Tensor stored = at::empty(matrix->tensor.shape);
+  random_weights(model, 0)(id, 0, floats_of(stored));
+  const at::Tensor held = at::empty({stored.numel()});
+  const FloatSource source = in_held_order(model, random_weights(model, 0));
+  for (const at::Tensor& piece : held.split(1001)) source(id, piece.storage_offset(), floats_of(piece));
+  CHECK(held.equal(stored.t().flatten()));
 }
 
 TEST_CASE("a master splits exactly into its nearest bf16 and a remainder") {
