@@ -67,8 +67,8 @@ Work without_transfers(const Work& work) {
   return {.flops = work.flops, .tensors = work.tensors, .tensor_bytes = work.tensor_bytes};
 }
 
-/// `of_wave` is the first wave of a step, and `once` all else.
-void add_up_step(const Job& job, const Work& of_wave, const Work& once, Estimate& result) {
+/// `of_wave` is the first wave of a step, `gathering` what it adds for weights that stay gathered, and `once` all else.
+void add_up_step(const Job& job, const Work& of_wave, const Work& gathering, const Work& once, Estimate& result) {
   const int64_t rounds = count_rounds(job, result.policy.micro_batch_size);
   // The last wave may be short. It moves as much state as any other, and computes less.
   const auto waves = static_cast<double>(ceil_div(rounds, result.policy.wave_rounds));
@@ -82,6 +82,8 @@ void add_up_step(const Job& job, const Work& of_wave, const Work& once, Estimate
        {&Work::uploaded_bytes, &Work::downloaded_bytes, &Work::disk_read_bytes, &Work::disk_written_bytes}) {
     passes.*kind *= waves;
   }
+  passes.exchanged_bytes += gathering.exchanged_bytes;
+  passes.network_bytes += gathering.network_bytes;
   // Later waves also fetch the sums that they add to.
   passes.uploaded_bytes += (waves - 1) * static_cast<double>(result.host.state.gradients);
   passes.disk_read_bytes += (waves - 1) * static_cast<double>(result.disk.gradients);
@@ -108,13 +110,14 @@ void rehearse_step(Trainer& trainer, Rehearsal& rehearsal, const Job& job, Estim
   fetching();
   Work of_wave;
   result.phases = record_phases(trainer, [&] { trainer.step(wave, {}, 0, [&] { of_wave = rehearsal.take_work(); }); });
-  Work once = rehearsal.take_work();
+  const Work once = rehearsal.take_work();
   const Work after_update = fetching();
   const Work every_time = fetching();
+  Work gathering;
   for (double Work::* bytes : {&Work::exchanged_bytes, &Work::network_bytes}) {
-    once.*bytes += std::max(0.0, after_update.*bytes - every_time.*bytes);
+    gathering.*bytes = std::max(0.0, after_update.*bytes - every_time.*bytes);
   }
-  add_up_step(job, of_wave, once, result);
+  add_up_step(job, of_wave, gathering, once, result);
 
   // The loss block stands between the two passes, and its logits count as workspace.
   const size_t blocks = job.model->blocks.size();
