@@ -20,7 +20,8 @@ constexpr const char* kNamePrefix = ".ckpt-train-scratch-";
 
 /// A descriptor, or -1 with errno set.
 int open_nameless(const fs::path& folder) {
-  make_folders(folder);
+  std::error_code shown_by_open;
+  fs::create_directories(folder, shown_by_open);
   const fs::path path = folder / (kNamePrefix + unique_name());
   const int number = ::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (number >= 0) ::unlink(path.c_str());
@@ -36,9 +37,9 @@ ScratchFile::ScratchFile(fs::path folder) : folder_(std::move(folder)), descript
 }
 
 void ScratchFile::fail(const char* action, int cause) const {
-  const char* remedy = cause == ENOSPC || cause == EDQUOT ? "free some space"
-                       : cause == EFBIG                   ? "raise `ulimit -f`"
-                                                          : "check the disk";
+  const char* remedy = cause == EIO ? "check the disk" : "check that folder";
+  if (cause == ENOSPC || cause == EDQUOT) remedy = "free some space";
+  if (cause == EFBIG) remedy = "raise `ulimit -f`";
   throw ScratchError("cannot ", action, " the offloaded state in ", folder_, ": ",
                      std::generic_category().message(cause), "; ", remedy,
                      " or name another in memory.offload_dir, and run the same command again. Nothing that "

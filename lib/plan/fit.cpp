@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/host_resources.h"
+#include "base/scratch_file.h"
 
 namespace ckpt {
 namespace {
@@ -49,18 +50,29 @@ void NearMisses::add(const Estimate& estimate) {
 }
 
 std::string NearMisses::needs(const Estimate& estimate) const {
-  std::string text = "memory.budget=" + as_setting(estimate.device.total());
+  std::string text;
+  const auto add = [&](const std::string& setting) { text += (text.empty() ? "" : " and ") + setting; };
+  if (estimate.device.total() > budgets_.device) add("memory.budget=" + as_setting(estimate.device.total()));
   if (estimate.host.total() > 0 && host_room(estimate, budgets_) < 0) {
-    text += " and memory.host_budget=" + as_setting(estimate.host.total());
+    add("memory.host_budget=" + as_setting(estimate.host.total()));
   }
-  if (disk_bytes(estimate, budgets_) > budgets_.disk) return text + " and " + disk_setting(estimate);
-  return estimate.disk.total() == 0 ? text : concat(text, " with ", format_bytes(estimate.disk.total()), " on disk");
+  if (disk_bytes(estimate, budgets_) > budgets_.disk) {
+    add(disk_setting(estimate));
+  } else if (estimate.disk.total() > 0) {
+    text += concat(" with ", format_bytes(estimate.disk.total()), " on disk");
+  }
+  return text;
 }
 
 std::string NearMisses::disk_setting(const Estimate& estimate) const {
   const int64_t bytes = estimate.disk.total();
   if (job_.settings.memory.disk_budget == budgets_.disk) return "memory.disk_budget=" + as_setting(bytes);
-  return concat("a memory.offload_dir with ", format_bytes(bytes), " free for each rank, on a disk that is not tmpfs");
+  std::string text = concat("a memory.offload_dir with ", format_bytes(bytes), " free for each rank");
+  const std::filesystem::path& folder = job_.settings.offload_folder();
+  if (folder.empty()) return text;
+  if (budgets_.disk == 0 && DiskInfo(folder).is_in_memory) return concat(text, " (", folder, " is held in memory)");
+  return concat(text, " (", folder, " has ", format_bytes(budgets_.disk),
+                budgets_.disk_takes_saves ? ", and takes the checkpoints too)" : ")");
 }
 
 void NearMisses::refuse(const char* subject, const std::string& savings) const {

@@ -98,7 +98,8 @@ double handicap_of(const Policy& policy) {
 }
 
 double cost_of(const Estimate& estimate) {
-  // Waves multiply the offloaded activations, and those of long rows are huge. So much more must save 1% more.
+  // With long rows, a wave would take hundreds of GiB of host memory for a tiny gain in time. So each 16 GiB of
+  // offloaded activations must save another 1%.
   constexpr int64_t kActivationBytesPerPercent = int64_t{16} << 30;
   const int64_t percent = estimate.host.kept_activations / kActivationBytesPerPercent;
   return estimate.step_seconds * (handicap_of(estimate.policy) + static_cast<double>(percent) / 100);
@@ -251,12 +252,13 @@ class Search {
   std::string savings() const {
     const Settings& settings = job_.settings;
     if (settings.model.quantize) return "more ranks or shorter rows";
-    if (!job_.training || settings.model.lora) return "more ranks, shorter rows or model.quantize=nf4";
+    if (!job_.training || settings.model.lora)
+      return "more ranks or shorter rows; model.quantize=nf4 shrinks the frozen weights";
     const std::vector<OptimizerState::Sharded> state = make_optimizer(settings)->state().sharded;
     std::string text = "more ranks, shorter rows, ";
     if (!state.empty()) text += "optimizer.name=adafactor, ";
     if (!state.empty() && state.front().type == StoredType::kFp32) text += "optimizer.state_precision=bf16, ";
-    return text + "or model.lora, and less still with model.quantize=nf4 under that";
+    return text + "or model.lora, under which model.quantize=nf4 shrinks the frozen weights";
   }
 
   const Job& job_;
@@ -314,8 +316,9 @@ Estimate choose_generation_plan(const Job& job, int64_t most_prompts, const Budg
       }
     }
   }
-  misses.refuse("generation", job.settings.model.quantize ? "more ranks or fewer new tokens"
-                                                          : "more ranks, fewer new tokens or model.quantize=nf4");
+  misses.refuse("generation", job.settings.model.quantize
+                                  ? "more ranks or fewer new tokens"
+                                  : "more ranks or fewer new tokens; model.quantize=nf4 shrinks the weights");
 }
 
 }  // namespace ckpt

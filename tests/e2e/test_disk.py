@@ -35,6 +35,8 @@ def test_auto_goes_to_disk_only_when_nothing_else_fits(tmp_path):
 
     budget = setting(f"memory.budget={without - 1}KiB")
     assert "memory.disk_budget=" in error_line(tight.train(*budget, *setting("memory.disk_budget=1MiB"), expect=3))
+    not_a_folder = setting(f"memory.offload_dir={tight.config}")
+    assert "name another in memory.offload_dir" in error_line(tight.train(*budget, *not_a_folder, expect=1))
     result = tight.train(*budget)
     assert re.search(r"state on disk, and in a step reads [\d.]+ MiB and writes [\d.]+ MiB", result.stderr)
     assert warnings_of(result) == []
