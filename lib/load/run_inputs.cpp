@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "data/data_report.h"
 #include "load/batch_limits.h"
 #include "models/family.h"
@@ -47,6 +48,12 @@ RunInputs::RunInputs(const Settings& settings, ModelSource source, Purpose for_w
   }
   if (purpose == Purpose::kTraining || (purpose == Purpose::kPlan && !settings.data.train.empty())) {
     train_data = load(Split::kTrain);
+  }
+  // Reading rows refuses such a length.
+  const std::optional<int64_t>& positions = model.inputs.position_limit;
+  if (purpose == Purpose::kPlan && !train_data && positions && settings.data.max_length > positions) {
+    log::warning("data.max_length is ", *settings.data.max_length, ", but the model has ", *positions,
+                 " positions, and the plan is for rows of that length; lower it");
   }
   if (settings.data.has_eval_rows()) eval_data = load(Split::kEval);
   if (train_data || eval_data) {

@@ -7,7 +7,7 @@ import pytest
 
 from support import llama_descendants as kin
 from support.devices import CPU, CPU_BF16, CUDA_BF16, device_settings
-from support.runner import REPOSITORY, Run, assert_identical, ckpt_train, error_line, setting, write_jsonl
+from support.runner import REPOSITORY, Run, assert_identical, ckpt_train, error_line, setting, warnings_of, write_jsonl
 from support.tiny_models import BART, BERT, FLAN, GPT2, LLAMA, LORA, QWEN3, T5, bert2bert
 
 WIDE_T5 = {"d_model": 128, "d_ff": 384, "num_heads": 2, "d_kv": 64, "num_layers": 5, "vocab_size": 1003}
@@ -223,6 +223,11 @@ def test_what_the_manual_plans_for_llama_8b(gibibytes, tokens, changes, expected
     plan = json.loads(ckpt_train("plan", "--gpus", 1, "--json", *setting(model, *sizes, *changes)).stdout)
     assert plan["fits"]
     assert {key: plan[key] for key in expected} == expected
+
+
+def test_a_plan_without_data_says_when_the_positions_cut_its_rows(tmp_path):
+    run = sized_run(tmp_path, "gpt2", CPU, {"data.train": None, "data.max_length": 10_000})
+    assert "the model has 256 positions" in warnings_of(ckpt_train("plan", "--config", run.config))[0]
 
 
 def test_gathered_weights_are_exchanged_once_a_step(tmp_path):
