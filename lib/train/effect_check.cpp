@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/visible_text.h"
 #include "models/family.h"
+#include "ops/kernels/fp8.h"
 #include "optim/schedule.h"
 
 namespace ckpt {
@@ -54,6 +55,16 @@ void check_adapter_can_load(const Model& model) {
       "make room; use the adapter elsewhere after `ckpt-train export --merge-lora`, or add fewer tokens");
 }
 
+void check_fp8_applies(const Model& model) {
+  const auto suits = [](const Parameter& parameter) {
+    return parameter.role == Role::kMatrix && parameter.stored != Stored::kAsAdapter &&
+           std::ranges::all_of(parameter.tensor.shape, [](int64_t side) { return side % kernels::kFp8Unit == 0; });
+  };
+  if (std::ranges::any_of(model.parameters, suits)) return;
+  log::warning(R"(train.precision "fp8" has no effect, since no projection's sides are both multiples of )",
+               kernels::kFp8Unit, R"(; use "bf16")");
+}
+
 void check_token_spellings(const std::vector<std::string>& tokens) {
   if (tokens.size() != 1) return;
   const auto holds = [&](const char* seam) { return tokens.front().find(seam) != std::string::npos; };
@@ -78,6 +89,7 @@ void require_effect(const Settings& settings, int64_t total_steps, const Model& 
   check_learning_rates(settings.optimizer, total_steps);
   check_added_tokens(model, trainable);
   check_adapter_can_load(model);
+  if (settings.train.precision == Precision::kFp8) check_fp8_applies(model);
   check_token_spellings(settings.model.add_tokens);
   for (const std::string& warning : model.training_warnings) log::warning(warning);
 }
