@@ -49,6 +49,7 @@ LoadedGenerator load_generator(const Model& model, const FloatSource& weights, S
       format_bytes(plan.device.total()),
       policy.generation == GenerationLayout::kSplit ? concat(" a rank, with the model split over ", ranks.size()) : "",
       policy.generation == GenerationLayout::kStreamed ? ", with offloaded weights fetched for every token" : "");
+  if (settings.model.quantize) log::info("the projections are quantised to NF4");
   log_disk_use(plan, settings);
   auto generator = std::make_unique<Generator>(model, settings, policy, hardware.collectives);
   std::vector<TensorRange> owned;
@@ -90,6 +91,7 @@ std::unique_ptr<Trainer> ModelLoader::allocate() const {
 
 std::unique_ptr<Trainer> ModelLoader::load() {
   open_weights();
+  if (settings_.model.quantize) log::info("the projections are quantised to NF4");
   log_disk_use(plan_, settings_);
   const FloatSource weights = inputs_.base.initial_weights(inputs_.model);
   std::unique_ptr<Trainer> trainer = allocate();

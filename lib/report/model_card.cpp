@@ -187,9 +187,14 @@ std::string introduction(const ModelCardFacts& facts) {
   const bool is_adapter = facts.weights == WeightsKind::kAdapter;
   const std::string title = names.empty() ? (is_adapter ? "LoRA adapter" : "Model trained from scratch")
                                           : (is_adapter ? "LoRA adapter for " : "Fine-tuned ") + join(names, " and ");
-  return concat(
-      "# ", title, "\n\nTrained with ckpt-train from ", origins.empty() ? "random weights" : join(origins, " and "),
-      '.', facts.weights == WeightsKind::kMergedAdapter ? " Its LoRA adapter is merged into the weights." : "", '\n');
+  return concat("# ", title, "\n\nTrained with ckpt-train from ",
+                origins.empty() ? "random weights" : join(origins, " and "), '.',
+                facts.weights == WeightsKind::kMergedAdapter ? " Its LoRA adapter is merged into the weights." : "",
+                text_setting(facts, "/model/quantize").empty()
+                    ? ""
+                    : " Training and its evaluations had the base in 4 bits (bitsandbytes' NF4), so on the unquantised "
+                      "base, as here, the figures differ a little.",
+                '\n');
 }
 
 /// What goes before a prompt. Rows of plain text get no prefix.
