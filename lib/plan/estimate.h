@@ -28,6 +28,7 @@ struct Job {
   int machines = 1;                                 ///< Each has the same number of the ranks.
 
   bool on_gpu() const { return settings.train.device == DeviceChoice::kCuda; }
+  bool only_generates() const { return !training && !evaluation; }
 };
 
 /// The training batches through the same weights, forward only.

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/host_resources.h"
 #include "base/scratch_file.h"
+#include "optim/optimizer.h"
 
 namespace ckpt {
 namespace {
@@ -18,6 +19,33 @@ const char* ulimit_clause() {
 std::string as_setting(int64_t bytes) {
   return bytes < (int64_t{100} << 20) ? concat(ceil_div(bytes, 1 << 10), "KiB")
                                       : concat(ceil_div(bytes, 1 << 20), "MiB");
+}
+
+/// The settings that keep the search from leaner policies.
+std::string freer_choices(const Job& job) {
+  const MemorySettings& memory = job.settings.memory;
+  std::string choices;
+  if (memory.recompute.kind != Recompute::kAuto || memory.offload != Offload::kAuto || memory.keep_gathered ||
+      memory.offload_activations) {
+    choices += "\"auto\" for the memory keys, ";
+  }
+  if (job.settings.train.micro_batch_size.value_or(1) > 1) {
+    choices += "\"auto\" for train.micro_batch_size (on a resume, add --allow-change train.micro_batch_size), ";
+  }
+  return choices;
+}
+
+/// Only those that the job does not use already.
+std::string savings(const Job& job) {
+  const Settings& settings = job.settings;
+  const char* shorter = job.only_generates() ? "more ranks or fewer new tokens" : "more ranks or shorter rows";
+  if (settings.model.quantize) return shorter;
+  if (!job.training || settings.model.lora) return concat(shorter, "; model.quantize=nf4 shrinks the frozen weights");
+  const std::vector<OptimizerState::Sharded> state = make_optimizer(settings)->state().sharded;
+  std::string text = "more ranks, shorter rows, ";
+  if (!state.empty()) text += "optimizer.name=adafactor, ";
+  if (!state.empty() && state.front().type == StoredType::kFp32) text += "optimizer.state_precision=bf16, ";
+  return text + "or model.lora, under which model.quantize=nf4 shrinks the frozen weights";
 }
 
 }  // namespace
@@ -75,7 +103,8 @@ std::string NearMisses::disk_setting(const Estimate& estimate) const {
                 budgets_.disk_takes_saves ? ", and takes the checkpoints too)" : ")");
 }
 
-void NearMisses::refuse(const char* subject, const std::string& savings) const {
+void NearMisses::refuse() const {
+  const char* subject = job_.only_generates() ? "generation" : "this run";
   const Estimate& nearest = within_others_ ? *within_others_ : leanest_.value();
   if (job_.settings.memory.offload == Offload::kDisk && disk_bytes(nearest, budgets_) > budgets_.disk) {
     throw MemoryError(subject, R"( has too little room for memory.offload "disk"; it needs )", disk_setting(nearest));
@@ -87,7 +116,8 @@ void NearMisses::refuse(const char* subject, const std::string& savings) const {
   }
   throw MemoryError(subject, " does not fit in ", format_bytes(budgets_.device), " of device memory and ",
                     format_bytes(budgets_.host), " of host memory a rank", ulimit_clause(),
-                    "; the smallest that would do is ", choices, ". It would need less with ", savings);
+                    "; the smallest that would do is ", choices, ". It would need less with ", freer_choices(job_),
+                    savings(job_));
 }
 
 }  // namespace ckpt

@@ -28,8 +28,8 @@ class NearMisses {
 
   void add(const Estimate& estimate);
 
-  /// MemoryError, after at least one `add`. `subject` is what does not fit, and `savings` what would need less.
-  [[noreturn]] void refuse(const char* subject, const std::string& savings) const;
+  /// MemoryError, after at least one `add`.
+  [[noreturn]] void refuse() const;
 
  private:
   /// The settings under which it fits.

@@ -1,96 +1,10 @@
 #include "plan/planner.h"
 
-#include <cmath>
-#include <numeric>
-
-#include "base/arithmetic.h"
-#include "base/error.h"
-#include "optim/optimizer.h"
+#include "plan/candidates.h"
 #include "plan/secant_search.h"
 
 namespace ckpt {
 namespace {
-
-/// From the largest down, each about a third smaller and cutting the batch into whole rounds.
-std::vector<int64_t> micro_batch_sizes(const Job& job) {
-  const TrainSettings& train = job.settings.train;
-  if (train.micro_batch_size) return {*train.micro_batch_size};
-  // Larger ones would be no faster.
-  const int64_t most_tokens = job.on_gpu() ? 1 << 16 : 1 << 12;
-  const BatchBounds& bounds = job.training ? job.training : job.evaluation;
-  std::vector<int64_t> sizes;
-  for (int64_t rounds = 1; sizes.empty() || sizes.back() > 1; rounds += std::max<int64_t>(1, rounds / 2)) {
-    const int64_t size = ceil_div(train.batch_size, rounds * job.ranks);
-    if (!sizes.empty() && size == sizes.back()) continue;
-    const RowSizes rows = bounds(size);
-    const int64_t tokens =
-        std::reduce(rows.encoder.begin(), rows.encoder.end()) + std::reduce(rows.decoder.begin(), rows.decoder.end());
-    if (size == 1 || tokens <= most_tokens) sizes.push_back(size);
-  }
-  return sizes;
-}
-
-/// From the fastest to the slowest.
-std::vector<RecomputePolicy> all_recomputations(const Job& job) {
-  // N segments of a chain of L blocks hold N + L / N boundaries.
-  const size_t chains = job.model->inputs.encoder_decoder ? 2 : 1;
-  return {{Recompute::kNone},
-          {Recompute::kSelective},
-          {Recompute::kBlock},
-          {Recompute::kSegments, std::max<int64_t>(1, std::llround(std::sqrt(job.model->blocks.size() / chains)))}};
-}
-
-/// Each with its offload of state and its gathering, and otherwise as `base`.
-std::vector<Policy> all_placements(const Job& job, const Policy& base, std::initializer_list<Offload> offloads) {
-  std::vector<Policy> placements;
-  for (const Offload offload : offloads) {
-    for (const bool keep_gathered : {true, false}) {
-      Policy& policy = placements.emplace_back(base);
-      policy.offload = offload;
-      policy.keep_gathered = keep_gathered;
-      // One rank has nothing to gather unless its weights are offloaded.
-      if (job.ranks == 1 && !offloads_weights(offload)) break;
-    }
-  }
-  return placements;
-}
-
-bool allows_offload(const Job& job, Offload offload) {
-  const Offload asked = job.settings.memory.offload;
-  // A job that only generates has no optimizer, so that choice says nothing of it.
-  const bool is_moot = asked == Offload::kOptimizer && !job.training && !job.evaluation;
-  if (asked != Offload::kAuto && !is_moot) return offload == asked;
-  // On a CPU, the other two would move state within the same memory.
-  return job.on_gpu() || offload == Offload::kNone || offload == Offload::kDisk;
-}
-
-bool is_allowed(const Job& job, const Policy& placement) {
-  if (!allows_offload(job, placement.offload)) return false;
-  if (job.ranks == 1 && !offloads_weights(placement.offload)) return true;
-  const std::optional<bool>& asked = job.settings.memory.keep_gathered;
-  // Left to us, offloaded weights do leave the device.
-  if (!asked && offloads_weights(placement.offload)) return !placement.keep_gathered;
-  return asked.value_or(placement.keep_gathered) == placement.keep_gathered;
-}
-
-std::vector<bool> activation_offloads(const Job& job) {
-  if (const std::optional<bool>& asked = job.settings.memory.offload_activations) return {*asked};
-  if (!job.training || !job.on_gpu()) return {false};
-  return {false, true};
-}
-
-/// From the longest down, the waves worth trying under a policy. Each cuts a step into about equal parts.
-std::vector<int64_t> wave_lengths(const Job& job, const Policy& policy) {
-  // By then, little of the traffic is left to save.
-  constexpr int64_t kLongestWave = 16;
-  if (policy.keep_gathered && !offloads_weights(policy.offload)) return {};
-  const int64_t rounds = count_rounds(job, policy.micro_batch_size);
-  std::vector<int64_t> lengths;
-  for (int64_t waves = ceil_div(rounds, kLongestWave); waves < rounds; waves *= 2) {
-    lengths.push_back(ceil_div(rounds, waves));
-  }
-  return lengths;
-}
 
 /// Offloading takes host memory and depends on a link whose speed we only guess, so it must win clearly.
 double handicap_of(const Policy& policy) {
@@ -133,7 +47,7 @@ class Search {
   Estimate run() {
     try_offloads({Offload::kNone, Offload::kOptimizer, Offload::kAll});
     if (!best_) try_offloads({Offload::kDisk});
-    if (!best_) misses_.refuse("this run", freer_choices() + savings());
+    if (!best_) misses_.refuse();
     if (Policy policy = best_->policy; policy.offload == Offload::kDisk) {
       policy.host_state_bytes = 0;
       return using_spare_host(job_, budgets_, estimate(job_, policy), estimate);
@@ -177,8 +91,7 @@ class Search {
 
   /// Whether it could be the best if waves took away all its transfers.
   bool may_win(const Estimate& estimate) const {
-    const bool can_have_waves = !estimate.policy.keep_gathered || offloads_weights(estimate.policy.offload);
-    const double seconds = can_have_waves ? estimate.least_seconds : estimate.step_seconds;
+    const double seconds = gains_from_waves(estimate.policy) ? estimate.least_seconds : estimate.step_seconds;
     return !best_ || seconds * handicap_of(estimate.policy) < cost_of(*best_);
   }
 
@@ -198,24 +111,12 @@ class Search {
     }
   }
 
-  /// From the fastest to the leanest.
-  std::vector<GenerationLayout> generation_layouts(const Policy& policy) const {
-    using enum GenerationLayout;
-    if (!job_.generation || policy.keep_gathered) return {kWhole};
-    // A whole copy of the weights would undo what the disk was chosen for.
-    if (policy.offload == Offload::kDisk) return {kStreamed};
-    std::vector layouts{kWhole};
-    if (job_.ranks > 1) layouts.push_back(kSplit);
-    if (policy.offload == Offload::kAll) layouts.push_back(kStreamed);
-    return layouts;
-  }
-
   Estimate attempt(Policy policy, const RecomputePolicy& recompute) {
     ++attempts_;
     policy.recompute = recompute;
     policy.host_state_bytes = 0;
     Estimate result;
-    for (const GenerationLayout layout : generation_layouts(policy)) {
+    for (const GenerationLayout layout : generation_layouts(job_, policy)) {
       policy.generation = layout;
       result = estimate(job_, policy);
       if (disk_bytes(result, budgets_) > budgets_.disk) {
@@ -232,33 +133,6 @@ class Search {
       if (!*kept || cost_of(result) < cost_of(**kept)) *kept = result;
     }
     return result;
-  }
-
-  /// The settings that keep the search from leaner policies.
-  std::string freer_choices() const {
-    const MemorySettings& memory = job_.settings.memory;
-    std::string choices;
-    if (memory.recompute.kind != Recompute::kAuto || memory.offload != Offload::kAuto || memory.keep_gathered ||
-        memory.offload_activations) {
-      choices += "\"auto\" for the memory keys, ";
-    }
-    if (job_.settings.train.micro_batch_size.value_or(1) > 1) {
-      choices += "\"auto\" for train.micro_batch_size (on a resume, add --allow-change train.micro_batch_size), ";
-    }
-    return choices;
-  }
-
-  /// Only those that the job does not use already.
-  std::string savings() const {
-    const Settings& settings = job_.settings;
-    if (settings.model.quantize) return "more ranks or shorter rows";
-    if (!job_.training || settings.model.lora)
-      return "more ranks or shorter rows; model.quantize=nf4 shrinks the frozen weights";
-    const std::vector<OptimizerState::Sharded> state = make_optimizer(settings)->state().sharded;
-    std::string text = "more ranks, shorter rows, ";
-    if (!state.empty()) text += "optimizer.name=adafactor, ";
-    if (!state.empty() && state.front().type == StoredType::kFp32) text += "optimizer.state_precision=bf16, ";
-    return text + "or model.lora, under which model.quantize=nf4 shrinks the frozen weights";
   }
 
   const Job& job_;
@@ -316,9 +190,7 @@ Estimate choose_generation_plan(const Job& job, int64_t most_prompts, const Budg
       }
     }
   }
-  misses.refuse("generation", job.settings.model.quantize
-                                  ? "more ranks or fewer new tokens"
-                                  : "more ranks or fewer new tokens; model.quantize=nf4 shrinks the weights");
+  misses.refuse();
 }
 
 }  // namespace ckpt
