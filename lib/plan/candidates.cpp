@@ -68,7 +68,8 @@ bool is_allowed(const Job& job, const Policy& placement) {
 
 std::vector<bool> activation_offloads(const Job& job) {
   if (const std::optional<bool>& asked = job.settings.memory.offload_activations) return {*asked};
-  if (!job.training || !job.on_gpu()) return {false};
+  // On a CPU they would move within the same memory, which the settings must ask for.
+  if (!job.training || (!job.on_gpu() && job.settings.memory.offload != Offload::kAll)) return {false};
   return {false, true};
 }
 
