@@ -53,6 +53,7 @@ LoadedGenerator load_generator(const Model& model, const FloatSource& weights, S
   log_disk_use(plan, settings);
   auto generator = std::make_unique<Generator>(model, settings, policy, hardware.collectives);
   std::vector<TensorRange> owned;
+  owned.reserve(model.parameters.size());
   for (ParameterId id = 0; id < model.parameters.size(); ++id) {
     owned.push_back({id, generator->owned(id).first, generator->owned(id).count});
   }

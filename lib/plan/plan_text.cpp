@@ -57,7 +57,7 @@ std::string describe(const Policy& policy, int ranks) {
 }
 
 std::string describe_disk_use(const Estimate& plan) {
-  const std::string held = concat("each rank keeps ", format_bytes(plan.disk.total()), " of state on disk");
+  std::string held = concat("each rank keeps ", format_bytes(plan.disk.total()), " of state on disk");
   if (plan.disk_read_bytes == 0) return held;
   return concat(held, ", and in a step reads ", format_bytes(std::llround(plan.disk_read_bytes)), " and writes ",
                 format_bytes(std::llround(plan.disk_written_bytes)));

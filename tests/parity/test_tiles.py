@@ -1,4 +1,4 @@
-"""Where rows may be long, layers work in tiles of tokens: with Transformers' numbers, and the same bits in any layout."""
+"""Where rows may be long, layers work in tiles of tokens, with Transformers' numbers and the same bits anywhere."""
 
 from dataclasses import replace
 
