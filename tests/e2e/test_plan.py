@@ -227,7 +227,8 @@ def test_what_the_manual_plans_for_llama_8b(gibibytes, tokens, changes, expected
 
 def test_a_plan_without_data_says_when_the_positions_cut_its_rows(tmp_path):
     run = sized_run(tmp_path, "gpt2", CPU, {"data.train": None, "data.max_length": 10_000})
-    assert "the model has 256 positions" in warnings_of(ckpt_train("plan", "--config", run.config))[0]
+    (warning,) = warnings_of(ckpt_train("plan", "--config", run.config))
+    assert f"the model has {GPT2['n_positions']} positions" in warning
 
 
 def test_gathered_weights_are_exchanged_once_a_step(tmp_path):
