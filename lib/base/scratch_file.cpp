@@ -92,8 +92,7 @@ void remove_scratch_leftovers(const fs::path& folder) {
   }
 }
 
-DiskInfo::DiskInfo(const fs::path& folder) {
-  fs::path existing = fs::absolute(folder);
+DiskInfo::DiskInfo(const fs::path& folder) : existing(fs::absolute(folder)) {
   struct stat status{};
   while (::stat(existing.c_str(), &status) != 0 && existing.has_relative_path()) existing = existing.parent_path();
   identity = status.st_dev;

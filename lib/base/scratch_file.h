@@ -59,6 +59,7 @@ void remove_scratch_leftovers(const std::filesystem::path& folder);
 struct DiskInfo {
   explicit DiskInfo(const std::filesystem::path& folder);
 
+  std::filesystem::path existing;  ///< The folder, or the nearest above it that exists.
   int64_t free_bytes = 0;
   uint64_t identity = 0;
   bool is_in_memory = false;  ///< As tmpfs is.

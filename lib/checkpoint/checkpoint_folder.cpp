@@ -7,6 +7,7 @@
 
 #include "base/durable_file.h"
 #include "base/log.h"
+#include "base/scratch_file.h"
 #include "base/staged_folder.h"
 #include "checkpoint/manifest.h"
 
@@ -136,12 +137,11 @@ void CheckpointFolder::require_writable() const {
 
 void CheckpointFolder::require_room(int64_t checkpoint_bytes, int64_t most_at_once, int64_t export_bytes,
                                     int64_t scratch_bytes) const {
-  fs::path existing = folder_;
-  while (!fs::exists(existing)) existing = existing.parent_path();
-  const auto free = static_cast<int64_t>(fs::space(existing).available);
+  const DiskInfo disk(folder_);
+  const int64_t free = disk.free_bytes;
   const auto held = static_cast<int64_t>(newest_first(folder_).size());
   if (const int64_t least = scratch_bytes + checkpoint_bytes + (held == 0 ? export_bytes : 0); free < least) {
-    throw RunError("output_dir: ", existing, " has ", format_bytes(free), " free, and the run needs ",
+    throw RunError("output_dir: ", disk.existing, " has ", format_bytes(free), " free, and the run needs ",
                    format_bytes(least), scratch_bytes > 0 ? " to save and to offload" : " to save",
                    "; free some space, or choose a folder on another disk",
                    scratch_bytes > 0 ? " for it or for memory.offload_dir" : "");
@@ -149,7 +149,7 @@ void CheckpointFolder::require_room(int64_t checkpoint_bytes, int64_t most_at_on
   // checkpoint.keep may be so large that the bytes would overflow.
   const int64_t to_come = std::min(most_at_once - held, (int64_t{1} << 62) / std::max<int64_t>(1, checkpoint_bytes));
   if (const int64_t most = to_come * checkpoint_bytes + export_bytes + scratch_bytes; free < most) {
-    log::warning(existing, " has ", format_bytes(free), " free, and a long run will need ", format_bytes(most),
+    log::warning(disk.existing, " has ", format_bytes(free), " free, and a long run will need ", format_bytes(most),
                  "; free some space, or lower checkpoint.keep");
   }
 }
