@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/float_rounding.h"
+
 namespace ckpt {
 namespace {
 
@@ -17,16 +19,6 @@ constexpr uint32_t kFp16SmallestNormal = 0x0400;
 constexpr uint32_t kFp16Sign = 0x8000;
 constexpr int kFp16DroppedBits = 13;
 constexpr uint32_t kExponentBiasGap = (127 - 15) << 23;
-
-/// Drops the low bits, with ties going to the even result. A carry out of the mantissa raises the exponent.
-uint32_t round_off(uint32_t bits, int dropped) {
-  return (bits + (1U << (dropped - 1)) - 1 + ((bits >> dropped) & 1)) >> dropped;
-}
-
-uint16_t to_bf16(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return std::isnan(value) ? (bits >> 16) | 0x40 : round_off(bits, 16);
-}
 
 float from_bf16(uint16_t bits) {
   return std::bit_cast<float>(uint32_t{bits} << 16);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
+#include "base/float_rounding.h"
 #include "ops/cpu/vectorized.h"
 
 namespace ckpt::kernels {
@@ -37,11 +37,8 @@ void narrow(float value, float& out) {
   out = value;
 }
 
-/// To the nearest, and a tie to the even one.
 void narrow(float value, Bf16& out) {
-  const uint32_t bits = bits_of(value);
-  const uint32_t rounded = std::isnan(value) ? bits : bits + 0x7fff + ((bits >> 16) & 1);
-  out.bits = static_cast<uint16_t>(rounded >> 16);
+  out.bits = to_bf16(value);
 }
 
 template <typename Element>
