@@ -48,10 +48,9 @@ class Search {
     try_offloads({Offload::kNone, Offload::kOptimizer, Offload::kAll});
     if (!best_) try_offloads({Offload::kDisk});
     if (!best_) misses_.refuse();
-    if (Policy policy = best_->policy; policy.offload == Offload::kDisk) {
-      policy.host_state_bytes = 0;
-      return using_spare_host(job_, budgets_, estimate(job_, policy), estimate);
-    }
+    // One that needed the host's room to fit still has the time that `attempt` gave it.
+    if (best_->policy.host_state_bytes > 0) return estimate(job_, best_->policy);
+    if (best_->policy.offload == Offload::kDisk) return using_spare_host(job_, budgets_, *best_, estimate);
     if (best_->snapshot_bytes <= host_room(*best_, budgets_)) best_->host.snapshot = best_->snapshot_bytes;
     return *best_;
   }
