@@ -10,6 +10,14 @@
 #include "weights/piece_reader.h"
 
 namespace ckpt {
+namespace {
+
+void log_how_weights_are_held(const Estimate& plan, const Settings& settings) {
+  if (settings.model.quantize) log::info("the projections are quantised to NF4");
+  log_disk_use(plan, settings);
+}
+
+}  // namespace
 
 void load_weights(Trainer& trainer, const Model& model, const std::vector<bool>& chosen, const FloatSource& source,
                   Ranks& ranks) {
@@ -49,8 +57,7 @@ LoadedGenerator load_generator(const Model& model, const FloatSource& weights, S
       format_bytes(plan.device.total()),
       policy.generation == GenerationLayout::kSplit ? concat(" a rank, with the model split over ", ranks.size()) : "",
       policy.generation == GenerationLayout::kStreamed ? ", with offloaded weights fetched for every token" : "");
-  if (settings.model.quantize) log::info("the projections are quantised to NF4");
-  log_disk_use(plan, settings);
+  log_how_weights_are_held(plan, settings);
   auto generator = std::make_unique<Generator>(model, settings, policy, hardware.collectives);
   std::vector<TensorRange> owned;
   owned.reserve(model.parameters.size());
@@ -92,8 +99,7 @@ std::unique_ptr<Trainer> ModelLoader::allocate() const {
 
 std::unique_ptr<Trainer> ModelLoader::load() {
   open_weights();
-  if (settings_.model.quantize) log::info("the projections are quantised to NF4");
-  log_disk_use(plan_, settings_);
+  log_how_weights_are_held(plan_, settings_);
   const FloatSource weights = inputs_.base.initial_weights(inputs_.model);
   std::unique_ptr<Trainer> trainer = allocate();
   load_weights(*trainer, inputs_.model, std::vector(inputs_.trainable.size(), true), weights, ranks_);

@@ -14,6 +14,10 @@ struct LayerState {
 
 using Step = std::function<void(const BlockCall&, LayerState&)>;
 
+void branch_off(const BlockCall& /*call*/, LayerState& state) {
+  state.branch = state.stream;
+}
+
 /// Steps that treat each token by itself, and then a token mixer unless the layer ends.
 struct Stretch {
   std::vector<Step> steps;
@@ -112,7 +116,7 @@ Block pre_norm_layer(BlockId stream, const std::vector<Sublayer>& sublayers, dou
       });
     } else {
       if (!is_first) layer.add(join_stream);
-      layer.add([](const BlockCall& /*call*/, LayerState& state) { state.branch = state.stream; });
+      layer.add(branch_off);
     }
     layer.add_body(sublayer);
     // A norm's backward step needs its input, so a replay can skip only what comes after it.
@@ -132,7 +136,7 @@ Block pre_norm_layer(BlockId stream, const std::vector<Sublayer>& sublayers, dou
 Block post_norm_layer(BlockId stream, const std::vector<Sublayer>& sublayers, double dropout_rate) {
   LayerBuilder layer;
   for (const Sublayer& sublayer : sublayers) {
-    layer.add([](const BlockCall& /*call*/, LayerState& state) { state.branch = state.stream; });
+    layer.add(branch_off);
     layer.add_body(sublayer);
     layer.add_projection(sublayer.out);
     layer.add([norm = sublayer.norm.value(), dropout_rate](const BlockCall& call, LayerState& state) {
