@@ -124,3 +124,6 @@ def test_generate_streams_a_model_that_does_not_fit(tmp_path):
     streamed = ckpt_train(*tight, *setting(f"memory.offload_dir={tmp_path}/scratch"))
     assert "fetched for every token" in streamed.stderr
     assert streamed.stdout == whole.stdout
+    from_host = ckpt_train(*command, *setting("memory.offload=all"))
+    assert "fetched for every token" in from_host.stderr
+    assert from_host.stdout == whole.stdout

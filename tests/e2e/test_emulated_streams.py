@@ -49,10 +49,11 @@ def test_every_recomputation_with_every_offload(tmp_path, model):
     ("model", "settings"),
     [
         ("flan-head64", {}),
+        ("qwen3-head64", LORA),
         ("qwen3-head64", LORA | {"model.quantize": "nf4"}),
         ("gpt2-head64", {"optimizer.name": "adafactor"}),
     ],
-    ids=["full", "nf4-lora", "adafactor"],
+    ids=["full", "lora", "nf4-lora", "adafactor"],
 )
 def test_ranks_saves_and_resumes(tmp_path, model, settings, schedule):
     settings = settings | {"train.steps": 4, "checkpoint.every_steps": 1, "train.check_kernels": False}

@@ -77,7 +77,7 @@ std::string refusal(const Job& job, const Budgets& budgets) {
 
 TEST_CASE("at every budget, the plan fits, and nothing that fits is faster unless it offloads for little gain") {
   const std::vector<Estimate>& all = every_estimate();
-  for (size_t index = 0; index < all.size(); index += 13) {
+  for (size_t index = 0; index < all.size(); index += 7) {
     const Budgets budgets{all[index].device.total(), kPlenty};
     const Estimate plan = choose_plan(make_job(), budgets);
     CAPTURE(budgets.device);
